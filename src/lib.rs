@@ -1,0 +1,29 @@
+//! Which way of calling tools suits a workload on Claude, and what each costs.
+
+pub mod analysis;
+pub mod billing;
+pub mod catalog;
+pub mod cli;
+pub mod client;
+pub mod experiment;
+pub mod files;
+pub mod fixture;
+pub mod grade;
+pub mod import;
+pub mod init;
+pub mod lint;
+pub mod meter;
+pub mod problem;
+pub mod redact;
+pub mod report;
+pub mod runner;
+pub mod sandbox;
+pub mod scenario;
+pub mod secrets;
+pub mod simulator;
+pub mod tabular;
+pub mod tokens;
+pub mod tools;
+pub mod trial;
+pub mod wire;
+pub mod yaml;

@@ -1,0 +1,117 @@
+//! An arm: a mode with its settings.
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use wildmatch::WildMatch;
+
+use super::settings::{Cache, Callers, Mode, ToolSearch};
+use super::spec::{ArmSpec, ScenarioSpec};
+use super::tool::{Family, ToolOptions};
+use crate::problem::Result;
+use crate::yaml::Document;
+
+const MOST_ARMS: usize = 64;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Arm {
+    pub name: String,
+    /// The entry's key, such as `arms.direct`, for messages.
+    pub key: String,
+    pub mode: Mode,
+    pub model: String,
+    pub cache: Cache,
+    pub effort: Option<String>,
+    /// The API's `thinking` object.
+    pub thinking: Option<Value>,
+    pub parallel: bool,
+    pub tool_search: Option<ToolSearch>,
+    /// The code execution tool's `type`, if the arm names one.
+    pub code_execution: Option<String>,
+    pub callers: IndexMap<String, Callers>,
+    pub tool_choice: Option<Value>,
+}
+
+impl Arm {
+    /// Who may call a tool in this arm.
+    pub fn callers_of(&self, name: &str, options: &ToolOptions) -> Callers {
+        let named = self.callers.iter().find(|(pattern, _)| WildMatch::new(pattern).matches(name));
+        let chosen = named.map(|(_, callers)| *callers).or(options.caller);
+        match self.mode {
+            Mode::Direct => Callers::Direct,
+            Mode::Mixed => chosen.unwrap_or(Callers::Both),
+            Mode::Programmatic | Mode::SelfHosted => chosen.unwrap_or(Callers::Code),
+        }
+    }
+}
+
+pub(super) fn resolve(scenario: &ScenarioSpec, document: &Document) -> Result<Vec<Arm>> {
+    let default = ["direct", "programmatic"].map(|name| (name.to_owned(), ArmSpec::default())).into();
+    let mut arms: Vec<Arm> = Vec::new();
+    for (name, spec) in scenario.arms.as_ref().unwrap_or(&default) {
+        let key = format!("arms.{name}");
+        let problem = |field: &str, message: &str| document.problem(&format!("{key}.{field}"), message);
+        let no_mode =
+            || problem("mode", "the arm has no mode").help("add `mode: direct`, programmatic, mixed or self-hosted");
+        let mode = spec.mode.or_else(|| Mode::deserialize(json!(name)).ok()).ok_or_else(no_mode)?;
+        if mode == Mode::SelfHosted && spec.tool_search.is_some() {
+            return Err(problem("tool_search", "a self-hosted arm has one tool, so there is nothing to search"));
+        }
+        let code_execution = spec
+            .code_execution
+            .as_ref()
+            .map(|version| format!("code_execution_{}", version.0.trim_start_matches("code_execution_")));
+        if code_execution.as_ref().is_some_and(|kind| Family::of(kind).is_none()) {
+            let problem = problem("code_execution", "this is not a version of the code execution tool");
+            return Err(problem.help("choose from: 20250825, 20260120, 20260521"));
+        }
+        let models = spec.model.as_ref().unwrap_or(&scenario.model);
+        if models.is_empty() || models.iter().any(|model| model.trim().is_empty()) {
+            return Err(document.problem("model", "the model is empty").help("`callcost prices` lists the models"));
+        }
+        for model in models.iter() {
+            let name = match models.len() {
+                1 => name.clone(),
+                _ => format!("{name}@{}", model.trim_start_matches("claude-")),
+            };
+            if arms.iter().any(|arm| arm.name == name) || arms.len() == MOST_ARMS {
+                return Err(problem(
+                    "model",
+                    &format!("`{name}` repeats an arm, or passes the limit of {MOST_ARMS} arms"),
+                ));
+            }
+            arms.push(Arm {
+                name,
+                key: key.clone(),
+                mode,
+                model: model.trim().to_owned(),
+                cache: spec.cache.or(scenario.cache).unwrap_or_default(),
+                effort: spec.effort.clone().or_else(|| scenario.effort.clone()),
+                thinking: spec.thinking.as_ref().or(scenario.thinking.as_ref()).map(thinking),
+                parallel: spec.parallel.unwrap_or(true),
+                tool_search: spec.tool_search,
+                code_execution: code_execution.clone(),
+                callers: spec.callers.clone(),
+                tool_choice: spec.tool_choice.as_ref().map(typed),
+            });
+        }
+    }
+    if arms.is_empty() {
+        return Err(document.problem("arms", "the scenario has no arm").help("remove `arms` to get the default two"));
+    }
+    Ok(arms)
+}
+
+fn thinking(written: &Value) -> Value {
+    match written {
+        Value::Bool(true) => typed(&json!("adaptive")),
+        Value::Bool(false) => typed(&json!("disabled")),
+        Value::Number(budget) => json!({ "type": "enabled", "budget_tokens": budget }),
+        other => typed(other),
+    }
+}
+
+/// A bare word stands for an object of that `type`.
+fn typed(written: &Value) -> Value {
+    if written.is_string() { json!({ "type": written }) } else { written.clone() }
+}

@@ -1,0 +1,205 @@
+//! Finds scenario files, and turns each into a checked `Scenario`.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value};
+
+use super::spec::ScenarioSpec;
+use super::values::{List, Share, TextOrFile};
+use super::{Scenario, Workspace, arms, folder_of, tasks, template, tool_entries};
+use crate::files::{self, MIB};
+use crate::problem::{Problem, Result};
+use crate::yaml::Document;
+
+/// The top-level keys that `--set` and `--sweep` can change, besides parameters.
+const SETTINGS: [&str; 5] = ["cache", "effort", "max_tokens", "max_passes", "max_requests"];
+
+/// What the command line changes in a scenario.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    /// Runs every arm on this model.
+    pub model: Option<String>,
+    /// New values for parameters and settings, as typed.
+    pub set: Vec<(String, String)>,
+    /// Keeps only these arms, if any are named.
+    pub arms: Vec<String>,
+    /// Keeps only these tasks, if any are named.
+    pub tasks: Vec<String>,
+}
+
+/// The scenario files among these paths. A folder gives the YAML files directly in it, or in its `scenarios/`.
+pub fn find(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for path in paths {
+        if !path.is_dir() {
+            found.push(path.clone());
+            continue;
+        }
+        let folder = Some(path.join("scenarios")).filter(|nested| nested.is_dir()).unwrap_or(path.clone());
+        let entries = std::fs::read_dir(&folder).map_err(|error| Problem::io("read", &folder, error))?;
+        let is_scenario = |file: &PathBuf| {
+            file.extension().is_some_and(|end| end.eq_ignore_ascii_case("yaml") || end.eq_ignore_ascii_case("yml"))
+                && !file.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'))
+        };
+        let mut files: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).filter(is_scenario).collect();
+        if files.is_empty() {
+            let problem = Problem::new(format!("{} holds no scenario (.yaml) file", folder.display()));
+            return Err(problem.help("`callcost init DIR` writes one"));
+        }
+        files.sort();
+        found.append(&mut files);
+    }
+    let mut seen = std::collections::HashSet::new();
+    found.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
+    Ok(found)
+}
+
+impl Scenario {
+    /// Reads and checks a scenario file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::load_with(path.as_ref(), &Overrides::default())
+    }
+
+    /// Reads and checks a scenario file, changed as the command line asks.
+    pub fn load_with(path: &Path, overrides: &Overrides) -> Result<Self> {
+        Self::from_document(Document::read(path)?, overrides)
+    }
+
+    /// Checks a scenario's text. Its paths are relative to the document's.
+    pub fn from_document(document: Document, overrides: &Overrides) -> Result<Self> {
+        let mut spec: ScenarioSpec = document.parse()?;
+        let changed = apply(&mut spec, overrides).map_err(|problem| problem.in_file(document.path()))?;
+        let at_least_one = |key: &str, value: Option<u32>, default: u32| match value {
+            Some(0) => Err(document.problem(key, format!("`{key}` must be at least 1"))),
+            value => Ok(value.unwrap_or(default)),
+        };
+        if !(1..=1_000_000).contains(&spec.volume.tasks_per_container) {
+            return Err(document.problem("volume.tasks_per_container", "a container serves from 1 to 1,000,000 tasks"));
+        }
+        if spec.reset.as_ref().is_some_and(Vec::is_empty) {
+            return Err(document.problem("reset", "the command is empty"));
+        }
+        let system = match &spec.system {
+            None => None,
+            Some(TextOrFile::Text(text)) => {
+                Some(template::fill(text, &spec.params).map_err(|p| at(p, &document, "system"))?)
+            }
+            // The application's own prompt may have placeholders that are not ours.
+            Some(file) => Some(template::fill_known(&read_text(file, &document, "system")?, &spec.params)),
+        };
+        let workspace = spec.workspace.take().unwrap_or_default();
+        let stem = document.path().file_stem().unwrap_or_default().to_string_lossy();
+        let mut scenario = Self {
+            name: spec.name.clone().unwrap_or_else(|| stem.into_owned()),
+            system: system.filter(|text| !text.trim().is_empty()),
+            max_tokens: at_least_one("max_tokens", spec.max_tokens, 16_000)?,
+            max_passes: at_least_one("max_passes", spec.max_passes, 50)?,
+            max_requests: at_least_one("max_requests", spec.max_requests, 1000)?,
+            tools: tool_entries::resolve(std::mem::take(&mut spec.tools), &document)?,
+            tasks: tasks::resolve(&spec, &document)?,
+            arms: arms::resolve(&spec, &document)?,
+            workspace: Workspace {
+                folder: workspace.folder.map(|folder| existing(&folder, &document, "workspace.folder")).transpose()?,
+                wrapper: workspace.wrapper.filter(|command| !command.is_empty()),
+                allow: workspace.allow,
+            },
+            description: spec.description,
+            params: spec.params,
+            changed,
+            volume: spec.volume,
+            gate: spec.gate,
+            margin: spec.margin.unwrap_or(Share(0.05)),
+            assumptions: spec.assumptions,
+            redact: spec.redact.0,
+            commit_fixtures: spec.commit_fixtures,
+            zero_data_retention: spec.zero_data_retention,
+            reset: spec.reset,
+            document,
+        };
+        let arm_names = || scenario.arms.iter().map(|arm| arm.name.as_str());
+        if let Some(unknown) = scenario.gate.arms.iter().find(|name| arm_names().all(|known| known != *name)) {
+            return Err(scenario
+                .problem("gate.arms", format!("there is no arm `{unknown}`"))
+                .suggest(unknown, arm_names()));
+        }
+        let path = scenario.path().to_owned();
+        select(&mut scenario.arms, &overrides.arms, "arm", |arm| &arm.name).map_err(|p| p.in_file(&path))?;
+        select(&mut scenario.tasks, &overrides.tasks, "task", |task| &task.id).map_err(|p| p.in_file(&path))?;
+        Ok(scenario)
+    }
+}
+
+/// Applies the overrides, and returns those that differ from the file.
+fn apply(spec: &mut ScenarioSpec, overrides: &Overrides) -> Result<Map<String, Value>> {
+    fn replace<T: serde::de::DeserializeOwned + PartialEq>(slot: &mut T, key: &str, value: &Value) -> Result<bool> {
+        let new = T::deserialize(value).map_err(|error| Problem::new(format!("`{key}` cannot be {value}: {error}")))?;
+        Ok(std::mem::replace(slot, new) != *slot)
+    }
+    let mut changed = Map::new();
+    for (key, typed) in &overrides.set {
+        let parsed = serde_json::from_str(typed).ok().filter(|_| !spec.params.get(key).is_some_and(Value::is_string));
+        let value = parsed.unwrap_or_else(|| Value::from(typed.as_str()));
+        let differs = match (spec.params.get_mut(key), key.as_str()) {
+            (Some(Value::Number(_)), _) if !value.is_number() => {
+                return Err(Problem::new(format!("the parameter `{key}` is a number, and `{typed}` is not")));
+            }
+            (Some(param), _) => replace(param, key, &value)?,
+            (None, "cache") => replace(&mut spec.cache, key, &value)?,
+            (None, "effort") => replace(&mut spec.effort, key, &value)?,
+            (None, "max_tokens") => replace(&mut spec.max_tokens, key, &value)?,
+            (None, "max_passes") => replace(&mut spec.max_passes, key, &value)?,
+            (None, "max_requests") => replace(&mut spec.max_requests, key, &value)?,
+            (None, _) => {
+                let known = spec.params.keys().map(String::as_str).chain(SETTINGS);
+                return Err(Problem::new(format!("the scenario has no parameter `{key}`")).suggest(key, known));
+            }
+        };
+        if differs {
+            changed.insert(key.clone(), value);
+        }
+    }
+    if let Some(model) = &overrides.model {
+        let arm_models = spec.arms.iter_mut().flatten().filter_map(|(_, arm)| arm.model.take()).count();
+        if std::mem::replace(&mut spec.model, List(vec![model.clone()])) != spec.model || arm_models > 0 {
+            changed.insert("model".to_owned(), model.as_str().into());
+        }
+    }
+    changed.sort_keys();
+    Ok(changed)
+}
+
+fn select<T>(items: &mut Vec<T>, wanted: &[String], noun: &str, name: impl Fn(&T) -> &String) -> Result<()> {
+    if let Some(unknown) = wanted.iter().find(|wanted| !items.iter().any(|item| name(item) == *wanted)) {
+        let known = items.iter().map(|item| name(item).as_str());
+        return Err(Problem::new(format!("the scenario has no {noun} `{unknown}`")).suggest(unknown, known));
+    }
+    items.retain(|item| wanted.is_empty() || wanted.contains(name(item)));
+    Ok(())
+}
+
+/// Points a problem at a key, unless it already points into another file.
+pub(super) fn at(problem: Problem, document: &Document, key: &str) -> Problem {
+    Problem { place: problem.place.or_else(|| document.problem(key, "").place), ..problem }
+}
+
+/// Resolves a path that the scenario names, which must exist.
+pub(super) fn existing(relative: &str, document: &Document, key: &str) -> Result<PathBuf> {
+    let path = folder_of(document.path()).join(relative);
+    if path.exists() {
+        return Ok(path);
+    }
+    Err(document
+        .problem(key, format!("{} does not exist", path.display()))
+        .help("paths are relative to the scenario file"))
+}
+
+/// The text itself, or that of the file, with the line ends that it would have on any checkout.
+pub(super) fn read_text(text: &TextOrFile, document: &Document, key: &str) -> Result<String> {
+    match text {
+        TextOrFile::Text(text) => Ok(text.clone()),
+        TextOrFile::File { file } => {
+            let text = files::read_text(&existing(file, document, key)?, 16 * MIB);
+            Ok(text.map_err(|problem| at(problem, document, key))?.replace("\r\n", "\n"))
+        }
+    }
+}

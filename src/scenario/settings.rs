@@ -1,0 +1,149 @@
+//! The settings that a scenario file and its results spell alike.
+
+use rust_decimal::Decimal;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::values::{Days, Share, Span};
+
+/// How the model reaches the tools.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mode {
+    /// The model calls them itself.
+    Direct,
+    /// A script in Anthropic's container calls them.
+    Programmatic,
+    /// The model chooses, call by call.
+    Mixed,
+    /// A script in callcost's own sandbox calls them.
+    #[serde(alias = "self_hosted")]
+    SelfHosted,
+}
+
+impl Mode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Direct => "direct",
+            Self::Programmatic => "programmatic",
+            Self::Mixed => "mixed",
+            Self::SelfHosted => "self-hosted",
+        }
+    }
+
+    /// Whether scripts run in Anthropic's container.
+    pub fn is_hosted(self) -> bool {
+        matches!(self, Self::Programmatic | Self::Mixed)
+    }
+}
+
+/// What trials share through the prompt cache.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Cache {
+    /// The tools and the system prompt, as in production.
+    #[default]
+    Warm,
+    /// Nothing; each trial caches only for itself.
+    Cold,
+    /// No cache markers are sent.
+    None,
+}
+
+/// Who may call a tool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Callers {
+    Direct,
+    Code,
+    Both,
+}
+
+impl Callers {
+    pub fn direct(self) -> bool {
+        self != Self::Code
+    }
+
+    pub fn code(self) -> bool {
+        self != Self::Direct
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolSearch {
+    Bm25,
+    Regex,
+}
+
+/// Whether a tool changes anything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    Read,
+    Write,
+}
+
+/// The workload in production, for the monthly forecast.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Volume {
+    pub tasks_per_month: Option<u64>,
+    /// How many tasks one container serves, one after another.
+    pub tasks_per_container: u64,
+    /// Free container hours that the rest of the organisation uses each month.
+    pub free_hours_used: u64,
+    /// The pause between a user's turns.
+    pub user_gap: Option<Span>,
+}
+
+impl Default for Volume {
+    fn default() -> Self {
+        Self { tasks_per_month: None, tasks_per_container: 1, free_hours_used: 0, user_gap: None }
+    }
+}
+
+/// What fails CI.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Gate {
+    /// How far an arm's cost may rise over the baseline's.
+    pub cost_increase: Share,
+    /// How far an arm's pass rate may fall below the baseline's.
+    pub pass_rate_drop: Share,
+    pub winner_may_change: bool,
+    /// The most that one task may cost on average, at list price.
+    #[schemars(with = "Option<f64>")]
+    pub max_cost_usd: Option<Decimal>,
+    /// The most inference passes that one task may take on average.
+    pub max_passes: Option<f64>,
+    /// The longest that one task may take on average.
+    pub max_latency: Option<Span>,
+    /// The arms that those three ceilings apply to; all of them if empty.
+    pub arms: Vec<String>,
+    /// How old a recording may be.
+    pub max_fixture_age: Option<Days>,
+}
+
+impl Default for Gate {
+    fn default() -> Self {
+        Self {
+            cost_increase: Share(0.05),
+            pass_rate_drop: Share(0.0),
+            winner_may_change: false,
+            max_cost_usd: None,
+            max_passes: None,
+            max_latency: None,
+            arms: Vec::new(),
+            max_fixture_age: None,
+        }
+    }
+}
+
+/// One of the simulator's assumptions: a number, or `[low, typical, high]`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "an assumption is a number, or [low, typical, high]")]
+pub enum Assumed {
+    Fixed(f64),
+    Range([f64; 3]),
+}

@@ -1,0 +1,138 @@
+//! Checks a scenario's tasks, and makes one from each row of a task file.
+
+use std::collections::HashSet;
+
+use serde_json::{Map, Value};
+
+use super::load::{at, existing, read_text};
+use super::spec::{ScenarioSpec, TaskSpec};
+use super::template::{as_text, fill, fill_json, lookup};
+use super::{Expect, Task, TextOrFile};
+use crate::problem::{Problem, Result};
+use crate::tabular::Table;
+use crate::yaml::Document;
+
+const MOST_TASKS: usize = 100_000;
+
+pub(super) fn resolve(scenario: &ScenarioSpec, document: &Document) -> Result<Vec<Task>> {
+    let mut tasks = Vec::new();
+    let mut ids = HashSet::new();
+    for (index, spec) in scenario.tasks.iter().enumerate() {
+        let entry = Entry::read(spec, format!("tasks[{index}]"), document)?;
+        for row in entry.rows()? {
+            let task = entry.task(row, &scenario.params, tasks.len() + 1)?;
+            if !ids.insert(task.id.clone()) {
+                let problem = entry.locate(Problem::new(format!("two tasks have the id `{}`", task.id)), "id");
+                return Err(problem.help("give each task its own id"));
+            }
+            tasks.push(task);
+        }
+    }
+    if tasks.is_empty() {
+        return Err(document.problem("tasks", "the scenario has no task").help("add `- prompt: ...`"));
+    }
+    Ok(tasks)
+}
+
+/// One entry of `tasks`, with the files that it names read once.
+struct Entry<'a> {
+    spec: &'a TaskSpec,
+    key: String,
+    document: &'a Document,
+    solutions: Vec<String>,
+    expect: Option<Expect>,
+}
+
+impl<'a> Entry<'a> {
+    fn read(spec: &'a TaskSpec, key: String, document: &'a Document) -> Result<Self> {
+        let read = |text, field: &str| read_text(text, document, &format!("{key}.{field}"));
+        let solutions = spec.solution.iter().map(|text| read(text, "solution")).collect::<Result<Vec<_>>>()?;
+        let written = spec.expect.as_ref().map(|expect| &expect.0).filter(|expect| **expect != Expect::default());
+        let python = written.and_then(|expect| expect.python.as_ref()).map(|text| read(text, "expect.python"));
+        let python = python.transpose()?.map(TextOrFile::Text);
+        let expect = written.map(|expect| Expect { python, ..expect.clone() });
+        let entry = Self { spec, key, document, solutions, expect };
+        let (turns, scripts) = (spec.prompt.len(), entry.solutions.len());
+        if scripts != 0 && scripts != turns {
+            let problem = Problem::new(format!("the task has {turns} turns and {scripts} solutions"));
+            return Err(entry.locate(problem, "solution").help("give a list with one script a turn"));
+        }
+        if scripts == 0 && entry.expect.as_ref().is_some_and(|expect| expect.solution) {
+            return Err(entry.locate(Problem::new("`expect: solution` needs a `solution`"), "expect"));
+        }
+        Ok(entry)
+    }
+
+    fn locate(&self, problem: Problem, field: &str) -> Problem {
+        at(problem, self.document, &format!("{}.{field}", self.key))
+    }
+
+    fn rows(&self) -> Result<Vec<Map<String, Value>>> {
+        let Some(file) = &self.spec.file else { return Ok(vec![Map::new()]) };
+        let path = existing(file, self.document, &format!("{}.file", self.key))?;
+        let table = Table::read(&path, self.spec.decimal).map_err(|problem| self.locate(problem, "file"))?;
+        if !(1..=MOST_TASKS).contains(&table.len()) {
+            let problem =
+                Problem::new(format!("{file} has {} rows, and a task file has 1 to {MOST_TASKS}", table.len()));
+            return Err(self.locate(problem, "file"));
+        }
+        Ok((0..table.len()).map(|row| table.row(row)).collect())
+    }
+
+    fn task(&self, row: Map<String, Value>, shared: &Map<String, Value>, number: usize) -> Result<Task> {
+        let column = |name| lookup(name, &row).map(as_text).filter(|text| !text.is_empty());
+        let (id_column, weight_column) = (column("id"), column("weight"));
+        let params: Map<String, Value> = shared.clone().into_iter().chain(row).collect();
+        let filled = |text: &str, field: &str| fill(text, &params).map_err(|problem| self.locate(problem, field));
+
+        let id = match (&self.spec.id, id_column) {
+            (Some(id), _) if self.spec.file.is_none() || id.contains("{{") => filled(id, "id")?,
+            (Some(prefix), own) => format!("{prefix}-{}", own.unwrap_or(number.to_string())),
+            (None, own) => own.unwrap_or(format!("task-{number}")),
+        };
+        let turns = self.spec.prompt.iter().map(|turn| filled(turn, "prompt")).collect::<Result<Vec<_>>>()?;
+        if turns.is_empty() || turns.iter().any(|turn| turn.trim().is_empty()) {
+            return Err(self.locate(Problem::new(format!("task `{id}` has an empty prompt")), "prompt"));
+        }
+        let weight = self.spec.weight.as_ref().map(|weight| filled(&weight.0, "weight")).transpose()?.or(weight_column);
+        let weight = weight.map_or(Some(1.0), |text| text.parse().ok()).filter(|weight| (1e-9..=1e12).contains(weight));
+        let not_positive =
+            || self.locate(Problem::new(format!("the weight of task `{id}` is not a positive number")), "weight");
+        let file = |name: &String| existing(&filled(name, "files")?, self.document, &format!("{}.files", self.key));
+        let expect = self.expect.clone().map(|expect| fill_expectation(expect, &params)).transpose();
+        Ok(Task {
+            weight: weight.ok_or_else(not_positive)?,
+            files: self.spec.files.iter().map(file).collect::<Result<_>>()?,
+            expect: expect.map_err(|problem| self.locate(problem, "expect"))?,
+            key: self.key.clone(),
+            solutions: self.solutions.clone(),
+            id,
+            turns,
+            params,
+        })
+    }
+}
+
+fn fill_expectation(mut expect: Expect, params: &Map<String, Value>) -> Result<Expect> {
+    let numbers = expect.number.0.iter_mut().flat_map(|n| std::iter::once(&mut n.value).chain(&mut n.tolerance));
+    for text in expect.contains.0.iter_mut().chain(&mut expect.not_contains.0).chain(numbers.map(|word| &mut word.0)) {
+        *text = fill(text, params)?;
+        if text.trim().is_empty() {
+            return Err(Problem::new("an expected value is empty, so any answer would match it"));
+        }
+    }
+    for pattern in &mut expect.regex.0 {
+        let escape = |(key, value): (&String, &Value)| (key.clone(), regex::escape(&as_text(value)).into());
+        *pattern = fill(pattern, &params.iter().map(escape).collect())?;
+        regex::Regex::new(pattern).map_err(|error| Problem::new(format!("the regex is not valid: {error}")))?;
+    }
+    let arguments = expect.calls.0.iter_mut().chain(&mut expect.no_calls.0).flat_map(|call| call.0.args.values_mut());
+    for value in expect.json.iter_mut().chain(&mut expect.json_subset).chain(arguments) {
+        fill_json(value, params)?;
+    }
+    match expect.number.iter().find(|number| number.target().is_none()) {
+        Some(number) => Err(Problem::new(format!("`{}` or its tolerance is not a number", number.value.0))
+            .help("write it like `number: { value: 1234.5, tolerance: 0.01 }`")),
+        None => Ok(expect),
+    }
+}

@@ -1,0 +1,131 @@
+//! One content block: its raw JSON, and the few fields that the protocol turns on.
+
+use indexmap::IndexMap;
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use super::{Raw, raw};
+
+/// A JSON object's fields, in order and unparsed.
+pub type Fields = IndexMap<String, Raw>;
+
+/// A content block. It serialises to the bytes that it was read from.
+#[derive(Clone, Debug)]
+pub struct Block {
+    raw: Raw,
+    head: Head,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Head {
+    #[serde(rename = "type")]
+    kind: String,
+    id: Option<String>,
+    name: Option<String>,
+    tool_use_id: Option<String>,
+    caller: Option<Caller>,
+}
+
+/// Who made a call.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Caller {
+    /// `direct`, or a code execution version.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// The script that made the call.
+    pub tool_id: Option<String>,
+}
+
+impl Block {
+    /// Reads a block, which must be an object with a `type`.
+    pub fn parse(raw: Raw) -> serde_json::Result<Self> {
+        Ok(Self { head: serde_json::from_str(raw.get())?, raw })
+    }
+
+    /// Builds a block from a value of our own making.
+    ///
+    /// # Panics
+    /// If the value is not an object with a `type`.
+    pub fn of(value: &impl Serialize) -> Self {
+        Self::parse(raw(value)).expect("a block has a type")
+    }
+
+    /// The block's JSON.
+    pub fn json(&self) -> &str {
+        self.raw.get()
+    }
+
+    /// Its `type`.
+    pub fn kind(&self) -> &str {
+        &self.head.kind
+    }
+
+    /// A call's id, or an empty string.
+    pub fn id(&self) -> &str {
+        self.head.id.as_deref().unwrap_or_default()
+    }
+
+    /// A call's tool, or an empty string.
+    pub fn name(&self) -> &str {
+        self.head.name.as_deref().unwrap_or_default()
+    }
+
+    /// The call that a result answers.
+    pub fn tool_use_id(&self) -> Option<&str> {
+        self.head.tool_use_id.as_deref()
+    }
+
+    /// The id of the script that made this call, if code made it. No `caller` means direct.
+    pub fn script(&self) -> Option<&str> {
+        let caller = self.head.caller.as_ref().filter(|caller| caller.kind.starts_with("code_execution"))?;
+        Some(caller.tool_id.as_deref().unwrap_or_default())
+    }
+
+    /// Whether the client must answer this block.
+    pub fn is_client_call(&self) -> bool {
+        self.kind() == "tool_use"
+    }
+
+    /// Whether this is the result of any tool.
+    pub fn is_result(&self) -> bool {
+        self.kind().ends_with("_result")
+    }
+
+    /// Whether this starts something in the container: Python, bash or the editor.
+    pub fn starts_code(&self) -> bool {
+        self.kind() == "server_tool_use" && self.name().ends_with("code_execution")
+    }
+
+    /// Whether this is what something in the container returned.
+    pub fn ends_code(&self) -> bool {
+        self.kind().ends_with("code_execution_tool_result")
+    }
+
+    /// One field, unparsed.
+    pub fn raw_field(&self, name: &str) -> Option<&RawValue> {
+        serde_json::from_str::<IndexMap<String, &RawValue>>(self.json()).ok()?.swap_remove(name)
+    }
+
+    /// One field, if it is there and has this type.
+    pub fn field<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_str(self.raw_field(name)?.get()).ok()
+    }
+
+    /// A text block's text.
+    pub fn text(&self) -> Option<String> {
+        (self.kind() == "text").then(|| self.field("text"))?
+    }
+}
+
+impl Serialize for Block {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.raw.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Block {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::parse(Raw::deserialize(deserializer)?).map_err(D::Error::custom)
+    }
+}

@@ -1,0 +1,22 @@
+//! Streamed responses: events to a message, and a message to events.
+
+mod fold;
+mod sse;
+mod unfold;
+
+pub use fold::{Fold, StreamError};
+pub use sse::EventSplitter;
+pub use unfold::unfold;
+
+use super::Message;
+
+/// Folds one whole `text/event-stream` body.
+pub fn fold_body(body: &[u8]) -> Result<Message, StreamError> {
+    let (mut splitter, mut fold) = (EventSplitter::default(), Fold::default());
+    splitter.feed(body, |data| fold.event(data))?;
+    splitter.finish(|data| fold.event(data))?;
+    fold.finish()
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,20 @@
+//! What users see: the real binary, its output and its exit code. One binary, to link once.
+
+mod support;
+
+mod analysis;
+mod billing;
+mod expectations;
+mod init;
+mod lint;
+mod live;
+mod replay;
+mod report;
+mod scenario;
+mod shared_mock;
+mod simulate;
+mod tables;
+mod tally;
+mod tokens;
+mod tools;
+mod workspace;
