@@ -5,6 +5,7 @@ pub mod billing;
 pub mod catalog;
 pub mod cli;
 pub mod client;
+pub mod conversation;
 pub mod experiment;
 pub mod files;
 pub mod fixture;

@@ -38,6 +38,7 @@ pub struct TrialKey {
 /// One task in one arm, once. It holds each message once, and every request can be rebuilt from it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Trial {
+    pub format: Format,
     pub key: TrialKey,
     pub origin: Origin,
     pub recorded_at: Timestamp,
@@ -52,13 +53,41 @@ pub struct Trial {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub uploads: Vec<StoredFile>,
     /// The content of each user turn that was sent.
-    pub prompts: Vec<Text>,
+    pub prompts: Vec<Raw>,
     pub exchanges: Vec<Exchange>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub downloads: Vec<StoredFile>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed_attempts: Vec<FailedAttempt>,
     pub ending: Ending,
+    /// What the task's solution printed, where the answer is graded against that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub solution_output: Option<String>,
+    /// The most rounds that `--until-decided` planned. A replay needs it to share the error rate alike.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sequential_limit: Option<u32>,
+}
+
+/// The version of the fixture format. Reading any other fails, and says why.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(try_from = "u32", into = "u32")]
+pub struct Format;
+
+impl From<Format> for u32 {
+    fn from(Format: Format) -> Self {
+        1
+    }
+}
+
+impl TryFrom<u32> for Format {
+    type Error = String;
+
+    fn try_from(version: u32) -> Result<Self, String> {
+        let ours = u32::from(Self);
+        (version == ours).then_some(Self).ok_or_else(|| {
+            format!("it has format {version} and this callcost reads format {ours}, so a newer callcost wrote it")
+        })
+    }
 }
 
 /// A request that ended in a whole message, and the answers to that message's calls.
@@ -177,6 +206,27 @@ pub enum Ending {
 }
 
 impl Trial {
+    /// A trial that has sent nothing yet.
+    pub fn new(key: TrialKey, origin: Origin, settings: Text) -> Self {
+        Self {
+            format: Format,
+            key,
+            origin,
+            recorded_at: Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default(),
+            tag: None,
+            settings,
+            mcp_tools: None,
+            uploads: Vec::new(),
+            prompts: Vec::new(),
+            exchanges: Vec::new(),
+            downloads: Vec::new(),
+            failed_attempts: Vec::new(),
+            ending: Ending::Answered,
+            solution_output: None,
+            sequential_limit: None,
+        }
+    }
+
     /// Every call of a client tool, with those of a self-hosted script after the script's own.
     pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
         let answered = self.exchanges.iter().flat_map(|exchange| &exchange.calls);
@@ -187,4 +237,9 @@ impl Trial {
     pub fn answer(&self) -> String {
         self.exchanges.last().map(|exchange| exchange.response.closing_text()).unwrap_or_default()
     }
+}
+
+/// The day of a moment, in UTC.
+pub fn date_of(moment: Timestamp) -> jiff::civil::Date {
+    jiff::tz::Offset::UTC.to_datetime(moment).date()
 }
