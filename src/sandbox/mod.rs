@@ -1,20 +1,35 @@
 //! The only place that knows the Python interpreter.
-#![allow(unused)]
 
+mod convert;
+mod interpreter;
+mod limits;
+mod module;
+mod names;
+mod worker;
+
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use interpreter::Interpreter;
+pub use limits::Limits;
+pub use module::Module;
+pub use names::function_names;
+pub use worker::{Request, WORKER_COMMAND, set_worker_program, worker_main, worker_program};
+
 /// What a model is told about the Python that it has.
-pub const DIALECT: &str = "";
+pub const DIALECT: &str = "The interpreter runs a subset of Python 3. Its only modules are asyncio (gather and run, with \
+no options), base64, collections, dataclasses, datetime, functools (reduce, partial), itertools, json, math, re, typing \
+and unicodedata. It has no class inheritance, yield, match or del, and no files, network, environment or clock.";
 
 /// A call that a script is waiting for.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Call {
     pub name: String,
     pub input: Value,
 }
 
 /// Where a script has got to.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Progress {
     /// It waits for these calls, which it made together.
     Calls(Vec<Call>),
@@ -22,31 +37,11 @@ pub enum Progress {
     Done { stdout: String, error: Option<String> },
 }
 
-/// Runs the user's own scripts in this process, within limits, keeping state between them.
-pub struct Interpreter;
-
-impl Interpreter {
-    /// Each tool becomes an async function that takes one dict and returns a string.
-    pub fn new(tools: &[String], params: &Map<String, Value>) -> Self {
-        todo!()
-    }
-
-    pub fn start(&mut self, code: &str) -> Progress {
-        todo!()
-    }
-
-    /// Gives the results of the pending calls, in their order.
-    pub fn resume(&mut self, results: &[&str]) -> Progress {
-        todo!()
-    }
-}
-
 /// Runs code with these globals, and gives the value of its last expression, or its traceback.
 pub fn evaluate(code: &str, globals: &Map<String, Value>) -> Result<Value, String> {
-    todo!()
+    let run = || module::run(&mut Limits::USER.repl(), code, globals, Limits::USER).and_then(convert::to_json);
+    limits::on_deep_stack(run).map_err(|error| error.to_string())
 }
 
-/// The body of the hidden `worker` subcommand, which runs a model's scripts.
-pub fn worker_main() -> std::process::ExitCode {
-    todo!()
-}
+#[cfg(test)]
+mod tests;

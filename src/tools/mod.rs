@@ -1,21 +1,38 @@
 //! Answers calls of the scenario's tools.
-#![allow(unused)]
 
+mod describe;
+mod environment;
+mod mcp;
+mod process;
+mod script;
+mod session;
+mod solve;
+mod sources;
 pub mod workspace;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use serde_json::Value;
-use serde_json::value::RawValue;
+use tokio::sync::Semaphore;
 
-use crate::problem::Result;
+pub use describe::{output_documented, script_tool};
+pub use mcp::{ListedTool, list_mcp_tools};
+pub use session::Session;
+pub use solve::Solved;
+
+use crate::problem::{Problem, Result};
 use crate::redact::Redactor;
-use crate::scenario::{Arm, Scenario, Task, Tool};
+use crate::scenario::{Arm, Effect, Mode, Scenario, Task, Tool};
 use crate::secrets::Secrets;
-use crate::trial::{Answer, ToolCall};
 use crate::wire::Text;
+use sources::{Backend, Loader};
+
+/// Keeps a script that gathers thousands of calls within the usual limit on open files.
+const MOST_OUTSIDE_CALLS: usize = 200;
+const RESET_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// A tool written in Rust: arguments in, and the result's text or an error's out.
 pub type RustTool = Arc<dyn Fn(Value) -> BoxFuture<'static, Result<String, String>> + Send + Sync>;
@@ -29,83 +46,174 @@ pub enum Access {
     Replay { mcp_tools: Option<Text> },
 }
 
+impl Access {
+    fn allowed_writes(&self) -> &[String] {
+        match self {
+            Self::Run { allow_writes } => allow_writes,
+            Self::Replay { .. } => &[],
+        }
+    }
+
+    fn is_replay(&self) -> bool {
+        matches!(self, Self::Replay { .. })
+    }
+
+    /// The write guard. A tool that may not run gets no backend, so nothing can run it.
+    fn may_run(&self, tool: &Tool) -> bool {
+        match tool.effect {
+            Effect::Write => self.allowed_writes().contains(&tool.definition.name),
+            Effect::Read => tool.source.is_pure() || !self.is_replay(),
+        }
+    }
+}
+
 /// A scenario's tools, ready to be called from many trials at once.
-pub struct Toolbox;
+pub struct Toolbox {
+    scenario: Arc<Scenario>,
+    access: Access,
+    tools: Vec<Tool>,
+    /// One for each of `tools`.
+    slots: Vec<Slot>,
+    by_name: HashMap<String, usize>,
+    servers: mcp::Servers,
+    redactor: Redactor,
+    secrets: Secrets,
+    results: sources::Cache,
+    outside_calls: Semaphore,
+    cores: Semaphore,
+}
+
+struct Slot {
+    backend: Option<Backend>,
+    /// Compiled at the first call. A schema that does not compile checks nothing.
+    validator: OnceLock<Option<jsonschema::Validator>>,
+}
 
 impl Toolbox {
+    /// Reads the tools' files and starts their servers, so that a mistake shows before any money is spent.
     pub async fn open(scenario: Arc<Scenario>, access: Access, rust: &HashMap<String, RustTool>) -> Result<Arc<Self>> {
-        todo!()
+        let redactor = Redactor::new(&scenario.redact).map_err(|problem| located(problem, &scenario, "redact"))?;
+        let mut secrets = Secrets::from_env();
+        if !access.is_replay() {
+            workspace::check_sandbox(&scenario)?;
+        }
+        let servers = mcp::Servers::open(&scenario, &access, &mut secrets).await?;
+        let tools = servers.with_custom_tools(&scenario)?;
+        check_allowed_writes(access.allowed_writes(), &tools)?;
+
+        let mut loader = Loader::new(&scenario, &servers, rust, &redactor, &mut secrets);
+        let mut slots = Vec::with_capacity(tools.len());
+        for tool in &tools {
+            let backend = if access.may_run(tool) { Some(loader.load(tool).await?) } else { None };
+            slots.push(Slot { backend, validator: OnceLock::new() });
+        }
+        if !access.is_replay() && scenario.arms.iter().any(|arm| arm.mode == Mode::SelfHosted) {
+            script::check_worker().await?;
+        }
+        Ok(Arc::new(Self {
+            by_name: tools.iter().enumerate().map(|(index, tool)| (tool.definition.name.clone(), index)).collect(),
+            results: sources::Cache::default(),
+            outside_calls: Semaphore::new(MOST_OUTSIDE_CALLS),
+            cores: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
+            scenario,
+            access,
+            tools,
+            slots,
+            servers,
+            redactor,
+            secrets,
+        }))
     }
 
     /// The custom tools and those of MCP servers, in the scenario's order.
     pub fn tools(&self) -> &[Tool] {
-        todo!()
+        &self.tools
     }
 
     /// What the MCP servers listed, as JSON; `None` if the scenario has none.
     pub fn mcp_snapshot(&self) -> Option<Text> {
-        todo!()
+        self.servers.snapshot()
     }
 
     pub fn redactor(&self) -> &Redactor {
-        todo!()
+        &self.redactor
     }
 
     /// The environment's secrets, and those that the tools' headers and variables name.
     pub fn secrets(&self) -> &Secrets {
-        todo!()
+        &self.secrets
     }
 
     /// Whether a replay runs this tool again: it is pure, and not a write.
     pub fn reruns(&self, name: &str) -> bool {
-        todo!()
+        self.tool(name).is_some_and(|tool| tool.source.is_pure() && tool.effect == Effect::Read)
     }
 
     /// The state of one trial. With no arm, any caller is allowed.
     pub fn session(self: &Arc<Self>, task: &Task, arm: Option<&Arm>) -> Session {
-        todo!()
-    }
-
-    /// Runs one turn's solution after another in a new session, and gives what each did.
-    pub async fn solve(self: &Arc<Self>, task: &Task) -> Result<Vec<Solved>> {
-        todo!()
+        Session::new(Arc::clone(self), task, arm)
     }
 
     /// Runs the scenario's `reset` command, if it has one and writes are allowed.
     pub async fn reset(&self) -> Result<()> {
-        todo!()
+        let Some(words) = self.scenario.reset.as_ref().filter(|_| !self.access.allowed_writes().is_empty()) else {
+            return Ok(());
+        };
+        let program = process::Program::find(words, self.scenario.folder());
+        let program = program.map_err(|problem| located(problem, &self.scenario, "reset"))?;
+        let outcome = within(RESET_TIMEOUT, program.run_for_effect()).await;
+        outcome.map_err(|error| {
+            self.scenario.problem("reset", format!("the reset failed: {}", self.secrets.scrub(&error)))
+        })
     }
 
     /// Stops the MCP servers.
     pub async fn close(&self) {
-        todo!()
+        self.servers.close().await;
+    }
+
+    fn tool(&self, name: &str) -> Option<&Tool> {
+        self.by_name.get(name).map(|index| &self.tools[*index])
     }
 }
 
-/// What one turn's solution did.
-#[derive(Clone, Debug)]
-pub struct Solved {
-    /// The calls that it awaited together, batch by batch, with the time that each took.
-    pub batches: Vec<Vec<ToolCall>>,
-    pub stdout: String,
-}
-
-/// One trial's workspace and script state. Dropping it leaves no file or process behind.
-pub struct Session;
-
-impl Session {
-    /// Answers a call. Any failure is an error result. `run_python` runs a self-hosted script.
-    pub async fn call(&self, name: &str, input: &RawValue, from_code: bool) -> Answer {
-        todo!()
+fn check_allowed_writes(allowed: &[String], tools: &[Tool]) -> Result<()> {
+    let writes = || tools.iter().filter(|tool| tool.effect == Effect::Write).map(|tool| tool.definition.name.as_str());
+    match allowed.iter().find(|name| writes().all(|write| write != *name)) {
+        Some(name) => {
+            Err(Problem::new(format!("--allow-writes names `{name}`, which is not a write tool of the scenario"))
+                .help("the scenario has no write tool, so leave the flag out")
+                .suggest(name, writes()))
+        }
+        None => Ok(()),
     }
 }
 
-/// Whether a tool's description spells out its output, unless the scenario says otherwise.
-pub fn output_documented(tool: &Tool) -> bool {
-    todo!()
+/// Points a problem at a key of the scenario, unless it already points into another file.
+fn located(problem: Problem, scenario: &Scenario, key: &str) -> Problem {
+    Problem { place: problem.place.or_else(|| scenario.problem(key, "").place), ..problem }
 }
 
-/// The definition of the tool through which a self-hosted arm calls these tools.
-pub fn script_tool(tools: &[&Tool]) -> crate::scenario::Definition {
-    todo!()
+/// Gives up on work after a time. Dropping the work ends its processes.
+async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+    tokio::time::timeout(limit, work).await.unwrap_or_else(|_| Err(timed_out(limit)))
+}
+
+fn timed_out(limit: Duration) -> String {
+    format!("no answer within the timeout of {limit:?}")
+}
+
+fn too_large(limit: u64) -> String {
+    format!("the result is larger than the limit of {limit} bytes")
+}
+
+/// Computes on another thread, because the runtime's own thread times the API.
+async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| format!("callcost failed: {error}"))
+}
+
+/// An error and its causes, since an HTTP client's own message rarely says what went wrong.
+fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let causes = std::iter::successors(Some(error), |error| error.source());
+    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

@@ -1,0 +1,69 @@
+//! Fills `${NAME}` in headers and in a server's variables, and learns which values are secrets.
+
+use indexmap::IndexMap;
+use reqwest::Url;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+
+use crate::problem::{Problem, Result};
+use crate::secrets::{Secrets, is_api_variable};
+
+/// A URL of the user's, with the headers that it needs.
+#[derive(Clone)]
+pub(super) struct Endpoint {
+    pub url: Url,
+    pub headers: HeaderMap,
+}
+
+impl Endpoint {
+    pub fn new(url: &str, headers: &IndexMap<String, String>, secrets: &mut Secrets) -> Result<Self> {
+        let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = parsed
+            .ok_or_else(|| Problem::new(format!("`{url}` is not a URL")).help("start it with http:// or https://"))?;
+        url.password().inspect(|password| secrets.add(password));
+        let header = |(name, value): (String, String)| {
+            // The value stays out of the message, since it may be a secret.
+            let invalid = || Problem::new(format!("the header `{name}` holds a character that HTTP does not allow"));
+            let mut value = HeaderValue::from_str(value.trim()).map_err(|_| invalid())?;
+            value.set_sensitive(true);
+            Ok((HeaderName::try_from(&name).map_err(|_| invalid())?, value))
+        };
+        Ok(Self { url, headers: expand_all(headers, secrets)?.into_iter().map(header).collect::<Result<_>>()? })
+    }
+
+    /// A client that follows no redirect, which would carry the headers elsewhere.
+    pub fn client(&self) -> Result<reqwest::Client> {
+        crate::client::http_client(self.url.as_str())
+    }
+}
+
+pub(super) fn expand_all(written: &IndexMap<String, String>, secrets: &mut Secrets) -> Result<Vec<(String, String)>> {
+    let pair = |(name, text): (&String, &String)| {
+        let value = expand(text, secrets)?;
+        secrets.add_header(name, &value);
+        Ok((name.clone(), value))
+    };
+    written.iter().map(pair).collect()
+}
+
+fn expand(text: &str, secrets: &mut Secrets) -> Result<String> {
+    let mut pieces = text.split("${");
+    let mut expanded = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (name, rest) = piece.split_once('}').ok_or_else(|| Problem::new("a `${` has no `}` to close it"))?;
+        let name = name.trim();
+        if is_api_variable(name) {
+            return Err(Problem::new(format!("`{name}` is for the API alone, and no tool may have it"))
+                .help("give the tool a credential of its own, under another name"));
+        }
+        let unset =
+            || Problem::new(format!("the environment variable `{name}` is not set")).help(format!("export {name}=..."));
+        let value = std::env::var(name).ok().filter(|value| !value.is_empty()).ok_or_else(unset)?;
+        secrets.add_header(name, &value);
+        // Hiding a folder or a short word such as a region would change results for no gain.
+        if name.to_ascii_uppercase().contains("PASS") || (value.len() >= 16 && !std::path::Path::new(&value).exists()) {
+            secrets.add(&value);
+        }
+        expanded.extend([&value, rest]);
+    }
+    Ok(expanded)
+}

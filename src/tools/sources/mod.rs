@@ -1,0 +1,137 @@
+//! Where results come from, opened and ready to answer.
+
+mod outside;
+mod pure;
+mod recorded;
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+pub(super) use outside::Outside;
+pub(super) use pure::{Cache, Params, Pure};
+
+use super::environment::Endpoint;
+use super::process::Program;
+use super::{RustTool, located, mcp, off_thread};
+use crate::problem::{Problem, Result};
+use crate::redact::Redactor;
+use crate::scenario::{Scenario, Source, Tool};
+use crate::secrets::Secrets;
+use crate::tabular::{Index, Table};
+use pure::PythonFile;
+use recorded::Recording;
+
+pub(super) enum Backend {
+    Pure(Pure),
+    Recorded(Arc<Recording>),
+    Outside(Outside),
+}
+
+/// Opens sources. Tools that share a file or a host share what was opened.
+pub(super) struct Loader<'a> {
+    scenario: &'a Scenario,
+    servers: &'a mcp::Servers,
+    rust: &'a HashMap<String, RustTool>,
+    redactor: &'a Redactor,
+    secrets: &'a mut Secrets,
+    tables: HashMap<(PathBuf, Option<char>), Arc<Index>>,
+    python: HashMap<PathBuf, Arc<PythonFile>>,
+    recordings: HashMap<PathBuf, Arc<Recording>>,
+    clients: HashMap<String, reqwest::Client>,
+}
+
+impl<'a> Loader<'a> {
+    pub fn new(
+        scenario: &'a Scenario,
+        servers: &'a mcp::Servers,
+        rust: &'a HashMap<String, RustTool>,
+        redactor: &'a Redactor,
+        secrets: &'a mut Secrets,
+    ) -> Self {
+        let (tables, python, recordings, clients) = Default::default();
+        Self { scenario, servers, rust, redactor, secrets, tables, python, recordings, clients }
+    }
+
+    pub async fn load(&mut self, tool: &Tool) -> Result<Backend> {
+        let opened = self.open(tool).await;
+        opened.map_err(|problem| located(problem, self.scenario, &format!("{}.source", tool.options.key)))
+    }
+
+    async fn open(&mut self, tool: &Tool) -> Result<Backend> {
+        let name = &tool.definition.name;
+        // A replay serves other tools' stand-ins from its fixture, and only our files can say what those stood for.
+        let redacts = !self.scenario.redact.is_empty();
+        let learn = |text: &str| drop(self.redactor.redact(text));
+        Ok(match &tool.source {
+            Source::Text(text) => Backend::Pure(Pure::Text(text.as_str().into())),
+            Source::Table { file, decimal } => {
+                let read = |(file, decimal): (PathBuf, _)| Table::read(&file, decimal).map(Index::new);
+                let (index, is_new) = shared(&mut self.tables, (file.clone(), *decimal), read).await?;
+                if redacts && is_new {
+                    learn(&index.lookup(&Map::new()).unwrap_or_default());
+                }
+                Backend::Pure(Pure::Table(index))
+            }
+            Source::Python(path) => {
+                let params =
+                    Params::new(self.scenario.tasks.first().map(|task| task.params.clone()).unwrap_or_default());
+                let read = move |path: PathBuf| PythonFile::read(&path, &params);
+                let (file, is_new) = shared(&mut self.python, path.clone(), read).await?;
+                if redacts && is_new {
+                    learn(&file.source);
+                }
+                Backend::Pure(Pure::Python { function: file.function_for(name)?, file })
+            }
+            Source::Recorded(path) => {
+                let read = |path: PathBuf| Recording::read(&path);
+                let (recording, is_new) = shared(&mut self.recordings, path.clone(), read).await?;
+                if redacts && is_new {
+                    recording.inputs().for_each(learn);
+                }
+                Backend::Recorded(recording)
+            }
+            Source::Command(words) => Backend::Outside(Outside::Command(Program::find(words, self.scenario.folder())?)),
+            Source::Http { url, headers } => {
+                let endpoint = Endpoint::new(url, headers, self.secrets)?;
+                let host = endpoint.url.origin().ascii_serialization();
+                let client = self.clients.get(&host).cloned().map_or_else(|| endpoint.client(), Ok)?;
+                self.clients.insert(host, client.clone());
+                Backend::Outside(Outside::Http(client, endpoint))
+            }
+            Source::Mcp(entry) => Backend::Outside(Outside::Mcp(self.servers.running(*entry))),
+            Source::Rust => {
+                let missing = || {
+                    Problem::new(format!("`{name}` is a Rust tool, and no function was supplied for it"))
+                        .help("run this scenario from the program that defines the tool")
+                };
+                Backend::Outside(Outside::Rust(Arc::clone(self.rust.get(name).ok_or_else(missing)?)))
+            }
+        })
+    }
+}
+
+/// What was read for this key, and whether that happened just now.
+async fn shared<K: Clone + Eq + Hash + Send + 'static, T: Send + 'static>(
+    known: &mut HashMap<K, Arc<T>>,
+    key: K,
+    read: impl FnOnce(K) -> Result<T> + Send + 'static,
+) -> Result<(Arc<T>, bool)> {
+    if let Some(found) = known.get(&key) {
+        return Ok((Arc::clone(found), false));
+    }
+    let argument = key.clone();
+    let fresh = Arc::new(off_thread(move || read(argument)).await.map_err(Problem::new)??);
+    known.insert(key, Arc::clone(&fresh));
+    Ok((fresh, true))
+}
+
+/// Arguments as text that does not depend on the order of their keys.
+pub(super) fn canonical(arguments: &Value) -> String {
+    let mut sorted = arguments.clone();
+    sorted.sort_all_objects();
+    sorted.to_string()
+}

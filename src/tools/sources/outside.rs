@@ -1,0 +1,58 @@
+//! Sources that reach the user's own systems.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use reqwest::header::CONTENT_TYPE;
+use serde_json::Value;
+
+use crate::scenario::Tool;
+use crate::tools::environment::Endpoint;
+use crate::tools::process::Program;
+use crate::tools::{RustTool, mcp, too_large, with_causes, within};
+
+pub(in crate::tools) enum Outside {
+    Command(Program),
+    Http(reqwest::Client, Endpoint),
+    Mcp(Arc<mcp::Server>),
+    Rust(RustTool),
+}
+
+impl Outside {
+    /// Makes the call once. It is never retried, since it may have had its effect.
+    pub async fn call(&self, tool: &Tool, input: Value) -> Result<String, String> {
+        let (timeout, limit) = (tool.options.timeout, tool.options.max_result_bytes);
+        match self {
+            Self::Command(program) => within(timeout, program.run(format!("{input}\n").as_bytes(), limit)).await,
+            Self::Http(client, endpoint) => within(timeout, post(client, endpoint, &input, limit)).await,
+            Self::Mcp(server) => server.call(tool, input).await,
+            Self::Rust(function) => {
+                let call = AssertUnwindSafe(async { function(input).await }).catch_unwind();
+                within(timeout, async { call.await.unwrap_or_else(|_| Err("the tool panicked".to_owned())) }).await
+            }
+        }
+    }
+}
+
+async fn post(client: &reqwest::Client, endpoint: &Endpoint, input: &Value, limit: u64) -> Result<String, String> {
+    let failed = |error: reqwest::Error| with_causes(&error.without_url());
+    let request = client.post(endpoint.url.clone()).header(CONTENT_TYPE, "application/json");
+    let mut response =
+        request.headers(endpoint.headers.clone()).body(input.to_string()).send().await.map_err(failed)?;
+    let status = response.status();
+    if status.is_redirection() {
+        return Err(format!("HTTP {status}: redirects are not followed"));
+    }
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(failed)? {
+        body.extend_from_slice(&chunk);
+        if body.len() as u64 > limit {
+            return Err(too_large(limit));
+        }
+    }
+    if !status.is_success() {
+        return Err(format!("HTTP {status}\n{}", String::from_utf8_lossy(&body)).trim_end().to_owned());
+    }
+    String::from_utf8(body).map_err(|_| "the response is not UTF-8 text".to_owned())
+}

@@ -1,0 +1,59 @@
+//! Results that were recorded earlier, one call a line.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::canonical;
+use crate::files::{self, MIB};
+use crate::problem::{Problem, Result};
+use crate::trial::Answer;
+use crate::wire::Text;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Line<'a> {
+    tool: String,
+    #[serde(default)]
+    input: Map<String, Value>,
+    #[serde(borrow)]
+    result: &'a RawValue,
+    #[serde(default)]
+    is_error: bool,
+}
+
+/// The answers to each call, by tool and arguments, in the order of the file.
+pub struct Recording(HashMap<(String, String), Vec<Answer>>);
+
+impl Recording {
+    pub fn read(path: &Path) -> Result<Self> {
+        let mut answers = HashMap::<_, Vec<Answer>>::new();
+        let text = files::read_text(path, 256 * MIB)?;
+        for (index, line) in text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
+            let line: Line = serde_json::from_str(line).map_err(|error| {
+                let cause = error.to_string().replace(" at line 1 ", " at ");
+                Problem::new(format!("this is not a recorded call: {cause}"))
+                    .at_line(path, index + 1)
+                    .help(r#"write one call a line: {"tool": "name", "input": {...}, "result": "text"}"#)
+            })?;
+            // A result that is not a string stands for its own JSON text.
+            let result = serde_json::from_str::<Text>(line.result.get()).unwrap_or_else(|_| line.result.get().into());
+            let answer = Answer { is_error: line.is_error, ..Answer::ok(result) };
+            answers.entry((line.tool, canonical(&line.input.into()))).or_default().push(answer);
+        }
+        Ok(Self(answers))
+    }
+
+    /// The answer to a call that has been made `repeats` times before. The last one stands from then on.
+    pub fn answer(&self, tool: &str, input: &Value, repeats: usize) -> Option<Answer> {
+        let answers = self.0.get(&(tool.to_owned(), canonical(input)))?;
+        answers.get(repeats).or(answers.last()).cloned()
+    }
+
+    pub fn inputs(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(|(_, input)| input.as_str())
+    }
+}
