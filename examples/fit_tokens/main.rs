@@ -19,7 +19,9 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 fn main() -> Result<()> {
     let paths: Vec<PathBuf> = std::env::args_os().skip(1).map(PathBuf::from).collect();
-    let [exchanges, _, ..] = &paths[..] else { return Err("usage: fit_tokens EXCHANGES.jsonl SAMPLES.jsonl...".into()) };
+    let [exchanges, _, ..] = &paths[..] else {
+        return Err("usage: fit_tokens EXCHANGES.jsonl SAMPLES.jsonl...".into());
+    };
     let mut samples = Vec::new();
     for path in &paths[1..] {
         let incomplete = || format!("a line of {} lacks kind, text, tokens_to_4_6 or tokens_from_4_7", path.display());
@@ -40,7 +42,10 @@ fn main() -> Result<()> {
 }
 
 fn json_lines(path: &Path) -> Result<Vec<Value>> {
-    Ok(files::read_text(path, 1024 * files::MIB)?.lines().map(serde_json::from_str).collect::<serde_json::Result<_>>()?)
+    Ok(files::read_text(path, 1024 * files::MIB)?
+        .lines()
+        .map(serde_json::from_str)
+        .collect::<serde_json::Result<_>>()?)
 }
 
 fn write_table(old: &[f64], new: &[f64]) -> Result<()> {

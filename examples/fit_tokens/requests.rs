@@ -17,10 +17,13 @@ const SOLVER: Solver = Solver { stiffness: 1e-11, outlier: 0.005 };
 const ENGLISH_GROWTH: f64 = 1.42;
 
 /// Sizes that recordings do not have to show, on the older tokenizer and on the newer.
-const PRIORS: [(Part, [f64; 2]); 2] = [
+const PRIORS: [(Part, [f64; 2]); 4] = [
     // Anthropic's pricing page.
     (Part::Bash, [244.0, 325.0]),
     (Part::TextEditor, [745.0, 974.0]),
+    // Assumed, since a link says nothing of size: an image of 800 by 600, and a PDF of one page.
+    (Part::LinkedImage, [640.0, 640.0]),
+    (Part::LinkedDocument, [1600.0, 1600.0]),
 ];
 
 pub struct Observation {
@@ -46,7 +49,7 @@ pub fn observe(exchanges: &[Value], weights: &[Weights; 2]) -> Vec<Observation> 
             let Some(actual) = actual.filter(|actual| *actual > 0) else { continue };
             if seen.insert((generation, prompt.parts, prompt.known.to_bits(), actual)) {
                 let repository = source.split('/').next().unwrap_or_default().to_owned();
-                let (kind, row) = (kind(prompt), Row::new(&prompt.parts, prompt.known, actual));
+                let (kind, row) = (kind(prompt, exchange), Row::new(&prompt.parts, prompt.known, actual));
                 observations.push(Observation { repository, kind, generation, row });
             }
         }
@@ -58,7 +61,8 @@ fn is_intact(exchange: &Value) -> bool {
     let is_edited = exchange["tags"].as_array().is_some_and(|tags| tags.contains(&"suspect_edited".into()));
     // One project overwrote the encrypted fields, whose length is all that tells their tokens.
     let request = exchange["request"].to_string();
-    let is_blanked = ["signature_REDACTED", "content_REDACTED", "thinking_REDACTED"].iter().any(|mark| request.contains(mark));
+    let is_blanked =
+        ["signature_REDACTED", "content_REDACTED", "thinking_REDACTED"].iter().any(|mark| request.contains(mark));
     exchange["status"] == 200 && exchange["request"].is_object() && !is_edited && !is_blanked
 }
 
@@ -76,7 +80,8 @@ fn first_prompt(exchange: &Value) -> Option<u64> {
 /// The output of a response that shows all that the model wrote.
 fn visible_output(exchange: &Value) -> Option<u64> {
     let response = &exchange["response"];
-    let is_plain = |block: &Value| block["type"] == "tool_use" || block["type"] == "text" && block["citations"].is_null();
+    let is_plain =
+        |block: &Value| block["type"] == "tool_use" || block["type"] == "text" && block["citations"].is_null();
     let is_whole = response["stop_reason"] == "end_turn" || response["stop_reason"] == "tool_use";
     let is_free = exchange["request"]["tool_choice"]["type"].as_str().is_none_or(|choice| choice == "auto");
     let is_visible = is_whole && is_free && response["content"].as_array()?.iter().all(is_plain);
@@ -84,7 +89,7 @@ fn visible_output(exchange: &Value) -> Option<u64> {
 }
 
 /// Names an observation after the hardest thing in it.
-fn kind(prompt: &Prompt) -> &'static str {
+fn kind(prompt: &Prompt, exchange: &Value) -> &'static str {
     use Part::*;
     let has = |parts: &[Part]| parts.iter().any(|part| prompt.parts[*part as usize] > 0);
     match () {
@@ -93,9 +98,11 @@ fn kind(prompt: &Prompt) -> &'static str {
         () if has(&[LinkedImage, LinkedDocument, RemoteTools]) => UNSEEN,
         () if has(&[Image, PdfPage, Document]) => "request: images and documents",
         () if has(&[ServerResult]) => "request: server tool results",
-        () if has(&[Thought]) => "request: thinking blocks",
+        () if exchange["request"]["messages"].to_string().contains(r#""signature":"#) => "request: thinking blocks",
         () if has(&[CodeExecution, FirstCodeExecution]) => "request: code execution",
-        () if has(&[WebSearch, WebFetch, Bash, TextEditor, Memory, Advisor, Deferred]) => "request: other built-in tools",
+        () if has(&[WebSearch, WebFetch, Bash, TextEditor, Memory, Advisor, Deferred]) => {
+            "request: other built-in tools"
+        }
         () if has(&[Call, ParallelCall]) => "request: calls and results",
         () if has(&[Definition]) => "request: tool definitions",
         () => "request: text",
@@ -108,7 +115,7 @@ const UNSEEN: &str = "request: content held elsewhere";
 pub fn fit<'a>(observations: impl Iterator<Item = &'a Observation> + Clone) -> [Vec<f64>; 2] {
     let solve = |generation: usize, mut prior: Vec<f64>| {
         PRIORS.iter().for_each(|(part, sizes)| prior[*part as usize] = sizes[generation]);
-        let own = observations.clone().filter(|observation| observation.generation == generation);
+        let own = observations.clone().filter(|one| one.generation == generation && one.kind != UNSEEN);
         SOLVER.fit(&own.map(|observation| &observation.row).collect::<Vec<_>>(), &prior)
     };
     let old = solve(0, vec![0.0; Part::ALL.len()]);
@@ -122,7 +129,8 @@ pub fn validate(observations: &[Observation]) {
     let mut errors = Errors::default();
     for repository in observations.iter().map(|observation| &observation.repository).collect::<BTreeSet<_>>() {
         let weights = fit(observations.iter().filter(|observation| observation.repository != *repository));
-        for Observation { kind, generation, row, .. } in observations.iter().filter(|one| one.repository == *repository) {
+        for Observation { kind, generation, row, .. } in observations.iter().filter(|one| one.repository == *repository)
+        {
             let error = row.error(&weights[*generation]);
             errors.add(kind, *generation, error);
             if kind.starts_with("request") {

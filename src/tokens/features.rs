@@ -3,6 +3,9 @@
 //! cl100k serves as a table of how common a word is: the later it learnt a piece, the more tokens Claude's smaller
 //! vocabularies need for it. Everything else follows how Claude's tokenizers cut text.
 
+use std::ops::RangeInclusive;
+use std::sync::LazyLock;
+
 use super::runs::{Class, Run, SCRIPTS, Single};
 
 /// A family of features, with one for each combination of its axes' labels.
@@ -32,16 +35,90 @@ const BANDS: &[&str] = &["byte", "to_1k", "to_2k", "to_5k", "to_10k", "to_20k", 
 
 /// JSON repeats these so often that an error on one would not average out.
 const JSON_JOINTS: &[&str] = &[
-    r#"""#, r#"":"#, r#"":""#, r#"",""#, r#"","#, r#",""#, r#"{""#, r#""}"#, r#""},"#, r#""},{""#, r#"},{""#, r#"},""#,
-    r#""},""#, r#"":{""#, r#"":[""#, r#"":[{""#, r#"":[],""#, r#""],""#, r#""],"#, r#"[""#, r#"":-"#, r#"\":"#,
-    r#"\":\""#, r#"\",\""#, r#",\""#, "},", "],", "':", "',", "{'",
+    r#"""#,
+    r#"":"#,
+    r#"":""#,
+    r#"",""#,
+    r#"","#,
+    r#",""#,
+    r#"{""#,
+    r#""}"#,
+    r#""},"#,
+    r#""},{""#,
+    r#"},{""#,
+    r#"},""#,
+    r#""},""#,
+    r#"":{""#,
+    r#"":[""#,
+    r#"":[{""#,
+    r#"":[],""#,
+    r#""],""#,
+    r#""],"#,
+    r#"[""#,
+    r#"":-"#,
+    r#"\":"#,
+    r#"\":\""#,
+    r#"\",\""#,
+    r#",\""#,
+    "},",
+    "],",
+    "':",
+    "',",
+    "{'",
 ];
 
 /// The letters of a rare word tell its language. Those beyond ASCII are grouped by language.
 const LETTERS: &[&str] = &[
-    "a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l", "m", "n", "o", "p", "q", "r", "s", "t", "u", "v", "w",
-    "x", "y", "z", "äöüß", "éèêàç", "áíóúñãõ", "åæø", "ığş", "čšžćđ", "ąęłńśźż", "ěřůýň", "ășțâî", "őű", "āēīūėįų", "ыэё", "ъ", "іїєґ", "ў", "јљњћђџ", "әғқңөұүһ", "پچژگکی", "ەۇۆۈېڭ", "ơưạ",
+    "a",
+    "b",
+    "c",
+    "d",
+    "e",
+    "f",
+    "g",
+    "h",
+    "i",
+    "j",
+    "k",
+    "l",
+    "m",
+    "n",
+    "o",
+    "p",
+    "q",
+    "r",
+    "s",
+    "t",
+    "u",
+    "v",
+    "w",
+    "x",
+    "y",
+    "z",
+    "äöüß",
+    "éèêàç",
+    "áíóúñãõ",
+    "åæø",
+    "ığş",
+    "čšžćđ",
+    "ąęłńśźż",
+    "ěřůýň",
+    "ășțâî",
+    "őű",
+    "āēīūėįų",
+    "ыэё",
+    "ъ",
+    "іїєґ",
+    "ў",
+    "јљњћђџ",
+    "әғқңөұүһ",
+    "پچژگکی",
+    "ەۇۆۈېڭ",
+    "ơưạ",
 ];
+
+/// These belong to the last group too.
+const VIETNAMESE: RangeInclusive<usize> = 0x1ea0..=0x1ef9;
 
 const SCRIPT_NAMES: [&str; SCRIPTS.len() + 1] = {
     let mut names = ["other"; SCRIPTS.len() + 1];
@@ -82,8 +159,22 @@ pub const COUNT: usize = SINGLE.start + SINGLE.len();
 
 /// The features' names, in order. One with `.token` in its name stands for about one token.
 pub fn names() -> impl Iterator<Item = String> {
-    let families =
-        [BLANK, DIGITS, EDGE, CONTRACTION, JOINT, MARKS, MARKS_LENGTH, WORD, PIECE, WHOLE, LENGTH, LETTER, SCRIPT, SINGLE];
+    let families = [
+        BLANK,
+        DIGITS,
+        EDGE,
+        CONTRACTION,
+        JOINT,
+        MARKS,
+        MARKS_LENGTH,
+        WORD,
+        PIECE,
+        WHOLE,
+        LENGTH,
+        LETTER,
+        SCRIPT,
+        SINGLE,
+    ];
     families.into_iter().flat_map(|Family { name, axes: [rows, columns], .. }| {
         rows.iter().flat_map(move |row| columns.iter().map(move |column| format!("{name}.{row}.{column}")))
     })
@@ -239,14 +330,16 @@ fn other_script(script: usize, word: &str, counter: &mut impl Counter) {
 }
 
 fn letters(word: &str, counter: &mut impl Counter) {
-    for letter in word.chars() {
-        let group = match letter {
-            'a'..='z' => Some(usize::from(letter as u8 - b'a')),
-            // Vietnamese has a block of its own.
-            '\u{1ea0}'..='\u{1ef9}' => Some(LETTERS.len() - 1),
-            _ => LETTERS.iter().position(|group| group.contains(letter)),
-        };
-        group.into_iter().for_each(|group| counter.add(LETTER.at(group, 0), 1));
+    static GROUP_OF: LazyLock<Vec<Option<u8>>> = LazyLock::new(|| {
+        let mut group_of = vec![None; *VIETNAMESE.end() + 1];
+        group_of[VIETNAMESE].fill(Some(LETTERS.len() as u8 - 1));
+        for (group, letters) in (0..).zip(LETTERS) {
+            letters.chars().for_each(|letter| group_of[letter as usize] = Some(group));
+        }
+        group_of
+    });
+    for group in word.chars().filter_map(|letter| *GROUP_OF.get(letter as usize)?) {
+        counter.add(LETTER.at(group.into(), 0), 1);
     }
 }
 

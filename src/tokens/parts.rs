@@ -26,11 +26,10 @@ parts! {
     Result,
     ParallelResult,
     ServerResult,
-    Thought,
     Image,
     Document,
     NamedTool,
-    /// The hidden prompts, each on top of the model's own tool prompt.
+    // The hidden prompts, each on top of the model's own tool prompt.
     CodeExecution,
     FirstCodeExecution,
     Programmatic,
@@ -47,7 +46,7 @@ parts! {
     Compaction,
     OutputFormat,
     Citations,
-    /// Content that is encrypted, binary or held elsewhere.
+    // Content that is encrypted, binary or held elsewhere.
     EncryptedByte,
     PdfPage,
     LinkedImage,

@@ -79,7 +79,10 @@ impl<'a> Prompt<'a> {
         self.parts[Part::Citations as usize] |= usize::from(referenced.citations);
         for tool in list(&request["tools"]) {
             if tool["defer_loading"] != true || referenced.tools.contains(string(&tool["name"])) {
-                self.definition(tool, callable_from_code(tool) && !list(&tool["allowed_callers"]).contains(&"direct".into()));
+                self.definition(
+                    tool,
+                    callable_from_code(tool) && !list(&tool["allowed_callers"]).contains(&"direct".into()),
+                );
             }
         }
 
@@ -104,7 +107,8 @@ impl<'a> Prompt<'a> {
         from_code.extend(calls_from_code.filter_map(|call| call["id"].as_str()));
         let is_seen = |block: &&Value| {
             let id = block["id"].as_str().or(block["tool_use_id"].as_str());
-            !id.is_some_and(|id| from_code.contains(id)) && (with_thinking || !string(&block["type"]).ends_with("thinking"))
+            !id.is_some_and(|id| from_code.contains(id))
+                && (with_thinking || !string(&block["type"]).ends_with("thinking"))
         };
         let seen: Vec<&Value> = blocks(message).filter(is_seen).collect();
         self.add(Part::Message, usize::from(!seen.is_empty() || message["content"].is_string()));
@@ -113,7 +117,8 @@ impl<'a> Prompt<'a> {
     }
 
     fn blocks(&mut self, blocks: &[&Value]) {
-        let calls_and_results = blocks.iter().filter(|block| matches!(string(&block["type"]), "tool_use" | "tool_result"));
+        let calls_and_results =
+            blocks.iter().filter(|block| matches!(string(&block["type"]), "tool_use" | "tool_result"));
         let parallel = calls_and_results.count() > 1;
         blocks.iter().for_each(|block| self.block(block, parallel));
     }
@@ -183,7 +188,6 @@ impl<'a> Prompt<'a> {
             "thinking" | "redacted_thinking" => {
                 // The text may be a summary, or empty. The model rereads the whole thought, from the signature.
                 let (text, sealed) = (string(&block["thinking"]), block.get("signature").unwrap_or(&block["data"]));
-                self.add(Part::Thought, 1);
                 self.text(text);
                 let unread = decoded_len(sealed).saturating_sub(SIGNATURE_HEADER_BYTES + text.len());
                 self.known += unread as f64 / super::bytes_per_token(self.weights.tokenizer);
