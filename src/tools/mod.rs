@@ -2,6 +2,7 @@
 
 mod describe;
 mod environment;
+mod ledger;
 mod mcp;
 mod process;
 mod script;
@@ -30,7 +31,9 @@ use crate::secrets::Secrets;
 use crate::wire::Text;
 use sources::{Backend, Loader};
 
-/// Keeps a script that gathers thousands of calls within the usual limit on open files.
+/// How many of one trial's calls run together. It is the same in every mode, so that their latencies compare.
+pub const CALLS_AT_ONCE: usize = 64;
+/// Keeps many trials' calls within the usual limit on open files.
 const MOST_OUTSIDE_CALLS: usize = 200;
 const RESET_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -94,7 +97,7 @@ impl Toolbox {
     pub async fn open(scenario: Arc<Scenario>, access: Access, rust: &HashMap<String, RustTool>) -> Result<Arc<Self>> {
         let redactor = Redactor::new(&scenario.redact).map_err(|problem| located(problem, &scenario, "redact"))?;
         let mut secrets = Secrets::from_env();
-        if !access.is_replay() {
+        if !access.is_replay() && scenario.built_ins().any(|tool| tool.family.is_client()) {
             workspace::check_sandbox(&scenario)?;
         }
         let servers = mcp::Servers::open(&scenario, &access, &mut secrets).await?;

@@ -4,23 +4,21 @@ use std::io;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use futures_util::future::join_all;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout, Command};
 
 use super::Session;
+use super::ledger::Ledger;
 use super::process::Group;
 use crate::files::MIB;
 use crate::problem::{Problem, Result};
 use crate::sandbox::{self, Limits, Progress, Request};
-use crate::trial::{Answer, ToolCall};
+use crate::trial::Answer;
 
 /// The interpreter stops a script itself. The worker is killed if that has not worked this much later.
 const GRACE: Duration = Duration::from_secs(5);
 /// The arguments of one batch of calls.
 const LONGEST_REPLY: u64 = 32 * MIB;
-/// The results of all of one script's calls, which the trial keeps.
-const MOST_RESULT_BYTES: u64 = 256 * MIB;
 
 /// One session's scripts, which run one after another and share their variables.
 #[derive(Default)]
@@ -33,14 +31,14 @@ impl Session {
     pub(super) async fn run_script(&self, code: &str) -> Answer {
         let mut scripts = self.scripts.lock().await;
         scripts.count += 1;
-        let mut nested = Vec::new();
-        let answer = match self.converse(&mut scripts.worker, code, &mut nested).await {
+        let mut ledger = Ledger::new(scripts.count);
+        let answer = match self.converse(&mut scripts.worker, code, &mut ledger).await {
             Ok((stdout, None)) if stdout.is_empty() => Answer::ok("(the script printed nothing)"),
             Ok((stdout, None)) => Answer::ok(stdout),
             Ok((stdout, Some(traceback))) => Answer::error(stdout + &traceback),
             Err(reason) => Answer::error(format!("The script was stopped: {reason}. Its variables are lost.")),
         };
-        label(&mut nested, scripts.count, 0);
+        let nested = ledger.batches.into_iter().flatten().collect();
         Answer { nested, ..self.finish(answer, u64::MAX).await }
     }
 
@@ -49,7 +47,7 @@ impl Session {
         &self,
         slot: &mut Option<Worker>,
         code: &str,
-        nested: &mut Vec<ToolCall>,
+        ledger: &mut Ledger,
     ) -> Result<(String, Option<String>), String> {
         let origin = Instant::now();
         let limits = Limits::MODEL;
@@ -57,7 +55,6 @@ impl Session {
         let offered = self.toolbox.tools.iter().filter(|tool| self.callers_of(tool).code());
         let tools = offered.map(|tool| tool.definition.name.clone()).collect();
         let mut request = Request::Start { code: code.to_owned(), tools, limits };
-        let mut result_bytes = 0;
         loop {
             let calls = match worker.ask(&request, limits.time + GRACE).await? {
                 Progress::Calls(calls) => calls,
@@ -66,23 +63,9 @@ impl Session {
                     return Ok((stdout, error));
                 }
             };
-            let batch = join_all(calls.iter().map(|call| self.call_from_script(call, origin))).await;
-            let results: Vec<_> = batch.iter().map(|call| call.answer.result.clone()).collect();
-            result_bytes += results.iter().map(|text| text.len() as u64).sum::<u64>();
-            nested.extend(batch);
-            if result_bytes > MOST_RESULT_BYTES {
-                return Err(format!("its calls returned more than {} MiB", MOST_RESULT_BYTES / MIB));
-            }
-            request = Request::Resume(results);
+            let calls = calls.iter().map(|call| self.call_from_script(call, origin)).collect();
+            request = Request::Resume(ledger.make(calls).await?);
         }
-    }
-}
-
-/// Gives calls their ids, counting on from `before`, and their script's.
-pub(super) fn label(calls: &mut [ToolCall], script: usize, before: usize) {
-    for (index, call) in calls.iter_mut().enumerate() {
-        call.id = format!("script_{script}_call_{}", before + index + 1);
-        call.script = Some(format!("script_{script}"));
     }
 }
 

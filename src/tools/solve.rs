@@ -4,16 +4,17 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use futures_util::future::join_all;
+use serde_json::Value;
 use tokio::sync::OnceCell;
 
+use super::ledger::Ledger;
 use super::sources::canonical;
 use super::{Session, Toolbox, off_thread};
 use crate::files::clip;
 use crate::problem::{Problem, Result};
 use crate::sandbox::{Call, Interpreter, Limits, Progress};
 use crate::scenario::Task;
-use crate::trial::ToolCall;
+use crate::trial::{Timing, ToolCall};
 
 /// What one turn's solution did.
 #[derive(Clone, Debug)]
@@ -27,30 +28,29 @@ impl Toolbox {
     /// Runs one turn's solution after another in a new session, and gives what each did.
     pub async fn solve(self: &Arc<Self>, task: &Task) -> Result<Vec<Solved>> {
         let names: Vec<String> = self.tools.iter().map(|tool| tool.definition.name.clone()).collect();
-        let mut interpreter = Interpreter::with_limits(&names, &task.params, Limits::USER);
-        let mut solver = Solver { session: self.session(task, None), made: HashMap::new(), count: 0 };
+        // A model sees stand-ins everywhere, so a solution must too, or its comparisons with results would fail.
+        let params = task.params.iter().map(|(name, value)| (name.clone(), self.redacted(value))).collect();
+        let interpreter = Interpreter::with_limits(&names, &params, Limits::USER);
+        let mut solver =
+            Solver { session: self.session(task, None), interpreter: Some(interpreter), made: HashMap::new() };
         solver.session.stubs_every_write = true;
         let mut turns = Vec::new();
-        for code in task.solutions.iter().cloned() {
-            let (origin, mut batches) = (Instant::now(), Vec::<Vec<ToolCall>>::new());
-            let mut step = off_thread(move || (interpreter.start(&code), interpreter)).await;
-            let stdout = loop {
-                let progress;
-                (progress, interpreter) = step.map_err(|error| self.failed(task, &error, &batches))?;
-                let batch = match progress {
-                    Progress::Calls(calls) => solver.answer(&calls, origin, turns.len() + 1).await,
-                    Progress::Done { stdout, error: None } => break stdout,
-                    Progress::Done { error: Some(error), .. } => return Err(self.failed(task, &error, &batches)),
-                };
-                let results: Vec<_> = batch.iter().map(|call| call.answer.result.clone()).collect();
-                batches.push(batch);
-                let resume =
-                    move || (interpreter.resume(&results.iter().map(|text| &**text).collect::<Vec<_>>()), interpreter);
-                step = off_thread(resume).await;
-            };
-            turns.push(Solved { batches, stdout });
+        for code in &task.solutions {
+            let mut ledger = Ledger::new(turns.len() + 1);
+            let stdout = solver.run(self.redactor.redact(code).into_owned(), &mut ledger).await;
+            let stdout = stdout.map_err(|error| self.failed(task, &error, &ledger.batches))?;
+            turns.push(Solved { batches: ledger.batches, stdout });
         }
         Ok(turns)
+    }
+
+    fn redacted(&self, value: &Value) -> Value {
+        match value {
+            Value::String(text) => self.redactor.redact(text).into(),
+            Value::Array(items) => items.iter().map(|item| self.redacted(item)).collect(),
+            Value::Object(fields) => fields.iter().map(|(name, field)| (name.clone(), self.redacted(field))).collect(),
+            other => other.clone(),
+        }
     }
 
     fn failed(&self, task: &Task, traceback: &str, batches: &[Vec<ToolCall>]) -> Problem {
@@ -74,29 +74,53 @@ impl Toolbox {
 
 struct Solver {
     session: Session,
+    /// Away on another thread while it computes.
+    interpreter: Option<Interpreter>,
     /// The calls that reached the user's systems, each of which is made only once.
     made: HashMap<(String, String), Arc<OnceCell<ToolCall>>>,
-    count: usize,
 }
 
 impl Solver {
-    async fn answer(&mut self, calls: &[Call], origin: Instant, turn: usize) -> Vec<ToolCall> {
-        let session = &self.session;
-        let answers = calls.iter().map(|call| {
-            let is_outside = session.toolbox.tool(&call.name).is_some_and(|tool| !tool.source.is_pure());
-            let once = is_outside
-                .then(|| Arc::clone(self.made.entry((call.name.clone(), canonical(&call.input))).or_default()));
-            async move {
-                let Some(once) = once else { return session.call_from_script(call, origin).await };
-                let start_us = origin.elapsed().as_micros() as u64;
-                let mut made = once.get_or_init(|| session.call_from_script(call, origin)).await.clone();
-                (made.input, made.timing.start_us) = (crate::wire::raw(&call.input), start_us);
-                made
-            }
-        });
-        let mut batch = join_all(answers).await;
-        super::script::label(&mut batch, turn, self.count);
-        self.count += batch.len();
-        batch
+    /// Gives what the script printed, or its traceback.
+    async fn run(&mut self, code: String, ledger: &mut Ledger) -> Result<String, String> {
+        let origin = Instant::now();
+        let mut progress = self.step(move |interpreter| interpreter.start(&code)).await?;
+        loop {
+            let calls = match progress {
+                Progress::Calls(calls) => calls,
+                Progress::Done { stdout, error } => return error.map_or(Ok(stdout), Err),
+            };
+            let cells: Vec<_> = calls.iter().map(|call| self.cell_for(call)).collect();
+            let session = &self.session;
+            let calls = calls.iter().zip(cells).map(|(call, cell)| call_once(session, call, cell, origin)).collect();
+            let results = ledger.make(calls).await?;
+            progress = self
+                .step(move |interpreter| interpreter.resume(&results.iter().map(|text| &**text).collect::<Vec<_>>()))
+                .await?;
+        }
     }
+
+    async fn step(
+        &mut self,
+        work: impl FnOnce(&mut Interpreter) -> Progress + Send + 'static,
+    ) -> Result<Progress, String> {
+        let mut interpreter = self.interpreter.take();
+        let progress;
+        (progress, self.interpreter) = off_thread(move || (interpreter.as_mut().map(work), interpreter)).await?;
+        Ok(progress.expect("a step that loses the interpreter ends the solution"))
+    }
+
+    /// Where a call's answer is kept. Repeats share it, unless the tool is pure: a `recorded` one must see them.
+    fn cell_for(&mut self, call: &Call) -> Arc<OnceCell<ToolCall>> {
+        match self.session.toolbox.tool(&call.name).is_some_and(|tool| tool.source.is_pure()) {
+            true => Arc::default(),
+            false => Arc::clone(self.made.entry((call.name.clone(), canonical(&call.input))).or_default()),
+        }
+    }
+}
+
+async fn call_once(session: &Session, call: &Call, cell: Arc<OnceCell<ToolCall>>, origin: Instant) -> ToolCall {
+    let start_us = origin.elapsed().as_micros() as u64;
+    let first = cell.get_or_init(|| session.call_from_script(call, origin)).await.clone();
+    ToolCall { input: crate::wire::raw(&call.input), timing: Timing { start_us, ..first.timing }, ..first }
 }
