@@ -38,7 +38,7 @@ struct Function {
 enum State {
     #[default]
     Fresh,
-    Idle(MontyRepl),
+    Idle(Box<MontyRepl>),
     Waiting(Box<ReplResolveFutures>),
 }
 
@@ -70,7 +70,7 @@ impl Interpreter {
     fn feed(&mut self, code: &str) -> Progress {
         let mut inputs = Vec::new();
         let mut repl = match take(&mut self.state) {
-            State::Idle(repl) => repl,
+            State::Idle(repl) => *repl,
             State::Waiting(paused) => paused.into_repl(),
             State::Fresh => {
                 self.tools.iter_mut().for_each(|function| function.defined = false);
@@ -186,7 +186,7 @@ impl Interpreter {
             };
             return Progress::Done { stdout, error: Some(format!("{reason}. Its variables are lost.")) };
         }
-        self.state = State::Idle(repl);
+        self.state = State::Idle(Box::new(repl));
         Progress::Done { stdout, error: error.map(traceback) }
     }
 }

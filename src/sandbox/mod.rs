@@ -19,7 +19,8 @@ pub use worker::{Request, WORKER_COMMAND, set_worker_program, worker_main, worke
 /// What a model is told about the Python that it has.
 pub const DIALECT: &str = "The interpreter runs a subset of Python 3. Its only modules are asyncio (gather and run, with \
 no options), base64, collections, dataclasses, datetime, functools (reduce, partial), itertools, json, math, re, typing \
-and unicodedata. It has no class inheritance, yield, match or del, and no files, network, environment or clock.";
+and unicodedata. It has no class inheritance, yield, match, del, % formatting or format() (use f-strings), and no files, \
+network, environment or clock.";
 
 /// A call that a script is waiting for.
 #[derive(Clone, Debug, Serialize, Deserialize)]

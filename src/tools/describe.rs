@@ -34,7 +34,7 @@ pub fn output_documented(tool: &Tool) -> bool {
 }
 
 /// Whether a script could parse the output unseen: after a word about output come its keys, or a simple shape.
-fn spells_out_output(description: &str) -> bool {
+pub fn spells_out_output(description: &str) -> bool {
     const OUTPUT_WORDS: [&str; 8] = ["json", "return", "output", "result", "respon", "yield", "gives", "->"];
     let (prose, schema) = description.split_once(OUTPUT_SCHEMA).unwrap_or((description, ""));
     let prose = prose.to_lowercase();
@@ -68,7 +68,7 @@ fn is_key(word: &str) -> bool {
 /// As in `{date, amount}` or `{"id": 1}`. In `/users/{id}` the braces are a placeholder.
 fn has_keys_in_braces(text: &str) -> bool {
     text.match_indices('{').any(|(at, _)| {
-        let first = text[at + 1..].split([',', ':', '}', '(']).next().unwrap_or_default();
+        let first = text[at + 1..].split([',', ':', '{', '}', '(']).next().unwrap_or_default();
         is_key(first) && !text[..at].ends_with(['/', '$', '{', '='])
     })
 }

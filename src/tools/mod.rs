@@ -19,7 +19,7 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
-pub use describe::{output_documented, script_tool};
+pub use describe::{output_documented, script_tool, spells_out_output};
 pub use mcp::{ListedTool, list_mcp_tools};
 pub use session::Session;
 pub use solve::Solved;

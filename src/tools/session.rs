@@ -24,6 +24,7 @@ const LARGE_RESULT_BYTES: usize = 64 << 10;
 /// One trial's workspace and script state. Dropping it leaves no file or process behind.
 pub struct Session {
     pub(super) toolbox: Arc<Toolbox>,
+    task: String,
     arm: Option<Arm>,
     params: Arc<Params>,
     /// A solution never runs a write, even one that is allowed.
@@ -38,6 +39,7 @@ impl Session {
     pub(super) fn new(toolbox: Arc<Toolbox>, task: &Task, arm: Option<&Arm>) -> Self {
         Self {
             toolbox,
+            task: task.id.clone(),
             arm: arm.cloned(),
             params: Arc::new(Params::new(task.params.clone())),
             stubs_every_write: false,
@@ -107,7 +109,8 @@ impl Session {
                 let mut repeats = self.repeats.lock().expect("never poisoned");
                 let count = repeats.entry((index, canonical(&input))).and_modify(|count| *count += 1).or_default();
                 // A file that was redacted on import holds the stand-ins.
-                let found = recording.answer(name, &input, *count).or_else(|| recording.answer(name, &written, *count));
+                let found =
+                    [&input, &written].iter().find_map(|input| recording.answer(&self.task, name, input, *count));
                 let missing =
                     || Answer::error("no result was recorded for these arguments").handled(Handling::Unanswered);
                 found.unwrap_or_else(missing)
@@ -122,7 +125,8 @@ impl Session {
 
     /// Runs a pure source once for each distinct call of the whole run.
     async fn compute(&self, index: usize, source: &Pure, input: Value) -> Answer {
-        let key = (index, source.params_digest(&self.params), canonical(&input));
+        let arguments = if matches!(source, Pure::Text(_)) { String::new() } else { canonical(&input) };
+        let key = (index, source.params_digest(&self.params), arguments);
         let _turn = match self.toolbox.results.get(&key) {
             Some(result) => return Answer::ok(result),
             None => self.toolbox.cores.acquire().await,

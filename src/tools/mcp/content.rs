@@ -22,8 +22,9 @@ pub(super) fn listed(tool: &Tool) -> ListedTool {
             .to_owned();
         // Such a schema has to be an object, so servers wrap a lone value there, and leave it bare in their text.
         let properties = schema.get("properties").and_then(Value::as_object);
-        if let Some(only) = properties.filter(|all| all.len() == 1).and_then(|all| all.keys().next()) {
-            description += &format!("\nThe result may be the value of `{only}` alone.");
+        if let Some((name, only)) = properties.filter(|all| all.len() == 1).and_then(|all| all.iter().next()) {
+            let or_items = if only["type"] == "array" { ", or its items one after another" } else { "" };
+            description += &format!("\nThe result may be the value of `{name}` alone{or_items}.");
         }
     }
     let mut input_schema = (*tool.input_schema).clone();

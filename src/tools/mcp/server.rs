@@ -1,16 +1,19 @@
 //! The connection to one MCP server, which is replaced when it breaks.
 
 use std::collections::HashMap;
+use std::error::Error;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rmcp::model::{CallToolRequestParams, ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
-use rmcp::service::{ClientLifecycleMode, RoleClient, RunningService, ServiceError, serve_client_with_lifecycle};
+use rmcp::service::{
+    ClientInitializeError, ClientLifecycleMode, RoleClient, RunningService, ServiceError, serve_client_with_lifecycle,
+};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::async_rw::AsyncRwTransport;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
 use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
@@ -77,7 +80,9 @@ impl Address {
                 let transport = AsyncRwTransport::new_client(stdout, stdin).with_max_line_length(LARGEST_MESSAGE);
                 match serve_client_with_lifecycle(client, transport, lifecycle).await {
                     Ok(service) => Ok(Connection { service, process: Some(Mutex::new(group)) }),
-                    Err(error) => Err(format!("{error}\n{}", group.stderr().await).trim_end().to_owned()),
+                    Err(error) => {
+                        Err(format!("{}\n{}", explain_start(&error), group.stderr().await).trim_end().to_owned())
+                    }
                 }
             }
             Self::Http(http, endpoint) => {
@@ -89,9 +94,25 @@ impl Address {
                     .max_json_response_size(LARGEST_MESSAGE);
                 let transport = StreamableHttpClientTransport::with_client(http.clone(), config);
                 let service = serve_client_with_lifecycle(client, transport, lifecycle).await;
-                Ok(Connection { service: service.map_err(|error| error.to_string())?, process: None })
+                Ok(Connection { service: service.map_err(|error| explain_start(&error))?, process: None })
             }
         }
+    }
+}
+
+fn explain_start(error: &ClientInitializeError) -> String {
+    match error {
+        ClientInitializeError::TransportError { error, .. } => explain(error),
+        other => other.to_string(),
+    }
+}
+
+/// The innermost cause. rmcp's outer messages are mostly the names of its types.
+fn explain(error: &(dyn Error + 'static)) -> String {
+    match (error.downcast_ref::<StreamableHttpError<reqwest::Error>>(), error.source()) {
+        (Some(StreamableHttpError::Client(cause)), _) => explain(cause),
+        (_, Some(cause)) => explain(cause),
+        (_, None) => error.to_string(),
     }
 }
 
@@ -148,8 +169,10 @@ impl Server {
             Ok(Ok(result)) => return content::text_of(result),
             Ok(Err(ServiceError::McpError(error))) => return Err(error.message.into_owned()),
             Ok(Err(error)) => match &connection.process {
-                Some(group) => format!("the MCP server failed: {error}\n{}", group.lock().await.stderr().await),
-                None => format!("the MCP server failed: {error}"),
+                Some(group) => {
+                    format!("the MCP server failed: {}\n{}", explain(&error), group.lock().await.stderr().await)
+                }
+                None => format!("the MCP server failed: {}", explain(&error)),
             },
             Err(_) => timed_out(tool.options.timeout),
         };

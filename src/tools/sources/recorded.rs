@@ -17,6 +17,7 @@ use crate::wire::Text;
 #[serde(deny_unknown_fields)]
 struct Line<'a> {
     tool: String,
+    task: Option<String>,
     #[serde(default)]
     input: Map<String, Value>,
     #[serde(borrow)]
@@ -25,12 +26,19 @@ struct Line<'a> {
     is_error: bool,
 }
 
-/// The answers to each call, by tool and arguments, in the order of the file.
-pub struct Recording(HashMap<(String, String), Vec<Answer>>);
+/// The answers to each call, by tool and arguments.
+pub struct Recording(HashMap<(String, String), Answers>);
+
+/// In the order of the file.
+#[derive(Default)]
+struct Answers {
+    all: Vec<Answer>,
+    by_task: HashMap<String, Vec<Answer>>,
+}
 
 impl Recording {
     pub fn read(path: &Path) -> Result<Self> {
-        let mut answers = HashMap::<_, Vec<Answer>>::new();
+        let mut answers = HashMap::<_, Answers>::new();
         let text = files::read_text(path, 256 * MIB)?;
         for (index, line) in text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
             let line: Line = serde_json::from_str(line).map_err(|error| {
@@ -42,14 +50,19 @@ impl Recording {
             // A result that is not a string stands for its own JSON text.
             let result = serde_json::from_str::<Text>(line.result.get()).unwrap_or_else(|_| line.result.get().into());
             let answer = Answer { is_error: line.is_error, ..Answer::ok(result) };
-            answers.entry((line.tool, canonical(&line.input.into()))).or_default().push(answer);
+            let answers = answers.entry((line.tool, canonical(&line.input.into()))).or_default();
+            if let Some(task) = line.task {
+                answers.by_task.entry(task).or_default().push(answer.clone());
+            }
+            answers.all.push(answer);
         }
         Ok(Self(answers))
     }
 
     /// The answer to a call that has been made `repeats` times before. The last one stands from then on.
-    pub fn answer(&self, tool: &str, input: &Value, repeats: usize) -> Option<Answer> {
+    pub fn answer(&self, task: &str, tool: &str, input: &Value, repeats: usize) -> Option<Answer> {
         let answers = self.0.get(&(tool.to_owned(), canonical(input)))?;
+        let answers = answers.by_task.get(task).unwrap_or(&answers.all);
         answers.get(repeats).or(answers.last()).cloned()
     }
 
