@@ -1,42 +1,68 @@
-//! Draws one set of results in each format.
-#![allow(unused)]
+//! Draws one set of results in each format. Nothing here decides a verdict, reads a clock or draws a random number.
+
+mod figures;
+mod html;
+mod json;
+mod junit;
+mod markdown;
+mod parquet;
+mod sheet;
+mod table;
+mod tables;
+mod tally;
+mod terminal;
+mod text;
+mod words;
 
 use std::path::Path;
 
+pub use text::printable;
+
 use crate::analysis::{Results, Tally};
+use crate::files;
 use crate::problem::Result;
 
 /// Writes `index.html`, `results.json`, `trials.csv`, `summary.md` and `junit.xml`.
 pub fn write(results: &Results, folder: &Path) -> Result<()> {
-    crate::files::write(&folder.join("results.json"), &json(results))
+    files::write(&folder.join("results.json"), &json(results))?;
+    files::write(&folder.join("trials.csv"), &sheet::trials(results).csv())?;
+    files::write(&folder.join("summary.md"), markdown::summary(results).as_bytes())?;
+    files::write(&folder.join("junit.xml"), &junit::report(results))?;
+    files::write(&folder.join("index.html"), html::report(results).as_bytes())
 }
 
 /// Writes `trials.parquet` and `requests.parquet`.
 pub fn write_parquet(results: &Results, folder: &Path) -> Result<()> {
-    todo!()
+    parquet::write(sheet::trials(results), &folder.join("trials.parquet"))?;
+    parquet::write(sheet::requests(results), &folder.join("requests.parquet"))
 }
 
 /// The bytes of `results.json`.
 pub fn json(results: &Results) -> Vec<u8> {
-    serde_json::to_vec_pretty(results).expect("our types have string keys")
+    json::readable(results)
 }
 
 /// The tables and the closing sentence, with ANSI styles that the caller may strip.
 pub fn terminal(results: &Results, width: usize) -> String {
-    results.summary.clone()
+    terminal::results(results, width)
 }
 
 /// Writes a tally's `index.html`, `tally.json` and `tally.csv`.
 pub fn write_tally(tally: &Tally, folder: &Path) -> Result<()> {
-    Ok(())
+    files::write(&folder.join("tally.json"), &tally_json(tally))?;
+    files::write(&folder.join("tally.csv"), &sheet::files(tally).csv())?;
+    if let Some(what_if) = &tally.what_if {
+        files::write(&folder.join("what-if.csv"), &sheet::what_if(what_if).csv())?;
+    }
+    files::write(&folder.join("index.html"), html::tally(tally).as_bytes())
+}
+
+/// The bytes of `tally.json`.
+pub fn tally_json(tally: &Tally) -> Vec<u8> {
+    json::readable(tally)
 }
 
 /// A tally's tables, with ANSI styles that the caller may strip.
 pub fn tally_terminal(tally: &Tally, width: usize) -> String {
-    String::new()
-}
-
-/// Text from anywhere, made safe to print: no control character but line feed and tab.
-pub fn printable(text: &str) -> String {
-    text.to_owned()
+    terminal::tally(tally, width)
 }

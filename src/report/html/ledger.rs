@@ -1,0 +1,198 @@
+//! The tables that only the HTML report has room for.
+
+use indexmap::IndexMap;
+use rust_decimal::Decimal;
+
+use super::charts::{COMPONENTS, components, spends_on};
+use crate::analysis::{ArmResult, Forecast, Routing, ScenarioResult, Status};
+use crate::billing::{Counts, float};
+use crate::report::figures::{self, UNKNOWN, count, duration, number, thousand, usd, usd_parts, usd_per_thousand};
+use crate::report::sheet::status_name;
+use crate::report::table::{Cell, Table, at_most};
+use crate::report::tables::{self, by_arm, per_task, usd_range};
+use crate::report::{text, words};
+
+pub const MOST_ROWS: usize = 50;
+
+/// A figure that is left out where it does not apply.
+fn optional<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
+    value.map(show).unwrap_or_default()
+}
+
+/// A quantity of one task, whose column is left out if no arm has any.
+fn if_any(scenario: &ScenarioResult, quantity: fn(&Counts) -> Decimal) -> impl Fn(&ArmResult) -> String {
+    let any = scenario.arms.iter().any(|arm| !quantity(&arm.per_task).is_zero());
+    move |arm| if any { per_task(quantity)(arm) } else { String::new() }
+}
+
+fn with_range(typical: &Counts, ends: Option<(&Counts, &Counts)>) -> Cell {
+    let range = ends.and_then(|(low, high)| low.cost_usd.zip(high.cost_usd));
+    let range = optional(range, |(a, b)| format!("({})", usd_range(thousand(a.min(b)), thousand(a.max(b)))));
+    Cell::from(usd_per_thousand(typical.cost_usd)).beside(range)
+}
+
+/// The figures of the first screen.
+pub fn headline(scenario: &ScenarioResult, objective: crate::analysis::Objective) -> Table {
+    let month = |arm: &ArmResult| scenario.forecast.iter().find(|month| month.arm == arm.name);
+    let mut table = tables::cost(scenario, objective);
+    let more = by_arm("", scenario)
+        .figures("per month", |arm| optional(month(arm), |month| usd(month.cost_usd)))
+        .figures("latency", tables::latency)
+        .table;
+    table.columns.splice(1..1, more.columns);
+    table.rows.iter_mut().zip(more.rows).for_each(|(row, more)| drop(row.cells.splice(1..1, more.cells)));
+    table
+}
+
+/// The winner's cost beside that of the cheapest other arm; with no winner, the baseline's.
+pub fn leading_cost(scenario: &ScenarioResult) -> Cell {
+    let winner = scenario.arms.iter().find(|arm| Some(&arm.name) == scenario.verdict.winner.as_ref());
+    let Some(leader) = winner.or(scenario.arms.first()) else { return Cell::default() };
+    let others = scenario.arms.iter().filter(|arm| arm.name != leader.name && arm.infeasible.is_none());
+    let rival = others.filter_map(|arm| arm.cost_per_task_usd).min();
+    Cell::from(usd_per_thousand(leader.cost_per_task_usd))
+        .beside(optional(rival, |cost| format!("vs {}", usd_per_thousand(Some(cost)))))
+}
+
+pub fn breakdown(scenario: &ScenarioResult) -> Table {
+    let used = COMPONENTS.into_iter().enumerate().filter(|(index, _)| spends_on(scenario, *index));
+    let parts = used.fold(by_arm("per 1,000 tasks", scenario), |table, (index, title)| {
+        table.figures(title, |arm| match arm.breakdown {
+            Some(breakdown) => usd_parts(&components(breakdown).map(Some)).remove(index),
+            None => UNKNOWN.into(),
+        })
+    });
+    parts.figures("total", |arm| usd_per_thousand(arm.cost_per_task_usd)).table
+}
+
+/// The month under other readings of the container rules.
+fn containers(scenario: &ScenarioResult) -> Table {
+    let applies = scenario.forecast.iter().any(|month| !month.container_hours.is_zero());
+    let months: &[Forecast] = if applies { &scenario.forecast } else { &[] };
+    Table::of("containers", months, |month| month.arm.clone())
+        .figures("hours a month", |month| count(month.container_hours))
+        .figures("free hours end at", |month| {
+            optional(month.free_hours_end_at, |at| format!("{} tasks", number(at as f64)))
+        })
+        .figures("worst-case total", |month| usd(month.worst_case_cost_usd))
+        .figures("total if idle time is free", |month| optional(month.idle_unbilled_cost_usd, |cost| usd(Some(cost))))
+        .table
+}
+
+pub fn month(scenario: &ScenarioResult) -> Vec<Table> {
+    vec![tables::month(scenario).table, containers(scenario)]
+}
+
+/// Everything else that is known of each arm.
+pub fn figures(scenario: &ScenarioResult) -> Vec<Table> {
+    let percent = |share: f64| figures::fixed(share * 100.0, 0);
+    let costs = by_arm("per 1,000 tasks", scenario)
+        .figures("as run", |arm| usd_per_thousand(arm.cost_per_task_usd))
+        .figures("cold cache", |arm| usd_per_thousand(arm.cold_cache_cost_usd))
+        .figures("no cache", |arm| usd_per_thousand(arm.no_cache_cost_usd))
+        .figures("at list price", |arm| {
+            with_range(&arm.per_task, arm.per_task_low.as_ref().zip(arm.per_task_high.as_ref()))
+        });
+    let tokens = by_arm("tokens per task", scenario)
+        .figures("uncached input", per_task(|counts| counts.input_tokens))
+        .figures("cache writes", per_task(|counts| counts.cache_write_5m_tokens + counts.cache_write_1h_tokens))
+        .figures("cache reads", per_task(|counts| counts.cache_read_tokens))
+        .figures("output", per_task(|counts| counts.output_tokens))
+        .figures("kept out of the context (estimated)", |arm| count(arm.hidden_result_tokens.into()));
+    let calls = by_arm("calls per task", scenario)
+        .figures("direct", per_task(|counts| counts.direct_calls))
+        .figures("from code", per_task(|counts| counts.code_calls))
+        .figures("server tools", if_any(scenario, |counts| counts.server_tool_calls))
+        .figures("scripts", per_task(|counts| counts.scripts))
+        .figures("wasted passes", per_task(|counts| counts.wasted_passes))
+        .figures("refused writes", if_any(scenario, |counts| counts.refused_writes))
+        .figures("unanswered", if_any(scenario, |counts| counts.unanswered_calls));
+    let time = by_arm("time per task", scenario)
+        .figures("median", tables::latency)
+        .figures("95th percentile", |arm| duration(arm.latency.map(|latency| latency.p95_ms)))
+        .figures("median first token", |arm| duration(arm.latency.and_then(|latency| latency.median_first_token_ms)))
+        .figures("mean in the API", |arm| duration(arm.per_task.api_ms.map(float)))
+        .figures("mean in tools", |arm| duration(arm.per_task.tool_ms.map(float)));
+    let trials = by_arm("trials", scenario)
+        .figures("finished", |arm| number(arm.trials.into()))
+        .figures("called from code", |arm| {
+            optional(arm.trials_calling_from_code, |count| format!("{count}/{}", arm.trials))
+        })
+        .figures("passed [95% interval]", |arm| {
+            let interval =
+                optional(arm.pass_rate_interval, |rate| format!("[{}, {}%]", percent(rate.low), percent(rate.high)));
+            Cell::from(tables::passed(arm)).beside(interval)
+        })
+        .figures("per 1,000 correct answers", |arm| {
+            optional(arm.passed, |_| usd_per_thousand(arm.cost_per_correct_usd))
+        })
+        .figures("failed attempts", |arm| count(arm.totals.failed_attempts))
+        .figures("total cost", |arm| usd(arm.totals.cost_usd));
+    let setup = Table::of("settings", &scenario.setup.arms, |arm| arm.name.clone())
+        .words("mode", |arm| arm.mode.name())
+        .words("model", |arm| text::name(&arm.model))
+        .words("cache", |arm| format!("{:?}", arm.cache).to_lowercase());
+    vec![tables::usage(scenario), costs.table, tokens.table, calls.table, time.table, trials.table, setup.table]
+}
+
+/// What the simulator expected, beside what was measured.
+pub fn estimate(scenario: &ScenarioResult) -> Table {
+    let arms: Vec<_> = scenario.arms.iter().filter_map(|arm| Some((arm, arm.estimate.as_ref()?))).collect();
+    Table::of("per 1,000 tasks, at list price", &arms, |(arm, _)| arm.name.clone())
+        .figures("measured", |(arm, _)| usd_per_thousand(arm.per_task.cost_usd))
+        .figures("simulated", |(_, estimate)| with_range(&estimate.typical, Some((&estimate.low, &estimate.high))))
+        .figures("off by", |(arm, estimate)| {
+            let ratio = estimate.typical.cost_usd.zip(arm.per_task.cost_usd).and_then(|(a, b)| a.checked_div(b));
+            ratio.map_or_else(|| UNKNOWN.into(), |ratio| format!("{}%", figures::change(float(ratio))))
+        })
+        .figures("passes measured", |(arm, _)| per_task(|counts| counts.passes)(arm))
+        .figures("passes simulated", |(_, estimate)| count(estimate.typical.passes))
+        .table
+}
+
+pub fn routing(routing: &Routing) -> Table {
+    Table::of("task", at_most(MOST_ROWS, &routing.tasks), |route| route.task.clone())
+        .words("send it to", |route| text::name(&route.winner))
+        .figures("per 1,000 tasks", |route| usd_per_thousand(route.cost_usd))
+        .table
+}
+
+/// Why trials did not pass, the commonest reason first.
+pub fn setbacks(scenario: &ScenarioResult) -> Table {
+    let mut reasons: IndexMap<_, usize> = IndexMap::new();
+    for record in scenario.trials.iter().map(|trial| &trial.record) {
+        if !matches!(record.status, Status::Passed | Status::Ungraded) {
+            *reasons.entry((&record.arm, status_name(record.status), record.reason.as_deref())).or_default() += 1;
+        }
+    }
+    let reasons: Vec<_> = reasons.sorted_by(|_, a, _, b| b.cmp(a)).take(MOST_ROWS).collect();
+    Table::of("arm", &reasons, |((arm, ..), _)| arm.to_string())
+        .words("status", |((_, status, _), _)| *status)
+        .words("reason", |((.., reason), _)| reason.unwrap_or_default())
+        .figures("trials", |(_, trials)| number(*trials as f64))
+        .table
+}
+
+pub fn assumptions(scenario: &ScenarioResult) -> Table {
+    Table::of("assumption", &scenario.setup.assumptions, |row| row.name.clone())
+        .words("meaning", |row| row.meaning.clone())
+        .figures("low", |row| number(row.low))
+        .figures("typical", |row| number(row.typical))
+        .figures("high", |row| number(row.high))
+        .words("source", |row| row.source.clone())
+        .table
+}
+
+/// What was run, one row a scenario.
+pub fn provenance(scenarios: &[ScenarioResult]) -> Table {
+    let params = |scenario: &ScenarioResult| {
+        let all: IndexMap<_, _> = scenario.params.iter().chain(&scenario.setup.changed).collect();
+        let all = all.iter().map(|(key, value)| text::name(&format!("{key}={}", text::value(value))));
+        all.collect::<Vec<_>>().join(", ")
+    };
+    Table::of("scenario", scenarios, |scenario| scenario.label.clone())
+        .words("origin", words::provenance)
+        .words("costs", words::basis)
+        .words("parameters", params)
+        .table
+}

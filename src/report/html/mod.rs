@@ -1,0 +1,284 @@
+//! One self-contained page, with no script and no outside request.
+
+mod canvas;
+mod charts;
+mod ledger;
+mod scenario;
+mod transcripts;
+mod trials;
+
+use askama::Template;
+use indexmap::IndexSet;
+
+use self::canvas::{Key, Plot, Strip, Strips};
+use self::scenario::{Evidence, Verdict};
+use self::transcripts::Transcripts;
+use super::figures::{self, counted};
+use super::table::{Cell, Row, Table, Tone, at_most};
+use super::text::{self, first_of};
+use super::{tables, tally, words};
+use crate::analysis::{Check, Results, ScenarioResult, Tally};
+
+// These shares keep the page under 10 MB, whatever was run.
+const SCENARIO_BYTES: usize = 3_000_000;
+const TRANSCRIPT_BYTES: usize = 3_000_000;
+const MOST_SCENARIOS: usize = 200;
+const MOST_COMPARISONS: usize = 400;
+const MOST_SWEEPS: usize = 24;
+const MOST_ROWS: usize = 500;
+const LISTED: usize = 20;
+
+/// Gives each arm's name one colour for the whole page.
+struct Palette(IndexSet<String>);
+
+impl Palette {
+    const COLOURS: usize = 8;
+
+    fn of(results: &Results) -> Self {
+        Self(results.scenarios.iter().flat_map(|scenario| &scenario.arms).map(|arm| text::name(&arm.name)).collect())
+    }
+
+    /// Lines differ in their dashes too, so that colour is never the only sign.
+    fn class(&self, arm: &str) -> String {
+        let index = self.0.get_index_of(&text::name(arm)).unwrap_or_default();
+        format!("arm{} dash{}", index % Self::COLOURS, [0, 0, 1, 2, 3, 1, 2][index % 7])
+    }
+
+    fn line_key(&self, arm: &str) -> Key {
+        Key { class: format!("line {}", self.class(arm)), label: text::name(arm) }
+    }
+
+    fn strip(&self, arm: &str) -> Strip {
+        Strip { class: self.class(arm), label: text::name(arm), ..Strip::default() }
+    }
+
+    /// A table whose rows are arms.
+    fn grid(&self, table: Table) -> Grid {
+        Grid { swatches: table.rows.iter().map(|row| self.class(&row.name)).collect(), ..Grid::plain(table) }
+    }
+}
+
+#[derive(Template)]
+#[template(path = "table.html")]
+struct Grid {
+    table: Table,
+    /// The class of each row's swatch.
+    swatches: Vec<String>,
+    winner: Option<String>,
+}
+
+impl Grid {
+    fn plain(table: Table) -> Self {
+        Self { table: table.trimmed(), swatches: Vec::new(), winner: None }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.table.rows.is_empty()
+    }
+
+    fn wins(&self, row: &Row) -> bool {
+        self.winner.as_ref() == Some(&row.name)
+    }
+}
+
+#[derive(Template)]
+#[template(
+    ext = "html",
+    source = r#"<span class="{{ self::tone(cell) }}">{{ cell.text }}</span>
+{%- if !cell.aside.is_empty() %} <span class="faint">{{ cell.aside }}</span>{% endif %}"#
+)]
+struct CellHtml<'a> {
+    cell: &'a Cell,
+}
+
+fn cell(cell: &Cell) -> CellHtml<'_> {
+    CellHtml { cell }
+}
+
+fn tone(cell: &Cell) -> &'static str {
+    match cell.tone {
+        Tone::Plain => "plain",
+        Tone::Good => "good",
+        Tone::Bad => "bad",
+        Tone::Open => "open",
+    }
+}
+
+/// A sentence, with what stood between backticks set as code.
+#[derive(Template)]
+#[template(
+    ext = "html",
+    source = "{% for (span, is_code) in text::spans(sentence) %}\
+              {% if is_code %}<code>{{ span }}</code>{% else %}{{ span }}{% endif %}{% endfor %}"
+)]
+struct Prose {
+    sentence: String,
+}
+
+fn prose(sentence: &str) -> Prose {
+    Prose { sentence: text::sentence(sentence) }
+}
+
+/// A scenario of a suite, or a point of a sweep.
+#[derive(Template)]
+#[template(path = "scenario.html")]
+struct Section<'a> {
+    number: usize,
+    scenario: &'a ScenarioResult,
+    verdict: Verdict<'a>,
+    evidence: Evidence,
+}
+
+#[derive(Template)]
+#[template(path = "report.html")]
+struct Page<'a> {
+    results: &'a Results,
+    title: String,
+    provenance: String,
+    simulated: bool,
+    failures: Vec<String>,
+    /// The whole of a report on one scenario.
+    single: Option<(&'a ScenarioResult, Verdict<'a>, Evidence)>,
+    listed: &'a [ScenarioResult],
+    palette: &'a Palette,
+    suite: Grid,
+    ratios: Option<Strips>,
+    sections: Vec<String>,
+    sweeps: Vec<(&'a str, Plot, Grid)>,
+    transcripts: Vec<Transcripts>,
+    checks: Grid,
+    runs: Grid,
+    /// Each distinct set of assumptions, with the scenarios that used it.
+    assumptions: Vec<(String, Grid)>,
+    notes: Vec<String>,
+}
+
+impl Page<'_> {
+    /// The class of the swatch beside a verdict.
+    fn winner_class(&self, scenario: &ScenarioResult) -> Option<String> {
+        scenario.verdict.winner.as_ref().map(|winner| self.palette.class(winner))
+    }
+}
+
+pub fn report(results: &Results) -> String {
+    let (palette, objective) = (&Palette::of(results), results.objective);
+    let listed = at_most(MOST_SCENARIOS, &results.scenarios);
+    let single = if let [scenario] = listed { Some(scenario) } else { None };
+    let sections = if single.is_some() { Vec::new() } else { sections(results, listed, palette) };
+    let detailed = at_most(sections.len().max(1), listed);
+    let most_arms = listed.iter().map(|scenario| scenario.arms.len()).fold(1, usize::max);
+    let sweeps = at_most(MOST_SWEEPS, &results.sweeps).iter().map(|sweep| {
+        let table = Grid::plain(tables::sweep(sweep, objective, ledger::MOST_ROWS));
+        (sweep.summary.as_str(), charts::sweep(sweep, objective, palette), table)
+    });
+    let page = Page {
+        results,
+        title: title(results),
+        provenance: single.map_or_else(|| words::shared_origin(results).unwrap_or_default(), words::provenance),
+        simulated: results.scenarios.iter().any(words::is_simulated),
+        failures: words::failures(results, 5),
+        single: single.map(|one| (one, Verdict::new(one, objective, palette), Evidence::new(one, objective, palette))),
+        listed,
+        palette,
+        suite: Grid::plain(tables::suite(results)),
+        ratios: charts::ratios(at_most(MOST_COMPARISONS / most_arms, listed), objective, palette),
+        sections,
+        sweeps: sweeps.collect(),
+        transcripts: detailed
+            .iter()
+            .map(|each| transcripts::of(each, palette, TRANSCRIPT_BYTES / detailed.len()))
+            .collect(),
+        checks: Grid::plain(checks(results)),
+        runs: Grid::plain(ledger::provenance(listed)),
+        assumptions: assumptions(detailed),
+        notes: first_of(LISTED, results.notes.iter().cloned()),
+    };
+    page.to_string()
+}
+
+fn title(results: &Results) -> String {
+    match (results.scenarios.as_slice(), results.sweeps.as_slice()) {
+        ([scenario], _) => text::name(&scenario.label),
+        (points, [sweep]) if points.len() == sweep.values.len() => {
+            format!("{} by {}", text::name(&sweep.scenario), text::name(&sweep.key))
+        }
+        (scenarios, _) => counted(scenarios.len(), "scenario"),
+    }
+}
+
+fn sections(results: &Results, scenarios: &[ScenarioResult], palette: &Palette) -> Vec<String> {
+    let rendered = scenarios.iter().zip(1..).map(|(scenario, number)| {
+        let verdict = Verdict::new(scenario, results.objective, palette);
+        Section { number, scenario, verdict, evidence: Evidence::new(scenario, results.objective, palette) }.to_string()
+    });
+    let mut used = 0;
+    let fits = |section: &String| {
+        used += section.len();
+        used == section.len() || used <= SCENARIO_BYTES
+    };
+    rendered.take_while(fits).collect()
+}
+
+/// The checks, failed ones first.
+fn checks(results: &Results) -> Table {
+    let mut checks: Vec<&Check> = results.checks.iter().collect();
+    checks.sort_by_key(|check| check.passed);
+    let outcome = |passed| if passed { Cell::from("passed") } else { Cell::from("failed").toned(Tone::Bad) };
+    Table::of("check", at_most(MOST_ROWS, &checks), |check| check.name.clone())
+        .words(
+            "scenario",
+            |check| if results.scenarios.len() > 1 { text::name(&check.scenario) } else { String::new() },
+        )
+        .words("outcome", |check| outcome(check.passed))
+        .words("message", |check| check.message.clone())
+        .table
+}
+
+fn assumptions(scenarios: &[ScenarioResult]) -> Vec<(String, Grid)> {
+    let mut sets: Vec<Vec<&ScenarioResult>> = Vec::new();
+    for scenario in scenarios.iter().filter(|scenario| !scenario.setup.assumptions.is_empty()) {
+        match sets.iter_mut().find(|set| set[0].setup.assumptions == scenario.setup.assumptions) {
+            Some(set) => set.push(scenario),
+            None => sets.push(vec![scenario]),
+        }
+    }
+    let described = sets.iter().map(|set| {
+        let labels: Vec<String> = set.iter().map(|scenario| text::name(&scenario.label)).collect();
+        (labels.join(", "), Grid::plain(ledger::assumptions(set[0])))
+    });
+    described.collect()
+}
+
+#[derive(Template)]
+#[template(path = "tally.html")]
+struct TallyPage<'a> {
+    tally: &'a Tally,
+    title: &'static str,
+    failures: Vec<String>,
+    costs: Grid,
+    models: Grid,
+    files: Grid,
+    /// How many conversations would gain, their table, and what was assumed.
+    what_if: Option<(String, Grid, &'a [String])>,
+    notes: Vec<String>,
+}
+
+pub fn tally(tally: &Tally) -> String {
+    let what_if = tally.what_if.as_ref().map(|what_if| {
+        let table = tally::what_if(what_if, MOST_ROWS)
+            .figures("result tokens", |row| figures::count(row.result_tokens.into()))
+            .words("tools", |row| text::name(&row.tools.join(", ")));
+        (tally::what_if_scope(what_if, MOST_ROWS), Grid::plain(table.table), what_if.assumptions.as_slice())
+    });
+    let page = TallyPage {
+        tally,
+        title: "tally",
+        failures: tally::failures(tally, LISTED),
+        costs: Grid::plain(tally::costs(tally)),
+        models: Grid::plain(tally::models(tally)),
+        files: Grid::plain(tally::files(tally, MOST_ROWS)),
+        what_if,
+        notes: first_of(LISTED, tally.notes.iter().cloned()),
+    };
+    page.to_string()
+}

@@ -1,0 +1,132 @@
+//! One scenario's part of the page.
+
+use askama::Template;
+
+use super::canvas::{Plot, Strips};
+use super::{Grid, Palette, charts, ledger, prose, trials};
+use crate::analysis::{Objective, ScenarioResult};
+use crate::files::clip;
+use crate::report::figures::{self, counted, number};
+use crate::report::table::{Table, at_most};
+use crate::report::text::{self, first_of};
+use crate::report::{printable, words};
+
+const LISTED: usize = 20;
+const LONGEST_TOOLS: usize = 200_000;
+
+/// The verdict with its figures and reasons: the first screen of a report on one scenario.
+#[derive(Template)]
+#[template(path = "verdict.html")]
+pub struct Verdict<'a> {
+    scenario: &'a ScenarioResult,
+    table: Grid,
+    basis: String,
+    why: Vec<String>,
+    next: Vec<String>,
+}
+
+impl<'a> Verdict<'a> {
+    pub fn new(scenario: &'a ScenarioResult, objective: Objective, palette: &Palette) -> Self {
+        let routing = scenario.routing.iter().map(|routing| &routing.summary);
+        let mut table = palette.grid(ledger::headline(scenario, objective));
+        table.winner = scenario.verdict.winner.as_deref().map(text::name);
+        Self {
+            scenario,
+            table,
+            basis: format!("Costs are {}. {}", words::basis(scenario), words::legend(std::slice::from_ref(scenario))),
+            why: first_of(LISTED, scenario.explanation.iter().chain(routing).cloned()),
+            next: first_of(LISTED, scenario.verdict.next_step.iter().chain(&scenario.advice).cloned()),
+        }
+    }
+}
+
+/// The charts and tables behind a verdict.
+#[derive(Template)]
+#[template(path = "evidence.html")]
+pub struct Evidence {
+    simulated: bool,
+    breakdown: Option<(Strips, Grid)>,
+    volume: Option<Plot>,
+    month: Vec<Grid>,
+    month_reading: String,
+    dots: Option<Strips>,
+    setbacks: Grid,
+    context: Option<Plot>,
+    timeline: Option<Strips>,
+    routing: Option<(String, Grid)>,
+    estimate: Grid,
+    figures: Vec<Grid>,
+    /// The winning arm's name and its `tools`.
+    tools: Option<(String, String)>,
+    /// What differs in each stale fixture, in words and as text.
+    stale: Vec<(String, Option<String>)>,
+    notes: Vec<String>,
+}
+
+impl Evidence {
+    pub fn new(scenario: &ScenarioResult, objective: Objective, palette: &Palette) -> Self {
+        let arms = trials::by_arm(scenario);
+        let examples = trials::examples(scenario, &arms);
+        let grids = |tables: Vec<Table>| tables.into_iter().map(|table| palette.grid(table)).collect();
+        let routing = scenario.routing.as_ref().map(|routing| {
+            let rest = routing.tasks.len().saturating_sub(ledger::MOST_ROWS);
+            let rest =
+                if rest > 0 { format!(" results.json lists {}.", counted(rest, "more task")) } else { String::new() };
+            (format!("{}{rest}", routing.summary), Grid::plain(ledger::routing(routing)))
+        });
+        Self {
+            simulated: words::is_simulated(scenario),
+            breakdown: charts::breakdown(scenario, palette)
+                .map(|chart| (chart, palette.grid(ledger::breakdown(scenario)))),
+            volume: charts::volume(scenario, palette),
+            month: grids(ledger::month(scenario)),
+            month_reading: month_reading(scenario),
+            dots: trials::dots(scenario, &arms, objective, palette),
+            setbacks: palette.grid(ledger::setbacks(scenario)),
+            context: examples.as_ref().and_then(|examples| trials::context(examples, palette)),
+            timeline: examples.as_ref().and_then(|examples| trials::timeline(examples, palette)),
+            routing,
+            estimate: palette.grid(ledger::estimate(scenario)),
+            figures: grids(ledger::figures(scenario)),
+            tools: winning_tools(scenario),
+            stale: stale(scenario),
+            notes: first_of(LISTED, words::notes(scenario).into_iter()),
+        }
+    }
+}
+
+fn month_reading(scenario: &ScenarioResult) -> String {
+    let Some(month) = scenario.forecast.first() else { return String::new() };
+    let volume = &scenario.setup.volume;
+    let tasks = format!("The tables are for {} tasks a month", number(month.tasks_per_month as f64));
+    if scenario.forecast.iter().all(|month| month.container_hours.is_zero()) {
+        return tasks + ".";
+    }
+    format!(
+        "{tasks}, at {} a container, after the free hours ({} of them used elsewhere). The worst case bills a \
+         container's minimum on every request.",
+        counted(volume.tasks_per_container as usize, "task"),
+        if volume.free_hours_used == 0 { "none".into() } else { number(volume.free_hours_used as f64) },
+    )
+}
+
+fn winning_tools(scenario: &ScenarioResult) -> Option<(String, String)> {
+    let winner = scenario.setup.arms.iter().find(|arm| Some(&arm.name) == scenario.verdict.winner.as_ref())?;
+    let json = format!("{:#}", Some(&winner.tools).filter(|tools| !tools.is_null())?);
+    let too_long = || "These are too long to show. results.json has them, in setup.arms.".to_owned();
+    Some((text::name(&winner.name), if json.len() > LONGEST_TOOLS { too_long() } else { printable(&json) }))
+}
+
+fn stale(scenario: &ScenarioResult) -> Vec<(String, Option<String>)> {
+    let entries = at_most(LISTED, &scenario.setup.stale).iter().map(|stale| {
+        let task = stale.task.as_ref().map(|task| format!(", {}", text::name(task))).unwrap_or_default();
+        let estimate = stale.estimated_cost_change.map(|share| figures::change(1.0 + share));
+        let estimate = estimate.map(|change| format!(" Estimated change in cost: {change}%.")).unwrap_or_default();
+        let allowed = if stale.tolerated { " Allowed, on that estimate." } else { "" };
+        let said =
+            format!("{}{task}: {}.{estimate}{allowed}", text::name(&stale.arm), stale.reason.trim_end_matches('.'));
+        (said, stale.difference.as_deref().map(|difference| printable(&clip(difference, 4000))))
+    });
+    let rest = scenario.setup.stale.len().saturating_sub(LISTED);
+    entries.chain((rest > 0).then(|| (format!("And {rest} more, which results.json lists."), None))).collect()
+}

@@ -1,0 +1,153 @@
+//! `summary.md`: a pull request comment. It holds no prompt, result, answer or tool definition.
+
+use super::figures::counted;
+use super::table::{Cell, Table};
+use super::text::{self, first_of};
+use super::{tables, words};
+use crate::analysis::{Results, ScenarioResult};
+
+/// GitHub refuses a comment of more than 65,536 characters.
+const LONGEST: usize = 60_000;
+const LISTED: usize = 20;
+
+pub fn summary(results: &Results) -> String {
+    let title = match results.scenarios.as_slice() {
+        [scenario] => scenario.verdict.headline.clone(),
+        scenarios => counted(scenarios.len(), "scenario"),
+    };
+    let simulated = results.scenarios.iter().any(words::is_simulated).then_some(words::SIMULATED);
+    let opening = [
+        format!("## callcost: {}", escape(&text::name(&title))),
+        prose(&results.summary),
+        simulated.map(|notice| format!("**{notice}**")).unwrap_or_default(),
+        list(words::failures(results, LISTED)),
+        list(first_of(
+            LISTED,
+            results.sweeps.iter().map(|sweep| sweep.summary.clone()).filter(|s| *s != results.summary),
+        )),
+        overview(results),
+        table(tables::suite(results)),
+    ];
+    let scenarios = results.scenarios.iter().map(|each| scenario(results, each));
+    let mut comment = String::new();
+    for block in opening.into_iter().chain(scenarios).filter(|block| !block.is_empty()) {
+        if comment.len() + block.len() > LONGEST {
+            comment += "The rest does not fit in a comment; results.json has all of it.\n\n";
+            break;
+        }
+        comment += &(block + "\n\n");
+    }
+    let checks = words::checks(results);
+    let small_print = format!("{checks} {} {}", words::prices(&results.prices), words::legend(&results.scenarios));
+    format!("{comment}<sub>{}</sub>\n", escape(small_print.trim_end()))
+}
+
+fn overview(results: &Results) -> String {
+    if results.scenarios.len() < 2 {
+        return String::new();
+    }
+    let overview = Table::of("scenario", super::table::at_most(100, &results.scenarios), |each| each.label.clone())
+        .words("verdict", |each| words::verdict(&each.verdict))
+        .words("origin", words::origin);
+    table(overview.table)
+}
+
+fn scenario(results: &Results, scenario: &ScenarioResult) -> String {
+    let alone = results.scenarios.len() == 1;
+    let routing = scenario.routing.iter().map(|routing| &routing.summary);
+    let reasons = scenario.explanation.iter().chain(routing).chain(&scenario.advice).cloned();
+    let blocks = [
+        format!("### {}", escape(&text::name(&scenario.label))),
+        if alone { String::new() } else { prose(&scenario.verdict.summary) },
+        table(tables::cost(scenario, results.objective)),
+        prose(&format!("Costs {}; {}.", words::basis(scenario), words::provenance(scenario))),
+        scenario.verdict.next_step.as_ref().map(|step| format!("**Next:** {}", prose(step))).unwrap_or_default(),
+        "<details><summary>Usage, forecast and reasons</summary>".into(),
+        table(tables::usage(scenario)),
+        table(tables::month(scenario).table),
+        list(first_of(LISTED, reasons.chain(words::notes(scenario)))),
+        "</details>".into(),
+    ];
+    blocks.into_iter().filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+fn list(items: Vec<String>) -> String {
+    items.iter().map(|item| format!("- {}", prose(item))).collect::<Vec<_>>().join("\n")
+}
+
+fn table(table: Table) -> String {
+    let table = table.trimmed();
+    if table.rows.is_empty() {
+        return String::new();
+    }
+    let line = |first: &str, rest: Vec<String>| format!("| {first} | {} |", rest.join(" | "));
+    let titles = table.columns.iter().map(|column| escape(&column.title)).collect();
+    let rules = table.columns.iter().map(|column| if column.figures { "--:" } else { ":--" }.into()).collect();
+    let cells = |cells: &[Cell]| cells.iter().map(|cell| escape(&cell.plain())).collect();
+    let rows = table.rows.iter().map(|row| line(&escape(&row.name), cells(&row.cells)));
+    [line(&escape(&table.corner), titles), line(":--", rules)].into_iter().chain(rows).collect::<Vec<_>>().join("\n")
+}
+
+/// A sentence, with its commands kept as code.
+fn prose(sentence: &str) -> String {
+    let sentence = text::sentence(sentence);
+    let span = |(text, is_code): (&str, bool)| if is_code { format!("`{text}`") } else { escape(text) };
+    text::spans(&sentence).into_iter().map(span).collect()
+}
+
+/// One line of text that makes no markup, link, mention, reference or emoji.
+fn escape(line: &str) -> String {
+    // GitHub finds mentions and addresses after it has parsed the Markdown, so a backslash would not stop them.
+    const BREAK: char = '\u{200b}';
+    let mut safe = String::with_capacity(line.len());
+    for (at, c) in line.char_indices() {
+        let (before, after) = (&line[..at], &line[at + c.len_utf8()..]);
+        let follows =
+            |word: &str| before.get(at.saturating_sub(word.len())..).is_some_and(|end| end.eq_ignore_ascii_case(word));
+        let before_digit = after.starts_with(|c: char| c.is_ascii_digit());
+        let before_space = after.is_empty() || after.starts_with(' ');
+        let is_markup = match c {
+            '\\' | '`' | '*' | '[' | ']' | '|' | '~' | '#' => true,
+            '_' => !(before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric)),
+            '$' => !before_digit,
+            '(' => follows("]"),
+            '-' | '+' => at == 0 && !before_digit,
+            '.' | ')' => at > 0 && before_space && before.bytes().all(|byte| byte.is_ascii_digit()),
+            _ => false,
+        };
+        match c {
+            '<' => safe.push_str("&lt;"),
+            '>' => safe.push_str("&gt;"),
+            '&' => safe.push_str("&amp;"),
+            _ if is_markup => safe.extend(['\\', c]),
+            '.' if follows("www") => safe.extend([BREAK, c]),
+            _ => safe.push(c),
+        }
+        if (matches!(c, '@' | '#' | ':') && !before_space) || (c == '-' && follows("gh")) {
+            safe.push(BREAK);
+        }
+    }
+    safe
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_ordinary_sentence_is_left_as_it_is() {
+        let sentence = "get_rows costs $31.20 (-63%, simulated): run `callcost run a_b.yaml --live`.";
+        assert_eq!(prose(sentence), sentence);
+    }
+
+    #[test]
+    fn markup_mentions_and_addresses_are_defused() {
+        let shown = |text| prose(text).replace('\u{200b}', "^");
+        assert_eq!(shown("@team #12 GH-3 :x:"), "@^team \\#^12 GH-^3 :^x:");
+        assert_eq!(
+            shown("![a](http://example.com) www.example.com"),
+            "!\\[a\\]\\(http:^//example.com) www^.example.com"
+        );
+        assert_eq!(shown("- <b>|*a*\n_b_ `"), "\\- &lt;b&gt;\\|\\*a\\* \\_b\\_ \\`");
+    }
+}

@@ -1,0 +1,131 @@
+//! A table of text, which the terminal, Markdown and HTML each set in their own way.
+
+use super::text;
+
+/// What a verdict's word means. Nothing else has a colour.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tone {
+    #[default]
+    Plain,
+    Good,
+    Bad,
+    Open,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Cell {
+    pub text: String,
+    /// Bounds or a remark, set more faintly.
+    pub aside: String,
+    pub tone: Tone,
+}
+
+impl<T: Into<String>> From<T> for Cell {
+    fn from(text: T) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+}
+
+impl Cell {
+    pub fn toned(self, tone: Tone) -> Self {
+        Self { tone, ..self }
+    }
+
+    pub fn beside(self, aside: impl Into<String>) -> Self {
+        Self { aside: aside.into(), ..self }
+    }
+
+    /// The text and its aside together.
+    pub fn plain(&self) -> String {
+        if self.aside.is_empty() { self.text.clone() } else { format!("{} {}", self.text, self.aside) }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Column {
+    pub title: String,
+    /// Figures are set flush right, and words flush left.
+    pub figures: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Row {
+    /// The line above the first row of a group.
+    pub heading: Vec<Cell>,
+    pub name: String,
+    pub cells: Vec<Cell>,
+}
+
+/// Named rows. Every text in it is printable and on one line.
+#[derive(Clone, Debug, Default)]
+pub struct Table {
+    /// What stands above the names.
+    pub corner: String,
+    pub columns: Vec<Column>,
+    pub rows: Vec<Row>,
+}
+
+impl Table {
+    /// Starts a table with a row for each item.
+    pub fn of<'a, T>(corner: &str, items: &'a [T], name: impl Fn(&T) -> String) -> Builder<'a, T> {
+        let row = |item| Row { heading: Vec::new(), name: text::name(&name(item)), cells: Vec::new() };
+        let rows = items.iter().map(row).collect();
+        Builder { items, table: Self { corner: text::name(corner), columns: Vec::new(), rows } }
+    }
+
+    /// Tables with the same columns, one under another, each below its heading.
+    pub fn grouped(groups: impl Iterator<Item = (Vec<Cell>, Self)>) -> Self {
+        let headed = groups.map(|(heading, mut table)| {
+            if let Some(first) = table.rows.first_mut() {
+                first.heading = heading;
+            }
+            table
+        });
+        let joined = headed.reduce(|mut all, next| {
+            all.rows.extend(next.rows);
+            all
+        });
+        joined.unwrap_or_default()
+    }
+
+    /// Leaves out the columns in which no row has anything to say.
+    pub fn trimmed(mut self) -> Self {
+        for index in (0..self.columns.len()).rev() {
+            if self.rows.iter().all(|row| row.cells[index].text.is_empty()) {
+                self.columns.remove(index);
+                self.rows.iter_mut().for_each(|row| drop(row.cells.remove(index)));
+            }
+        }
+        self
+    }
+}
+
+/// Adds columns to a table, each as a function of a row's item.
+pub struct Builder<'a, T> {
+    items: &'a [T],
+    pub table: Table,
+}
+
+impl<T> Builder<'_, T> {
+    pub fn figures<C: Into<Cell>>(self, title: &str, cell: impl FnMut(&T) -> C) -> Self {
+        self.column(title, true, cell)
+    }
+
+    pub fn words<C: Into<Cell>>(self, title: &str, cell: impl FnMut(&T) -> C) -> Self {
+        self.column(title, false, cell)
+    }
+
+    fn column<C: Into<Cell>>(mut self, title: &str, figures: bool, mut cell: impl FnMut(&T) -> C) -> Self {
+        self.table.columns.push(Column { title: text::name(title), figures });
+        for (row, item) in self.table.rows.iter_mut().zip(self.items) {
+            let cell: Cell = cell(item).into();
+            row.cells.push(Cell { text: text::sentence(&cell.text), ..cell });
+        }
+        self
+    }
+}
+
+/// The first items of a list that may be too long to show.
+pub fn at_most<T>(most: usize, items: &[T]) -> &[T] {
+    &items[..items.len().min(most)]
+}

@@ -1,0 +1,119 @@
+//! The tables and sentences of a tally, for the terminal and HTML.
+
+use std::cmp::Reverse;
+
+use rust_decimal::Decimal;
+
+use super::figures::{self, count, counted, usd, usd_parts};
+use super::table::{Builder, Table, at_most};
+use super::tables::usd_range;
+use super::text::{first_of, name};
+use crate::analysis::{FileTally, Tally, WhatIf, WhatIfRow};
+use crate::billing::{Counts, float};
+
+pub const WHAT_IF: &str = "What if these conversations were programmatic? (simulated)";
+
+/// One sentence on the whole tally.
+pub fn summary(tally: &Tally) -> String {
+    let totals = &tally.totals;
+    let requests = counted(float(totals.requests) as usize, "request");
+    let cost = match totals.cost_usd {
+        Some(_) => format!("cost {} at list price", usd(totals.cost_usd)),
+        None => "had an unknown cost, since a model is unpriced".into(),
+    };
+    let simulated = if tally.simulated { " Some or all of this traffic is simulated." } else { "" };
+    let unread = match tally.unreadable.len() {
+        0 => String::new(),
+        files => format!(", leaving out {} that could not be read", counted(files, "file")),
+    };
+    format!("{requests} in {} {cost}{unread}.{simulated}", counted(tally.files.len(), "file"))
+}
+
+/// What the totals leave out.
+pub fn failures(tally: &Tally, most: usize) -> Vec<String> {
+    let unpriced = tally.unpriced.iter().map(|model| {
+        format!("Unpriced: the price book lacks a rate for {}. Add it with `--prices FILE`.", name(model))
+    });
+    let unreadable = tally.unreadable.iter().map(|file| format!("Not counted: {}: {}", file.path, file.reason));
+    first_of(most, unpriced.chain(unreadable))
+}
+
+fn usage<T>(table: Builder<'_, T>, totals: impl Fn(&T) -> &Counts) -> Builder<'_, T> {
+    table
+        .figures("requests", |item| count(totals(item).requests))
+        .figures("passes", |item| count(totals(item).passes))
+        .figures("tokens in", |item| count(totals(item).prompt_tokens()))
+        .figures("tokens out", |item| count(totals(item).output_tokens))
+        .figures("cost", |item| usd(totals(item).cost_usd))
+}
+
+pub fn models(tally: &Tally) -> Table {
+    usage(Table::of("model", at_most(200, &tally.models), |model| model.model.clone()), |model| &model.totals).table
+}
+
+/// The end of a path, which tells files apart better than its start.
+fn path_end(path: &str) -> String {
+    const LONGEST: usize = 76;
+    match path.char_indices().rev().nth(LONGEST) {
+        Some((cut, c)) => format!("…{}", &path[cut + c.len_utf8()..]),
+        None => path.to_owned(),
+    }
+}
+
+/// The costliest files. Unpriced ones come first, since they may be.
+pub fn files(tally: &Tally, most: usize) -> Table {
+    let mut files: Vec<&FileTally> = tally.files.iter().collect();
+    files.sort_by_key(|file| Reverse(file.totals.cost_usd.unwrap_or(Decimal::MAX)));
+    usage(Table::of("file", at_most(most, &files), |file| path_end(&file.path)), |file| &file.totals).table
+}
+
+pub fn files_left_out(tally: &Tally, most: usize) -> String {
+    match tally.files.len() {
+        files if files > most => format!("These are the {most} costliest of {}.", counted(files, "file")),
+        _ => String::new(),
+    }
+}
+
+/// Each kind of use, with its quantity and cost.
+pub fn costs(tally: &Tally) -> Table {
+    let all = &tally.totals;
+    let parts = [
+        ("uncached input tokens", all.input_tokens, all.input_cost_usd),
+        ("cache write tokens", all.cache_write_5m_tokens + all.cache_write_1h_tokens, all.cache_write_cost_usd),
+        ("cache read tokens", all.cache_read_tokens, all.cache_read_cost_usd),
+        ("output tokens", all.output_tokens, all.output_cost_usd),
+        ("container minutes (derived)", all.billed_container_minutes, all.container_cost_usd),
+        ("web searches", all.web_searches, all.fee_cost_usd),
+    ];
+    let costs = usd_parts(&parts.map(|(.., cost)| cost));
+    let mut rows: Vec<_> = parts.iter().zip(costs).map(|(part, cost)| (part.0, count(part.1), cost)).collect();
+    rows.push(("total", String::new(), usd(all.cost_usd)));
+    Table::of("all traffic", &rows, |row| row.0.into())
+        .figures("quantity", |row| row.1.clone())
+        .figures("cost", |row| row.2.clone())
+        .table
+}
+
+pub fn what_if_scope(what_if: &WhatIf, most: usize) -> String {
+    let all = what_if.conversations.len();
+    let saving = what_if.conversations.iter().filter(|row| row.estimated_saving_usd > Decimal::ZERO).count();
+    let shown = if all > most { format!(" These are the {most} largest savings.") } else { String::new() };
+    match all {
+        0 => "No conversation called tools directly, so there is nothing to estimate.".into(),
+        _ => format!(
+            "An estimated {} of {} would cost less.{shown}",
+            figures::number(saving as f64),
+            counted(all, "conversation")
+        ),
+    }
+}
+
+pub fn what_if(what_if: &WhatIf, most: usize) -> Builder<'_, WhatIfRow> {
+    let label = |row: &WhatIfRow| format!("{} #{}", path_end(&row.path), row.conversation);
+    Table::of("conversation", at_most(most, &what_if.conversations), label)
+        .figures("calls", |row| count(row.tool_calls.into()))
+        .figures("recorded", |row| usd(Some(row.recorded_cost_usd)))
+        .figures("simulated", |row| usd(Some(row.estimated_typical_usd)))
+        .figures("range", |row| usd_range(row.estimated_low_usd, row.estimated_high_usd))
+        .figures("saving", |row| usd(Some(row.estimated_saving_usd)))
+}

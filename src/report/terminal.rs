@@ -1,0 +1,228 @@
+//! Tables and sentences for a terminal or a CI log. The verdict comes last, where the eye stops.
+
+use anstyle::{AnsiColor, Style};
+use textwrap::core::display_width;
+use textwrap::{Options, WordSeparator, WordSplitter};
+
+use super::table::{Cell, Table, Tone};
+use super::text::{self, first_of};
+use super::{tables, tally, words};
+use crate::analysis::{Results, ScenarioResult, Tally};
+
+const BOLD: Style = Style::new().bold();
+const FAINT: Style = Style::new().dimmed();
+const PLAIN: Style = Style::new();
+const GAP: &str = "  ";
+/// How many sentences of one kind are printed.
+const LISTED: usize = 20;
+
+pub fn results(results: &Results, width: usize) -> String {
+    let mut screen = Screen::new(width);
+    match results.scenarios.as_slice() {
+        [scenario] => one_scenario(&mut screen, results, scenario),
+        _ => several_scenarios(&mut screen, results),
+    }
+    let simulated = if results.scenarios.iter().any(words::is_simulated) { words::SIMULATED } else { "" };
+    let small_print = [&words::legend(&results.scenarios), simulated, &words::prices(&results.prices)];
+    screen.paragraph(&small_print.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join(" "), FAINT);
+    screen.list("Notes", first_of(LISTED, results.notes.iter().cloned()), PLAIN);
+    let break_evens = results.sweeps.iter().map(|sweep| &sweep.summary).filter(|summary| **summary != results.summary);
+    screen.list("Break-even", break_evens.cloned().collect(), PLAIN);
+    screen.list("Next", words::next_steps(results, 3), PLAIN);
+    screen.list("", words::failures(results, LISTED), style(Tone::Bad));
+    screen.gap();
+    // Unlike `paragraph`, this keeps a command inside the sentence, which is to be pasted whole.
+    screen.wrap(&text::sentence(&results.summary), "", "", BOLD);
+    screen.text
+}
+
+fn one_scenario(screen: &mut Screen, results: &Results, scenario: &ScenarioResult) {
+    screen.heading(&[text::name(&scenario.label).into(), words::verdict(&scenario.verdict)]);
+    screen.paragraph(&format!("{}; costs {}", words::provenance(scenario), words::basis(scenario)), FAINT);
+    screen.table(tables::cost(scenario, results.objective));
+    screen.table(tables::usage(scenario));
+    screen.table(tables::month(scenario).table);
+    let routing = scenario.routing.iter().map(|routing| &routing.summary);
+    screen.list("Why", scenario.explanation.iter().take(3).chain(routing).cloned().collect(), PLAIN);
+    screen.list("Try", first_of(3, scenario.advice.iter().cloned()), PLAIN);
+    screen.list("Caveats", first_of(LISTED, words::notes(scenario).into_iter()), PLAIN);
+    screen.gap();
+}
+
+fn several_scenarios(screen: &mut Screen, results: &Results) {
+    let origin = words::shared_origin(results);
+    let label = |scenario: &ScenarioResult, remark: String| Cell::from(text::name(&scenario.label)).beside(remark);
+    let own_origin = |scenario| if origin.is_some() { String::new() } else { words::origin(scenario) };
+    let with_basis = |scenario| {
+        label(scenario, format!("{} {}", own_origin(scenario), words::basis(scenario)).trim_start().to_owned())
+    };
+    let scenarios = || results.scenarios.iter();
+    let title = super::figures::counted(results.scenarios.len(), "scenario");
+    screen.heading(&[Cell::from(title).beside(origin.clone().unwrap_or_default())]);
+    screen.table(Table::grouped(scenarios().map(|each| (vec![label(each, own_origin(each))], tables::usage(each)))));
+    screen.table(Table::grouped(scenarios().map(|each| (vec![with_basis(each)], tables::month(each).table))));
+    screen.table(tables::suite(results));
+    screen.table(Table::grouped(scenarios().map(|each| {
+        (vec![label(each, own_origin(each)), words::verdict(&each.verdict)], tables::cost(each, results.objective))
+    })));
+    screen.gap();
+}
+
+pub fn tally(tally: &Tally, width: usize) -> String {
+    let mut screen = Screen::new(width);
+    screen.table(tally::files(tally, LISTED));
+    screen.paragraph(&tally::files_left_out(tally, LISTED), FAINT);
+    screen.table(tally::models(tally));
+    screen.table(tally::costs(tally));
+    if let Some(what_if) = &tally.what_if {
+        screen.gap();
+        screen.paragraph(tally::WHAT_IF, BOLD);
+        screen.paragraph(&tally::what_if_scope(what_if, 10), PLAIN);
+        screen.table(tally::what_if(what_if, 10).table);
+        screen.list("Assumed", what_if.assumptions.clone(), FAINT);
+    }
+    screen.list("Notes", first_of(LISTED, tally.notes.iter().cloned()), PLAIN);
+    screen.list("", tally::failures(tally, 100), style(Tone::Bad));
+    screen.gap();
+    screen.paragraph(&words::prices(&tally.prices), FAINT);
+    screen.paragraph(&tally::summary(tally), BOLD);
+    screen.text
+}
+
+fn style(tone: Tone) -> Style {
+    match tone {
+        Tone::Plain => PLAIN,
+        Tone::Good => AnsiColor::Green.on_default(),
+        Tone::Bad => AnsiColor::Red.on_default(),
+        Tone::Open => AnsiColor::Yellow.on_default(),
+    }
+}
+
+fn paint(text: &str, style: Style) -> String {
+    // CI systems take `::name::`, `##[name]` and `##vso[name]` in a log as commands.
+    let text = text.replace("##", "# #").replace("##", "# #");
+    let text = if text.trim_start().starts_with("::") { text.replacen("::", ": :", 1) } else { text };
+    format!("{style}{text}{style:#}")
+}
+
+fn paint_cell(cell: &Cell, base: Style) -> String {
+    let text = paint(&cell.text, style(cell.tone).effects(base.get_effects()));
+    if cell.aside.is_empty() { text } else { format!("{text} {}", paint(&cell.aside, FAINT)) }
+}
+
+/// Lines of at most `width` columns, but for commands, which stay whole so that they can be copied.
+struct Screen {
+    text: String,
+    width: usize,
+}
+
+impl Screen {
+    fn new(width: usize) -> Self {
+        Self { text: String::new(), width: width.clamp(40, 120) }
+    }
+
+    fn line(&mut self, line: &str) {
+        self.text.push_str(line.trim_end());
+        self.text.push('\n');
+    }
+
+    fn gap(&mut self) {
+        if !self.text.is_empty() && !self.text.ends_with("\n\n") {
+            self.text.push('\n');
+        }
+    }
+
+    fn wrap(&mut self, text: &str, first: &str, later: &str, style: Style) {
+        let options = Options::new(self.width - later.len())
+            .word_separator(WordSeparator::AsciiSpace)
+            .word_splitter(WordSplitter::NoHyphenation);
+        for (index, line) in textwrap::wrap(text, options).iter().enumerate().filter(|(_, line)| !line.is_empty()) {
+            self.line(&format!("{}{}", if index == 0 { first } else { later }, paint(line, style)));
+        }
+    }
+
+    fn paragraph(&mut self, text: &str, style: Style) {
+        self.wrap(&text::sentence(text), "", "", style);
+    }
+
+    fn list(&mut self, title: &str, items: Vec<String>, style: Style) {
+        if items.is_empty() {
+            return;
+        }
+        self.gap();
+        self.paragraph(title, BOLD);
+        for item in items {
+            self.item(&text::sentence(&item), style);
+        }
+    }
+
+    fn item(&mut self, item: &str, style: Style) {
+        let (mut bullet, mut pending) = ("- ", String::new());
+        for (span, is_code) in text::spans(item) {
+            if is_code && span.starts_with("callcost ") {
+                self.wrap(std::mem::take(&mut pending).trim(), bullet, GAP, style);
+                self.line(&format!("    {}", paint(span, PLAIN)));
+                bullet = GAP;
+            } else if is_code {
+                pending += &format!("`{span}`");
+            } else {
+                pending += if pending.is_empty() && bullet == GAP { span.trim_start_matches(['.', ',']) } else { span };
+            }
+        }
+        self.wrap(pending.trim(), bullet, GAP, style);
+    }
+
+    fn heading(&mut self, cells: &[Cell]) {
+        let line = cells.iter().map(|cell| paint_cell(cell, BOLD)).collect::<Vec<_>>().join(": ");
+        if display_width(&line) <= self.width {
+            return self.line(&line);
+        }
+        cells.iter().for_each(|cell| self.paragraph(&cell.plain(), style(cell.tone).bold()));
+    }
+
+    /// Sets a table. Columns that do not fit continue in a second one, and a long name gets its own line.
+    fn table(&mut self, table: Table) {
+        const NARROWEST_NAMES: usize = 8;
+        let table = table.trimmed();
+        let width_of = |index: usize| {
+            let cells = table.rows.iter().map(|row| display_width(&row.cells[index].plain()));
+            cells.fold(display_width(&table.columns[index].title), usize::max)
+        };
+        let mut rest: Vec<(usize, usize)> = (0..table.columns.len()).map(|index| (index, width_of(index))).collect();
+        while !rest.is_empty() {
+            let span = |count: usize| rest[..count].iter().map(|(_, width)| GAP.len() + width).sum::<usize>();
+            let fitting = (2..=rest.len()).take_while(|&count| span(count) + NARROWEST_NAMES <= self.width).count() + 1;
+            let room = self.width.saturating_sub(span(fitting));
+            self.columns(&table, &rest.drain(..fitting).collect::<Vec<_>>(), room);
+        }
+    }
+
+    fn columns(&mut self, table: &Table, columns: &[(usize, usize)], room: usize) {
+        let indent = if table.rows.iter().any(|row| !row.heading.is_empty()) { GAP } else { "" };
+        let names = table.rows.iter().map(|row| indent.len() + display_width(&row.name));
+        let names_width = names.fold(display_width(&table.corner), usize::max).min(room);
+        let set = |screen: &mut Self, indent: &str, name: &str, cells: &[Cell], base: Style| {
+            let mut line = format!("{indent}{}", paint(name, base));
+            if display_width(&line) > names_width {
+                screen.wrap(name, indent, indent, base);
+                line.clear();
+            }
+            line += &" ".repeat(names_width - display_width(&line));
+            for &(index, width) in columns {
+                let cell = paint_cell(&cells[index], base);
+                let padding = " ".repeat(width.saturating_sub(display_width(&cell)));
+                line.extend(if table.columns[index].figures { [GAP, &padding, &cell] } else { [GAP, &cell, &padding] });
+            }
+            screen.line(&line);
+        };
+        self.gap();
+        let titles: Vec<Cell> = table.columns.iter().map(|column| column.title.as_str().into()).collect();
+        set(self, "", &table.corner, &titles, FAINT);
+        for row in &table.rows {
+            if !row.heading.is_empty() {
+                self.heading(&row.heading);
+            }
+            set(self, indent, &row.name, &row.cells, PLAIN);
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Text from scenarios, tools and models, kept as text.
+
+use std::fmt::Write;
+
+use serde_json::Value;
+
+use crate::files::clip;
+
+const LONGEST_NAME: usize = 120;
+const LONGEST_SENTENCE: usize = 2000;
+
+/// Whether a character could move the cursor, reorder the text around it or break an XML parser.
+pub fn is_unsafe(c: char) -> bool {
+    let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    (c.is_control() && c != '\n' && c != '\t') || reorders || matches!(c, '\u{fffe}' | '\u{ffff}')
+}
+
+/// Text from anywhere, made safe to print: no control character but line feed and tab.
+///
+/// The others are spelled as JSON spells them, so that the reader sees that they were there.
+pub fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    let mut copied = 0;
+    for (at, c) in text.char_indices().filter(|&(_, c)| is_unsafe(c)) {
+        safe.push_str(&text[copied..at]);
+        copied = at + c.len_utf8();
+        if !text[at..].starts_with("\r\n") {
+            let _ = write!(safe, "\\u{:04x}", u32::from(c));
+        }
+    }
+    safe + &text[copied..]
+}
+
+/// Printable text on one line.
+pub fn one_line(text: &str) -> String {
+    printable(text).replace(['\n', '\t'], " ")
+}
+
+/// A name, short enough for a label.
+pub fn name(text: &str) -> String {
+    one_line(&clip(text, LONGEST_NAME))
+}
+
+/// A sentence of the results, on one line.
+pub fn sentence(text: &str) -> String {
+    one_line(clip(text, LONGEST_SENTENCE).trim())
+}
+
+/// A parameter's value as the user typed it.
+pub fn value(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// The pieces of a sentence, each with whether it stood between backticks.
+pub fn spans(text: &str) -> Vec<(&str, bool)> {
+    if text.matches('`').count() % 2 == 1 || text.contains("``") {
+        return vec![(text, false)];
+    }
+    text.split('`').zip([false, true].into_iter().cycle()).collect()
+}
+
+/// The first sentences of a list, and then how many were left out.
+pub fn first_of(most: usize, mut all: impl Iterator<Item = String>) -> Vec<String> {
+    let mut shown: Vec<String> = all.by_ref().take(most).collect();
+    let left_out = all.count();
+    if left_out > 0 {
+        shown.push(format!("And {left_out} more, which the JSON file lists."));
+    }
+    shown
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn controls_are_spelled_out_and_other_text_is_kept() {
+        assert_eq!(printable("a\x1b[2J\u{9b}\u{202e}b\rc\r\né\t日本"), "a\\u001b[2J\\u009b\\u202eb\\u000dc\né\t日本");
+    }
+
+    #[test]
+    fn only_paired_backticks_make_code() {
+        assert_eq!(spans("run `a b` now"), [("run ", false), ("a b", true), (" now", false)]);
+        assert_eq!(spans("a ` b"), [("a ` b", false)]);
+    }
+}

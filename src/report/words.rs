@@ -1,0 +1,136 @@
+//! The phrases that every format shares, so that they all say the same.
+
+use indexmap::IndexSet;
+
+use super::figures::{self, counted};
+use super::table::{Cell, Tone};
+use super::text::{first_of, name};
+use crate::analysis::{Comparison, Finding, Objective, Outcome, PricesUsed, Results, ScenarioResult, Verdict};
+use crate::trial::Origin;
+
+pub const SIMULATED: &str = "Simulated figures are estimates: no model ran, so they have a range and no pass rate.";
+
+pub fn is_simulated(scenario: &ScenarioResult) -> bool {
+    scenario.origin == Origin::Simulated
+}
+
+/// "simulated on 2027-01-02", or "measured live on 2027-01-02, replayed".
+pub fn origin(scenario: &ScenarioResult) -> String {
+    let how = if is_simulated(scenario) { "simulated" } else { "measured live" };
+    let replayed = if scenario.setup.replayed { ", replayed" } else { "" };
+    match scenario.recorded {
+        None if is_simulated(scenario) => "simulated, no trials".into(),
+        None => "no trials".into(),
+        Some([first, last]) if first == last => format!("{how} on {first}{replayed}"),
+        Some([first, last]) => format!("{how} from {first} to {last}{replayed}"),
+    }
+}
+
+/// The origin that all the scenarios share, if they do.
+pub fn shared_origin(results: &Results) -> Option<String> {
+    let mut origins = results.scenarios.iter().map(origin);
+    origins.next().filter(|first| origins.all(|other| other == *first))
+}
+
+/// The origin, the amount of evidence and the models.
+pub fn provenance(scenario: &ScenarioResult) -> String {
+    let mut facts = vec![origin(scenario), counted(scenario.setup.tasks.len(), "task")];
+    if !is_simulated(scenario) {
+        facts.push(counted(scenario.rounds as usize, "round"));
+    }
+    let models: IndexSet<&str> = scenario.arms.iter().map(|arm| arm.model.as_str()).collect();
+    facts.extend(models.into_iter().map(name));
+    facts.join(", ")
+}
+
+/// "at list price", or "at 100,000 tasks a month".
+pub fn basis(scenario: &ScenarioResult) -> String {
+    format!("at {}", scenario.basis.trim_start_matches("at "))
+}
+
+pub fn prices(prices: &PricesUsed) -> String {
+    let overridden = prices.overridden_by.as_ref().map(|file| format!(", overridden by {}", name(file)));
+    format!("Prices of {}{}.", prices.date, overridden.unwrap_or_default())
+}
+
+pub fn verdict(verdict: &Verdict) -> Cell {
+    let tone = match verdict.outcome {
+        Outcome::Winner if verdict.firm => Tone::Good,
+        Outcome::Invalid => Tone::Bad,
+        Outcome::Same | Outcome::SingleArm => Tone::Plain,
+        _ => Tone::Open,
+    };
+    Cell::from(name(&verdict.headline)).toned(tone)
+}
+
+pub fn finding(finding: Finding, objective: Objective) -> Cell {
+    let (word, tone) = match (finding, objective) {
+        (Finding::Lower, Objective::Cost) => ("cheaper", Tone::Good),
+        (Finding::Lower, Objective::Latency) => ("faster", Tone::Good),
+        (Finding::Higher, Objective::Cost) => ("dearer", Tone::Bad),
+        (Finding::Higher, Objective::Latency) => ("slower", Tone::Bad),
+        (Finding::Same, _) => ("same", Tone::Plain),
+        (Finding::Inconclusive, _) => ("inconclusive", Tone::Open),
+        (Finding::TooFewRounds, _) => ("too few rounds", Tone::Open),
+        (Finding::NotComparable, _) => ("not comparable", Tone::Plain),
+    };
+    Cell::from(word).toned(tone)
+}
+
+/// "-63% [-70, -54]" for an interval, and "-63% (-70 to -54)" for a range.
+///
+/// A measured change that the trials cannot tell from noise is withheld, and only its interval is shown.
+pub fn change(comparison: &Comparison) -> Cell {
+    let Some(ratio) = comparison.ratio else { return figures::UNKNOWN.into() };
+    let (show, point) = (figures::change, format!("{}%", figures::change(ratio)));
+    match (comparison.interval, comparison.range) {
+        (Some(bounds), _) => {
+            let point = if comparison.finding == Finding::Inconclusive { "~".into() } else { point };
+            Cell::from(point).beside(format!("[{}, {}]", show(bounds.low), show(bounds.high)))
+        }
+        (_, Some(bounds)) => Cell::from(point).beside(format!("({} to {})", show(bounds.low), show(bounds.high))),
+        _ => point.into(),
+    }
+}
+
+/// How to read the changes of these scenarios.
+pub fn legend(scenarios: &[ScenarioResult]) -> String {
+    let any = |test: fn(&Comparison) -> bool| scenarios.iter().flat_map(|scenario| &scenario.comparisons).any(test);
+    let parts = [
+        (any(|c| c.interval.is_some()), "[a, b] is a 95% interval."),
+        (any(|c| c.interval.is_some() && c.finding == Finding::Inconclusive), "~ is a change that may be noise."),
+        (any(|c| c.range.is_some()), "(a to b) is the range of the simulator's assumptions."),
+    ];
+    parts.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect::<Vec<_>>().join(" ")
+}
+
+pub fn checks(results: &Results) -> String {
+    let passed = results.checks.iter().filter(|check| check.passed).count();
+    format!("{passed} of {} passed.", counted(results.checks.len(), "check"))
+}
+
+/// Why the run stopped short, and each check that failed.
+pub fn failures(results: &Results, most: usize) -> Vec<String> {
+    let incomplete = results.incomplete.iter().map(|reason| format!("Incomplete: {reason}"));
+    let failed = results.checks.iter().filter(|check| !check.passed);
+    let failed = failed.map(|check| format!("Failed: {}, {}: {}", name(&check.scenario), check.name, check.message));
+    first_of(most, incomplete.chain(failed))
+}
+
+/// A scenario's caveats, each once.
+pub fn notes(scenario: &ScenarioResult) -> IndexSet<String> {
+    let infeasible = scenario
+        .arms
+        .iter()
+        .filter_map(|arm| arm.infeasible.as_ref().map(|reason| format!("{} is infeasible: {reason}", name(&arm.name))));
+    infeasible.chain(scenario.notes.iter().chain(&scenario.setup.notes).cloned()).collect()
+}
+
+/// Each distinct next step, after its scenario's name where there are several.
+pub fn next_steps(results: &Results, most: usize) -> Vec<String> {
+    let steps = results.scenarios.iter().filter_map(|scenario| {
+        let step = scenario.verdict.next_step.as_ref()?;
+        Some(if results.scenarios.len() == 1 { step.clone() } else { format!("{}: {step}", name(&scenario.label)) })
+    });
+    first_of(most, steps)
+}
