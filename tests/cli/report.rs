@@ -1,1 +1,313 @@
-//! report
+//! The outputs: what each one shows, and that other people's text stays text in all of them.
+
+use std::collections::HashMap;
+use std::process::Command;
+
+use callcost::analysis::{Results, Route, Routing, Step};
+use polars::prelude::{DataFrame, DataType, ParquetReader, SerReader};
+use rust_decimal::Decimal;
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const FILES: [&str; 5] = ["index.html", "results.json", "trials.csv", "summary.md", "junit.xml"];
+const MARKUP: &str = "</pre><script>window.ran=1</script><img src=http://127.0.0.1:9/ onerror=window.ran=1>";
+
+fn scenario() -> Value {
+    json!({
+        "name": "audit", "model": "claude-sonnet-5-5", "cache": "none", "params": {"rows": 3},
+        "tools": [{
+            "name": "lookup", "description": "SECRET-DEFINITION", "input_schema": {"type": "object"},
+            "source": {"text": "SECRET-RESULT"},
+        }],
+        "tasks": [{
+            "id": "find", "prompt": "SECRET-PROMPT {{ rows }}", "expect": {"contains": ["E07"]},
+            "solution": "for _ in range(params['rows']):\n    await lookup({})\nprint('E07')",
+        }],
+        "volume": {"tasks_per_month": 100_000},
+    })
+}
+
+fn with(mut scenario: Value, key: &str, value: Value) -> Value {
+    scenario[key] = value;
+    scenario
+}
+
+/// A scenario with six arms, in which every name and text is long or tries to be more than text.
+fn hostile() -> Value {
+    let mut scenario = scenario();
+    scenario["name"] = json!(format!("=1+1 @team [x](http://example.com) {MARKUP}"));
+    scenario["description"] = json!(MARKUP);
+    scenario["tools"][0]["description"] = json!(MARKUP);
+    scenario["tools"][0]["source"]["text"] = json!(format!("{MARKUP}\u{1b}[2J\u{202e}{}", "x".repeat(500)));
+    scenario["tasks"][0]["id"] = json!("@SUM(A1);=2+2");
+    scenario["arms"] = json!({
+        "direct": {"mode": "direct"},
+        "-a|b*c*<i>]]>&": {"mode": "programmatic"},
+        "::error::\u{1b}[31m\u{202e}red": {"mode": "direct"},
+        "\"><svg onload=window.ran=1>": {"mode": "direct"},
+        "an_unbroken_name_that_goes_on_for_much_longer_than_any_column_is_wide": {"mode": "programmatic"},
+        "直接呼び出し with tool search and a long name": {"mode": "direct"},
+    });
+    scenario
+}
+
+/// A model that reads 50,000 tokens of results when it calls directly, and none from a script.
+fn model(answer: &str) -> Api {
+    let answer = answer.to_owned();
+    Api::new(move |request| {
+        let mut response = match (request["tools"].to_string().contains("code_execution"), turn_of(request)) {
+            (true, 0) => script_calls("lookup", json!({})),
+            (true, _) => script_ends(&answer, &answer),
+            (false, 0) => calls(&[("lookup", json!({}))]),
+            (false, _) => with(says(&answer), "usage", json!({"input_tokens": 50_000, "output_tokens": 100})),
+        };
+        response["model"] = request["model"].clone();
+        response
+    })
+}
+
+fn project(scenario: &Value) -> Project {
+    Project::with_scenario(&scenario.to_string())
+}
+
+/// Records five rounds, with the report in `out`.
+fn measured(scenario: &Value, answer: &str) -> (Project, Outcome) {
+    let project = project(scenario);
+    let outcome = project.run_live(&model(answer).url, "run scenarios --live --rounds 5 --out out");
+    (project, outcome)
+}
+
+fn results(project: &Project) -> Results {
+    serde_json::from_str(&project.read("out/results.json")).unwrap()
+}
+
+fn rows(project: &Project, file: &str) -> Vec<HashMap<String, String>> {
+    csv::Reader::from_path(project.path(file)).unwrap().deserialize().map(Result::unwrap).collect()
+}
+
+fn unwrapped(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn assert_fits(stdout: &str) {
+    for line in stdout.lines().filter(|line| !line.starts_with("    callcost ")) {
+        assert!(textwrap::core::display_width(line) <= 80, "too wide: {line}");
+    }
+}
+
+#[test]
+fn the_terminal_shows_the_figures_in_80_columns_and_ends_in_the_summary() {
+    let (project, outcome) = measured(&scenario(), "E07");
+    let (results, outcome) = (results(&project), outcome.exits(0));
+    let direct = results.scenarios[0].arms[0].cost_per_task_usd.unwrap() * Decimal::ONE_THOUSAND;
+    assert_fits(&outcome.stdout);
+    assert!(unwrapped(&outcome.stdout).ends_with(&results.summary), "{}", outcome.stdout);
+    outcome
+        .says(&format!("measured live on {}", results.scenarios[0].recorded.unwrap()[0]))
+        .says(&format!("direct ${direct:.2} 5/5 baseline"))
+        .says("5/5 cheaper")
+        .says("direct 51,000 200 2 2")
+        .says("$339.17");
+}
+
+#[test]
+fn the_page_keeps_its_order_and_holds_the_winners_tools() {
+    let (project, _) = measured(&scenario(), "E07");
+    let page = project.read("out/index.html");
+    let mut rest = page.as_str();
+    for part in [
+        "Use programmatic",
+        "Cost against direct",
+        "Where the money goes",
+        "The monthly bill against volume",
+        "free container hours end",
+        "Trial by trial",
+        "Context, pass by pass",
+        "Timeline",
+        "allowed_callers",
+        "Transcripts",
+        "SECRET-RESULT",
+        "Method",
+    ] {
+        rest = &rest[rest.find(part).unwrap_or_else(|| panic!("{part} is missing or out of order"))..];
+    }
+    assert!(page.contains("default-src 'none'") && !page.contains("<script") && !page.contains("simulated"));
+}
+
+#[test]
+fn two_replays_give_identical_files() {
+    let (project, _) = measured(&scenario(), "E07");
+    for out in ["a", "b"] {
+        project.run(&format!("run scenarios --out {out}")).exits(0);
+    }
+    for file in FILES {
+        assert!(project.read(&format!("a/{file}")) == project.read(&format!("b/{file}")), "{file} differs");
+    }
+}
+
+#[test]
+fn the_rows_of_the_csv_add_up_to_the_totals() {
+    let (project, _) = measured(&with(scenario(), "cache", json!("warm")), "E07");
+    let rows = rows(&project, "out/trials.csv");
+    let sum = |column: &str| rows.iter().map(|row| row[column].parse::<Decimal>().unwrap()).sum::<Decimal>();
+    let totals = results(&project).totals;
+    assert_eq!((Some(sum("cost_usd")), sum("input_tokens")), (totals.cost_usd, totals.input_tokens));
+    assert_eq!(rows.iter().filter(|row| row["kind"] == "trial").count(), 10);
+}
+
+#[test]
+fn parquet_holds_every_trial_and_request_with_exact_money() {
+    let (project, _) = measured(&scenario(), "E07");
+    let results = results(&project);
+    callcost::report::write_parquet(&results, &project.path("out")).unwrap();
+    let read = |file: &str| -> DataFrame {
+        ParquetReader::new(std::fs::File::open(project.path(file)).unwrap()).finish().unwrap()
+    };
+    let (trials, requests) = (read("out/trials.parquet"), read("out/requests.parquet"));
+    assert_eq!((trials.height(), requests.height()), (10, 20));
+    let cost = trials.column("cost_usd").unwrap();
+    assert_eq!(cost.dtype(), &DataType::Decimal(38, 12));
+    let units: i128 = cost.decimal().unwrap().physical().iter().flatten().sum();
+    assert_eq!(Some(Decimal::from_i128_with_scale(units, 12)), results.totals.cost_usd);
+    let tokens: i64 = requests.column("input_tokens").unwrap().i64().unwrap().iter().flatten().sum();
+    assert_eq!(Decimal::from(tokens), results.totals.input_tokens);
+}
+
+#[test]
+fn simulated_figures_say_so_in_every_output() {
+    let project = project(&scenario());
+    let outcome = project.run("run scenarios --simulate --out out").exits(0).says("simulated");
+    assert!(!outcome.stdout.contains("95%") && !outcome.stdout.contains("passed"), "{}", outcome.stdout);
+    assert!(FILES.iter().all(|file| project.read(&format!("out/{file}")).contains("simulated")));
+    let rows = rows(&project, "out/trials.csv");
+    assert!(!rows.is_empty() && rows.iter().all(|row| row["origin"] == "simulated"));
+    let page = project.read("out/index.html");
+    let captions: Vec<&str> = page.split("<figcaption>").skip(1).filter_map(|rest| rest.split("</h2>").next()).collect();
+    assert!(captions.len() >= 6 && captions.iter().all(|title| title.contains("simulated")), "{captions:?}");
+}
+
+#[test]
+fn a_sweep_shows_its_curve_and_its_break_even() {
+    let project = project(&scenario());
+    let outcome = project.run("run scenarios --simulate --sweep rows=1,10,100 --out out").exits(0);
+    assert_fits(&outcome.stdout);
+    outcome.says(&results(&project).sweeps[0].summary);
+    assert!(project.read("out/index.html").contains("audit as rows changes"));
+    assert!(rows(&project, "out/trials.csv").iter().any(|row| row["sweep_key"] == "rows" && row["sweep_value"] == "100"));
+}
+
+#[test]
+fn an_unknown_cost_never_shows_as_zero() {
+    let (project, _) = measured(&scenario(), "E07");
+    project.write("unpriced.json", project.read("out/results.json").replace("claude-sonnet-5-5", "house-model"));
+    project.run("report unpriced.json --out out").exits(1).says("direct unknown");
+    assert!(project.read("out/summary.md").contains("| direct | unknown |"));
+    assert!(project.read("out/junit.xml").contains("<failure"));
+    assert!(rows(&project, "out/trials.csv").iter().all(|row| row["cost_usd"].is_empty()));
+}
+
+#[test]
+fn the_comment_and_the_junit_file_hold_no_prompt_result_or_answer() {
+    let (project, _) = measured(&scenario(), "SECRET-ANSWER");
+    let assert_private = || {
+        assert!(project.read("out/index.html").contains("SECRET"));
+        for file in ["summary.md", "junit.xml", "trials.csv"] {
+            assert!(!project.read(&format!("out/{file}")).contains("SECRET"), "{file}");
+        }
+    };
+    assert_private();
+    project.write("scenarios/s.yaml", scenario().to_string().replace("SECRET-PROMPT", "SECRET-REWORDED"));
+    project.run("run scenarios --out out").exits(1).says("Failed:");
+    assert_private();
+    assert!(project.read("out/junit.xml").contains("<failure") && project.read("out/summary.md").contains("Failed:"));
+}
+
+#[test]
+fn an_incomplete_run_is_a_junit_error() {
+    let project = project(&scenario());
+    let api = Api::raw(|_, _| api_error(401, "authentication_error", "invalid x-api-key"));
+    project.run_live(&api.url, "run scenarios --live --out out").exits(3).says("Incomplete:");
+    assert!(project.read("out/junit.xml").contains("<error"));
+    assert!(project.read("out/index.html").contains("Incomplete:"));
+}
+
+#[test]
+fn hostile_text_stays_text_in_every_output() {
+    let (project, outcome) = measured(&hostile(), &format!("E07 {MARKUP}"));
+    let stdout = outcome.exits(0).stdout;
+    assert_fits(&stdout);
+    assert!(stdout.lines().all(|line| !line.trim_start().starts_with("::")), "{stdout}");
+    for text in FILES.map(|file| project.read(&format!("out/{file}"))).iter().chain([&stdout]) {
+        assert!(!text.contains(['\u{1b}', '\u{202e}']) && text.contains("\\u202e"), "{text:.2000}");
+    }
+    for file in ["index.html", "summary.md", "junit.xml"] {
+        let text = project.read(&format!("out/{file}"));
+        assert!(["<script", "<img", "<svg onload", "<i>", "]]>"].iter().all(|tag| !text.contains(tag)), "{file}");
+    }
+    let comment = project.read("out/summary.md");
+    assert!(["@team", "](", "http://", "a|b"].iter().all(|markup| !comment.contains(markup)), "{comment}");
+    for cell in rows(&project, "out/trials.csv").iter().flat_map(HashMap::values) {
+        assert!(cell.split(';').all(|piece| !piece.starts_with(['=', '+', '-', '@'])), "{cell}");
+    }
+}
+
+#[test]
+fn a_large_run_makes_a_page_and_a_comment_of_bounded_size() {
+    let (project, _) = measured(&scenario(), "E07");
+    let mut results = results(&project);
+    let small = results.scenarios[0].clone();
+    let large = &mut results.scenarios[0];
+    large.trials = small.trials.iter().cycle().take(10_000).cloned().collect();
+    for (index, trial) in large.trials.iter_mut().enumerate() {
+        trial.record.transcript = (index < 300).then(|| vec![Step::User { text: "<".repeat(10_000) }]);
+    }
+    let route = |task: u32| Route { task: task.to_string(), winner: "direct".into(), cost_usd: None };
+    large.routing = Some(Routing { tasks: (0..100_000).map(route).collect(), cost_per_task_usd: None, summary: "".into() });
+    results.scenarios.extend(std::iter::repeat_n(small, 250));
+    callcost::report::write(&results, &project.path("out")).unwrap();
+
+    let page = project.read("out/index.html");
+    assert!(page.len() < 10_000_000, "{} bytes", page.len());
+    for notice in ["Left out: 5,000 trials of direct", "250 drawn", "99,950 more tasks", "results.json has all 251"] {
+        assert!(page.contains(notice), "{notice}");
+    }
+    let comment = project.read("out/summary.md");
+    assert!(comment.len() < 65_536 && comment.contains("does not fit"), "{} bytes", comment.len());
+}
+
+/// A project with a log of one request whose file name is hostile, tallied into `out`.
+fn tallied() -> (Project, Outcome) {
+    let project = Project::new();
+    let response = with(with(says("done"), "type", json!("message")), "role", json!("assistant"));
+    project.write("=1+1<img src=x>.jsonl", format!("{response}\n"));
+    let outcome = project.run("tally '=1+1<img src=x>.jsonl' --out out");
+    (project, outcome)
+}
+
+#[test]
+fn a_tally_has_a_table_a_page_and_a_sheet() {
+    let (project, outcome) = tallied();
+    let outcome = outcome.exits(0).says("uncached input tokens 1,000").says("1 request in 1 file cost $");
+    assert_fits(&outcome.stdout);
+    let page = project.read("out/index.html");
+    assert!(page.contains("claude-sonnet-5-5") && !page.contains("<img"));
+    let totals = &serde_json::from_str::<Value>(&project.read("out/tally.json")).unwrap()["totals"];
+    let row = &rows(&project, "out/tally.csv")[0];
+    assert_eq!((row["path"].as_str(), &json!(row["cost_usd"])), ("'=1+1<img src=x>.jsonl", &totals["cost_usd"]));
+}
+
+#[test]
+#[ignore = "needs Node, Chromium and `npm install` in tests/browser"]
+fn a_browser_finds_no_fault_at_either_width() {
+    let (plain, hostile_run) = (measured(&scenario(), "E07").0, measured(&hostile(), MARKUP).0);
+    hostile_run.run("run scenarios --simulate --sweep rows=1,10,100 --out sweep").exits(0);
+    plain.run(&format!("run '{}' --out suite", root().join("scenarios").display())).exits(0);
+    let tally = tallied().0;
+    let pages = [(&plain, "out"), (&plain, "suite"), (&hostile_run, "out"), (&hostile_run, "sweep"), (&tally, "out")];
+    let mut node = Command::new("node");
+    node.arg(root().join("tests/browser/check.mjs"));
+    node.args(pages.map(|(project, folder)| project.path(folder).join("index.html")));
+    let outcome = Outcome::of(&mut node).exits(0);
+    assert_eq!(outcome.stdout.matches("no faults").count(), 2 * pages.len());
+}

@@ -184,6 +184,6 @@ pub fn timeline(examples: &Examples, palette: &Palette) -> Option<Strips> {
     let reading = "Time runs left to right, for the same trials. A model bar is a request in which the model ran. A \
                    round trip only hands results to a waiting script. The container's bar runs from its first use to \
                    its last.";
-    let caption = Caption::new("One trial's time", examples.simulated, reading);
+    let caption = Caption::new("Timeline of one trial", examples.simulated, reading);
     Some(Strips { caption, strips, axis, unit: "from the start of the trial".into() })
 }
