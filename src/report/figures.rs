@@ -93,26 +93,20 @@ pub fn usd_per_thousand(per_task: Option<Decimal>) -> String {
     usd(per_task.map(thousand))
 }
 
-/// The parts of a sum, rounded so that they add up to the sum as [`usd`] shows it (largest remainders round up).
+/// The parts of a sum, rounded so that they add up to the sum as [`usd`] shows it. The largest takes up the slack.
 pub fn usd_parts(parts: &[Option<Decimal>]) -> Vec<String> {
     let Some(total) = crate::billing::sum(parts.iter().copied()) else {
         return parts.iter().copied().map(usd).collect();
     };
     let places = places_for(total);
     let exact: Vec<Decimal> = parts.iter().flatten().copied().collect();
-    let mut shown: Vec<Decimal> = exact.iter().map(|part| part.trunc_with_scale(places)).collect();
-    let mut missing = shown.iter().fold(rounded(total, places), |left, part| left.saturating_sub(*part));
-    let mut order: Vec<usize> = (0..exact.len()).collect();
-    order.sort_by_key(|&index| shown[index] - exact[index]);
-    let unit = Decimal::new(1, places);
-    for index in order {
-        if missing >= unit {
-            shown[index] = shown[index].saturating_add(unit);
-            missing -= unit;
-        }
+    let mut shown: Vec<Decimal> = exact.iter().map(|part| rounded(*part, places)).collect();
+    let slack = shown.iter().fold(rounded(total, places), |left, part| left.saturating_sub(*part));
+    if let Some(largest) = shown.iter_mut().max() {
+        *largest = largest.saturating_add(slack);
     }
     let show = |(shown, exact): (Decimal, Decimal)| match shown.is_zero() && !exact.is_zero() {
-        true => format!("<{}", dollars(unit, places)),
+        true => format!("<{}", dollars(Decimal::new(1, places), places)),
         false => dollars(shown, places),
     };
     shown.into_iter().zip(exact).map(show).collect()
@@ -134,8 +128,8 @@ mod tests {
 
     #[test]
     fn rounded_parts_add_up_to_the_rounded_total() {
-        let parts = [dec!(1.004), dec!(1.0045), dec!(1.004), dec!(0), dec!(0.0001)].map(Some);
-        assert_eq!(usd_parts(&parts), ["$1.00", "$1.01", "$1.00", "$0.00", "<$0.01"]);
+        let parts = [dec!(1.004), dec!(7.004), dec!(1.004), dec!(0), dec!(0.0001)].map(Some);
+        assert_eq!(usd_parts(&parts), ["$1.00", "$7.01", "$1.00", "$0.00", "<$0.01"]);
         assert_eq!(usd_parts(&[None, Some(dec!(2))]), ["unknown", "$2.00"]);
     }
 }

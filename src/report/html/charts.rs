@@ -24,8 +24,11 @@ pub fn ratios(scenarios: &[ScenarioResult], objective: Objective, palette: &Pale
     all().find(|comparison| comparison.ratio.is_some())?;
     let ends = all().filter_map(bounds).flat_map(|bounds| [bounds.low, bounds.high]);
     let values = all().filter_map(|comparison| comparison.ratio).chain(ends).chain([0.9, 1.1]);
-    let label =
-        |ratio: f64| if ratio < 1.0 { format!("÷{}", short(1.0 / ratio)) } else { format!("×{}", short(ratio)) };
+    let label = |ratio: f64| match ratio {
+        1.0 => "same".into(),
+        10.0.. => format!("×{}", short(ratio)),
+        _ => format!("{}%", figures::change(ratio)),
+    };
     let axis = Axis::powers(2.0, values.map(|ratio| ratio.clamp(1.0 / 256.0, 256.0)), label);
 
     let strip = |scenario: &ScenarioResult, index: usize, comparison: &Comparison| {
@@ -41,7 +44,7 @@ pub fn ratios(scenarios: &[ScenarioResult], objective: Objective, palette: &Pale
                 .with("band", [Mark::Block((axis.share(1.0 / margin), 0.0), (axis.share(margin), 1.0))])
                 .with("rule", [Mark::upright(axis.share(1.0))])
                 .with(&format!("whisker {class}"), whisker.map(|ends| Mark::Line(ends.into())))
-                .with(&format!("point {class}"), comparison.ratio.map(|ratio| Mark::dot((axis.share(ratio), 0.5)))),
+                .with(&format!("estimate {class}"), comparison.ratio.map(|ratio| Mark::dot((axis.share(ratio), 0.5)))),
             value: vec![words::change(comparison), words::finding(comparison.finding, objective)],
             class,
         }
@@ -53,13 +56,13 @@ pub fn ratios(scenarios: &[ScenarioResult], objective: Objective, palette: &Pale
     let (noun, better) = if objective == Objective::Cost { ("Cost", "cheaper") } else { ("Time", "faster") };
     let baseline = if let [_] = scenarios { text::name(&all().next()?.baseline) } else { "the baseline".into() };
     let reading = format!(
-        "Left of the upright line is {better} than {baseline}. A dot is the ratio, and its bar is how far off that \
+        "Left of the upright line is {better} than {baseline}. A dot is the change, and its bar is how far off that \
          may be. The shaded band is too small a difference to count. {}",
         words::legend(scenarios)
     );
     let caption =
         Caption::new(format!("{noun} against {baseline}"), scenarios.iter().all(words::is_simulated), reading);
-    Some(Strips { caption, strips, axis, unit: "ratio, on a log scale".into() })
+    Some(Strips { caption, strips, axis, unit: "change, on a log scale".into() })
 }
 
 pub const COMPONENTS: [&str; 5] = ["prompt and definitions", "results read again", "output", "containers", "fees"];

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use rust_decimal::Decimal;
 
 use super::charts::{COMPONENTS, components, spends_on};
-use crate::analysis::{ArmResult, Forecast, Routing, ScenarioResult, Status};
+use crate::analysis::{ArmResult, Forecast, Objective, Routing, ScenarioResult, Status};
 use crate::billing::{Counts, float};
 use crate::report::figures::{self, UNKNOWN, count, duration, number, thousand, usd, usd_parts, usd_per_thousand};
 use crate::report::sheet::status_name;
@@ -32,7 +32,7 @@ fn with_range(typical: &Counts, ends: Option<(&Counts, &Counts)>) -> Cell {
 }
 
 /// The figures of the first screen.
-pub fn headline(scenario: &ScenarioResult, objective: crate::analysis::Objective) -> Table {
+pub fn headline(scenario: &ScenarioResult, objective: Objective) -> Table {
     let month = |arm: &ArmResult| scenario.forecast.iter().find(|month| month.arm == arm.name);
     let mut table = tables::cost(scenario, objective);
     let more = by_arm("", scenario)
@@ -44,14 +44,14 @@ pub fn headline(scenario: &ScenarioResult, objective: crate::analysis::Objective
     table
 }
 
-/// The winner's cost beside that of the cheapest other arm; with no winner, the baseline's.
+/// The winner's cost, or with no winner the baseline's, beside that of the cheapest other arm.
 pub fn leading_cost(scenario: &ScenarioResult) -> Cell {
     let winner = scenario.arms.iter().find(|arm| Some(&arm.name) == scenario.verdict.winner.as_ref());
     let Some(leader) = winner.or(scenario.arms.first()) else { return Cell::default() };
+    let named = |arm: &ArmResult| format!("{} {}", text::name(&arm.name), usd_per_thousand(arm.cost_per_task_usd));
     let others = scenario.arms.iter().filter(|arm| arm.name != leader.name && arm.infeasible.is_none());
-    let rival = others.filter_map(|arm| arm.cost_per_task_usd).min();
-    Cell::from(usd_per_thousand(leader.cost_per_task_usd))
-        .beside(optional(rival, |cost| format!("vs {}", usd_per_thousand(Some(cost)))))
+    let rival = others.min_by_key(|arm| arm.cost_per_task_usd.unwrap_or(Decimal::MAX));
+    Cell::from(named(leader)).beside(optional(rival, named))
 }
 
 pub fn breakdown(scenario: &ScenarioResult) -> Table {

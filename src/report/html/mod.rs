@@ -18,6 +18,7 @@ use super::table::{Cell, Row, Table, Tone, at_most};
 use super::text::{self, first_of};
 use super::{tables, tally, words};
 use crate::analysis::{Check, Results, ScenarioResult, Tally};
+use crate::scenario::Mode;
 
 // These shares keep the page under 10 MB, whatever was run.
 const SCENARIO_BYTES: usize = 3_000_000;
@@ -155,8 +156,8 @@ struct Page<'a> {
 
 impl Page<'_> {
     /// The class of the swatch beside a verdict.
-    fn winner_class(&self, scenario: &ScenarioResult) -> Option<String> {
-        scenario.verdict.winner.as_ref().map(|winner| self.palette.class(winner))
+    fn winner_class(&self, scenario: &ScenarioResult) -> String {
+        scenario.verdict.winner.as_ref().map_or_else(|| "grid".into(), |winner| self.palette.class(winner))
     }
 }
 
@@ -204,6 +205,18 @@ fn title(results: &Results) -> String {
         }
         (scenarios, _) => counted(scenarios.len(), "scenario"),
     }
+}
+
+/// What each mode of the run does, for a reader who has not met them.
+fn modes(results: &Results) -> Vec<(&'static str, &'static str)> {
+    let meanings = [
+        (Mode::Direct, "the model calls each tool and reads each result."),
+        (Mode::Programmatic, "it writes a script that calls them from a billed container, and reads only what that prints."),
+        (Mode::SelfHosted, "it writes a script that calls them from your own sandbox."),
+        (Mode::Mixed, "it chooses, call by call, whether to use a script."),
+    ];
+    let is_used = |mode: Mode| results.scenarios.iter().flat_map(|scenario| &scenario.arms).any(|arm| arm.mode == mode);
+    meanings.into_iter().filter(|(mode, _)| is_used(*mode)).map(|(mode, meaning)| (mode.name(), meaning)).collect()
 }
 
 fn sections(results: &Results, scenarios: &[ScenarioResult], palette: &Palette) -> Vec<String> {
