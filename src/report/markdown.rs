@@ -21,10 +21,7 @@ pub fn summary(results: &Results) -> String {
         prose(&results.summary),
         simulated.map(|notice| format!("**{notice}**")).unwrap_or_default(),
         list(words::failures(results, LISTED)),
-        list(first_of(
-            LISTED,
-            results.sweeps.iter().map(|sweep| sweep.summary.clone()).filter(|s| *s != results.summary),
-        )),
+        list(words::break_evens(results, LISTED)),
         overview(results),
         table(tables::suite(results)),
     ];
@@ -46,7 +43,7 @@ fn overview(results: &Results) -> String {
     if results.scenarios.len() < 2 {
         return String::new();
     }
-    let overview = Table::of("scenario", super::table::at_most(100, &results.scenarios), |each| each.label.clone())
+    let overview = Table::of_first(100, "scenario", &results.scenarios, |each| each.label.clone())
         .words("verdict", |each| words::verdict(&each.verdict))
         .words("origin", words::origin);
     table(overview.table)
@@ -85,7 +82,8 @@ fn table(table: Table) -> String {
     let rules = table.columns.iter().map(|column| if column.figures { "--:" } else { ":--" }.into()).collect();
     let cells = |cells: &[Cell]| cells.iter().map(|cell| escape(&cell.plain())).collect();
     let rows = table.rows.iter().map(|row| line(&escape(&row.name), cells(&row.cells)));
-    [line(&escape(&table.corner), titles), line(":--", rules)].into_iter().chain(rows).collect::<Vec<_>>().join("\n")
+    let lines = [line(&escape(&table.corner), titles), line(":--", rules)].into_iter().chain(rows);
+    format!("{}\n\n{}", lines.collect::<Vec<_>>().join("\n"), table.footnote).trim_end().to_owned()
 }
 
 /// A sentence, with its commands kept as code.

@@ -63,14 +63,23 @@ pub struct Table {
     pub corner: String,
     pub columns: Vec<Column>,
     pub rows: Vec<Row>,
+    /// Says how many rows were left out; empty if none were.
+    pub footnote: String,
 }
 
 impl Table {
     /// Starts a table with a row for each item.
     pub fn of<'a, T>(corner: &str, items: &'a [T], name: impl Fn(&T) -> String) -> Builder<'a, T> {
+        Self::of_first(items.len(), corner, items, name)
+    }
+
+    /// Starts a table with a row for each of the first `most` items.
+    pub fn of_first<'a, T>(most: usize, corner: &str, all: &'a [T], name: impl Fn(&T) -> String) -> Builder<'a, T> {
+        let items = at_most(most, all);
         let row = |item| Row { heading: Vec::new(), name: text::name(&name(item)), cells: Vec::new() };
-        let rows = items.iter().map(row).collect();
-        Builder { items, table: Self { corner: text::name(corner), columns: Vec::new(), rows } }
+        let (rows, footnote) =
+            (items.iter().map(row).collect(), text::more(all.len() - items.len()).unwrap_or_default());
+        Builder { items, table: Self { corner: text::name(corner), columns: Vec::new(), rows, footnote } }
     }
 
     /// Tables with the same columns, one under another, each below its heading.

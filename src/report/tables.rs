@@ -5,7 +5,7 @@ use rust_decimal::Decimal;
 use super::figures::{self, UNKNOWN, count, usd, usd_parts, usd_per_thousand};
 use super::table::{Builder, Cell, Table, Tone};
 use super::{text, words};
-use crate::analysis::{ArmResult, Forecast, Objective, Results, ScenarioResult, Sweep};
+use crate::analysis::{ArmResult, Comparison, Forecast, Objective, Results, ScenarioResult, Sweep};
 use crate::billing::Counts;
 
 /// Starts a table with a row for each arm.
@@ -26,20 +26,34 @@ pub fn latency(arm: &ArmResult) -> String {
     figures::duration(arm.latency.map(|latency| latency.median_ms))
 }
 
+fn comparison<'a>(scenario: &'a ScenarioResult, arm: &ArmResult) -> Option<&'a Comparison> {
+    scenario.comparisons.iter().find(|comparison| comparison.arm == arm.name)
+}
+
+pub fn change_title(objective: Objective) -> &'static str {
+    if objective == Objective::Cost { "change" } else { "change in time" }
+}
+
+pub fn change(scenario: &ScenarioResult, arm: &ArmResult) -> Cell {
+    comparison(scenario, arm).map(words::change).unwrap_or_default()
+}
+
+pub fn finding(scenario: &ScenarioResult, arm: &ArmResult, objective: Objective) -> Cell {
+    match comparison(scenario, arm) {
+        _ if arm.infeasible.is_some() => Cell::from("infeasible").toned(Tone::Bad),
+        Some(comparison) => words::finding(comparison.finding, objective),
+        None if scenario.comparisons.iter().any(|comparison| comparison.baseline == arm.name) => "baseline".into(),
+        None => Cell::default(),
+    }
+}
+
 /// Each arm's cost, and how it stands against the baseline.
 pub fn cost(scenario: &ScenarioResult, objective: Objective) -> Table {
-    let comparison = |arm: &ArmResult| scenario.comparisons.iter().find(|comparison| comparison.arm == arm.name);
-    let is_baseline = |arm: &ArmResult| scenario.comparisons.iter().any(|comparison| comparison.baseline == arm.name);
-    let change = if objective == Objective::Cost { "change" } else { "change in time" };
     by_arm("arm", scenario)
         .figures("per 1,000 tasks", |arm| usd_per_thousand(arm.cost_per_task_usd))
-        .figures(change, |arm| comparison(arm).map(words::change).unwrap_or_default())
+        .figures(change_title(objective), |arm| change(scenario, arm))
         .figures("passed", passed)
-        .words("finding", |arm| match comparison(arm) {
-            _ if arm.infeasible.is_some() => Cell::from("infeasible").toned(Tone::Bad),
-            Some(comparison) => words::finding(comparison.finding, objective),
-            None => if is_baseline(arm) { "baseline" } else { "" }.into(),
-        })
+        .words("finding", |arm| finding(scenario, arm, objective))
         .table
 }
 
@@ -107,8 +121,8 @@ pub fn sweep_unit(objective: Objective) -> &'static str {
 
 /// Each arm at the first `most` values of a sweep.
 pub fn sweep(sweep: &Sweep, objective: Objective, most: usize) -> Table {
-    let points: Vec<usize> = (0..sweep.values.len().min(most)).collect();
-    let start = Table::of(&sweep.key, &points, |&point| text::value(&sweep.values[point]));
+    let points: Vec<usize> = (0..sweep.values.len()).collect();
+    let start = Table::of_first(most, &sweep.key, &points, |&point| text::value(&sweep.values[point]));
     let filled = sweep.arms.iter().fold(start, |table, line| {
         table.figures(&line.arm, |&point| match line.points.get(point).copied().flatten() {
             Some(value) => sweep_figure(value, objective),

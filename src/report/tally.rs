@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use rust_decimal::Decimal;
 
-use super::figures::{self, count, counted, usd, usd_parts};
-use super::table::{Builder, Table, at_most};
+use super::figures::{count, counted, number, usd, usd_parts};
+use super::table::{Builder, Table};
 use super::tables::usd_range;
 use super::text::{first_of, name};
 use crate::analysis::{FileTally, Tally, WhatIf, WhatIfRow};
@@ -47,8 +47,8 @@ fn usage<T>(table: Builder<'_, T>, totals: impl Fn(&T) -> &Counts) -> Builder<'_
         .figures("cost", |item| usd(totals(item).cost_usd))
 }
 
-pub fn models(tally: &Tally) -> Table {
-    usage(Table::of("model", at_most(200, &tally.models), |model| model.model.clone()), |model| &model.totals).table
+pub fn models(tally: &Tally, most: usize) -> Table {
+    usage(Table::of_first(most, "model", &tally.models, |model| model.model.clone()), |model| &model.totals).table
 }
 
 /// The end of a path, which tells files apart better than its start.
@@ -64,14 +64,8 @@ fn path_end(path: &str) -> String {
 pub fn files(tally: &Tally, most: usize) -> Table {
     let mut files: Vec<&FileTally> = tally.files.iter().collect();
     files.sort_by_key(|file| Reverse(file.totals.cost_usd.unwrap_or(Decimal::MAX)));
-    usage(Table::of("file", at_most(most, &files), |file| path_end(&file.path)), |file| &file.totals).table
-}
-
-pub fn files_left_out(tally: &Tally, most: usize) -> String {
-    match tally.files.len() {
-        files if files > most => format!("These are the {most} costliest of {}.", counted(files, "file")),
-        _ => String::new(),
-    }
+    usage(Table::of_first(most, "file, costliest first", &files, |file| path_end(&file.path)), |file| &file.totals)
+        .table
 }
 
 /// Each kind of use, with its quantity and cost.
@@ -94,23 +88,17 @@ pub fn costs(tally: &Tally) -> Table {
         .table
 }
 
-pub fn what_if_scope(what_if: &WhatIf, most: usize) -> String {
-    let all = what_if.conversations.len();
+pub fn what_if_scope(what_if: &WhatIf) -> String {
     let saving = what_if.conversations.iter().filter(|row| row.estimated_saving_usd > Decimal::ZERO).count();
-    let shown = if all > most { format!(" These are the {most} largest savings.") } else { String::new() };
-    match all {
+    match what_if.conversations.len() {
         0 => "No conversation called tools directly, so there is nothing to estimate.".into(),
-        _ => format!(
-            "An estimated {} of {} would cost less.{shown}",
-            figures::number(saving as f64),
-            counted(all, "conversation")
-        ),
+        all => format!("An estimated {} of {} would cost less.", number(saving as f64), counted(all, "conversation")),
     }
 }
 
 pub fn what_if(what_if: &WhatIf, most: usize) -> Builder<'_, WhatIfRow> {
     let label = |row: &WhatIfRow| format!("{} #{}", path_end(&row.path), row.conversation);
-    Table::of("conversation", at_most(most, &what_if.conversations), label)
+    Table::of_first(most, "conversation", &what_if.conversations, label)
         .figures("calls", |row| count(row.tool_calls.into()))
         .figures("recorded", |row| usd(Some(row.recorded_cost_usd)))
         .figures("simulated", |row| usd(Some(row.estimated_typical_usd)))

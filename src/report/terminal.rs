@@ -26,8 +26,7 @@ pub fn results(results: &Results, width: usize) -> String {
     let small_print = [&words::legend(&results.scenarios), simulated, &words::prices(&results.prices)];
     screen.paragraph(&small_print.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join(" "), FAINT);
     screen.list("Notes", first_of(LISTED, results.notes.iter().cloned()), PLAIN);
-    let break_evens = results.sweeps.iter().map(|sweep| &sweep.summary).filter(|summary| **summary != results.summary);
-    screen.list("Break-even", break_evens.cloned().collect(), PLAIN);
+    screen.list("Break-even", words::break_evens(results, LISTED), PLAIN);
     screen.list("Next", words::next_steps(results, 3), PLAIN);
     screen.list("", words::failures(results, LISTED), style(Tone::Bad));
     screen.gap();
@@ -71,13 +70,12 @@ fn several_scenarios(screen: &mut Screen, results: &Results) {
 pub fn tally(tally: &Tally, width: usize) -> String {
     let mut screen = Screen::new(width);
     screen.table(tally::files(tally, LISTED));
-    screen.paragraph(&tally::files_left_out(tally, LISTED), FAINT);
-    screen.table(tally::models(tally));
+    screen.table(tally::models(tally, LISTED));
     screen.table(tally::costs(tally));
     if let Some(what_if) = &tally.what_if {
         screen.gap();
         screen.paragraph(tally::WHAT_IF, BOLD);
-        screen.paragraph(&tally::what_if_scope(what_if, 10), PLAIN);
+        screen.paragraph(&tally::what_if_scope(what_if), PLAIN);
         screen.table(tally::what_if(what_if, 10).table);
         screen.list("Assumed", what_if.assumptions.clone(), FAINT);
     }
@@ -195,6 +193,7 @@ impl Screen {
             let room = self.width.saturating_sub(span(fitting));
             self.columns(&table, &rest.drain(..fitting).collect::<Vec<_>>(), room);
         }
+        self.paragraph(&table.footnote, FAINT);
     }
 
     fn columns(&mut self, table: &Table, columns: &[(usize, usize)], room: usize) {

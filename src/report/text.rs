@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
+use super::figures::number;
 use crate::files::clip;
 
 const LONGEST_NAME: usize = 120;
@@ -59,13 +60,15 @@ pub fn spans(text: &str) -> Vec<(&str, bool)> {
     text.split('`').zip([false, true].into_iter().cycle()).collect()
 }
 
+/// Says how many items of a list were left out, if any were.
+pub fn more(left_out: usize) -> Option<String> {
+    (left_out > 0).then(|| format!("And {} more, which the JSON file lists.", number(left_out as f64)))
+}
+
 /// The first sentences of a list, and then how many were left out.
 pub fn first_of(most: usize, mut all: impl Iterator<Item = String>) -> Vec<String> {
     let mut shown: Vec<String> = all.by_ref().take(most).collect();
-    let left_out = all.count();
-    if left_out > 0 {
-        shown.push(format!("And {left_out} more, which the JSON file lists."));
-    }
+    shown.extend(more(all.count()));
     shown
 }
 

@@ -126,7 +126,15 @@ pub fn notes(scenario: &ScenarioResult) -> IndexSet<String> {
     infeasible.chain(scenario.notes.iter().chain(&scenario.setup.notes).cloned()).collect()
 }
 
-/// Each distinct next step, after its scenario's name where there are several.
+/// Each sweep's break-even, unless it is the summary too.
+pub fn break_evens(results: &Results, most: usize) -> Vec<String> {
+    first_of(
+        most,
+        results.sweeps.iter().map(|sweep| sweep.summary.clone()).filter(|said| !results.summary.contains(said)),
+    )
+}
+
+/// Each next step, after its scenario's name where there are several.
 pub fn next_steps(results: &Results, most: usize) -> Vec<String> {
     let steps = results.scenarios.iter().filter_map(|scenario| {
         let step = scenario.verdict.next_step.as_ref()?;

@@ -183,7 +183,8 @@ fn simulated_figures_say_so_in_every_output() {
     let rows = rows(&project, "out/trials.csv");
     assert!(!rows.is_empty() && rows.iter().all(|row| row["origin"] == "simulated"));
     let page = project.read("out/index.html");
-    let captions: Vec<&str> = page.split("<figcaption>").skip(1).filter_map(|rest| rest.split("</h2>").next()).collect();
+    let captions: Vec<&str> =
+        page.split("<figcaption>").skip(1).filter_map(|rest| rest.split("</h2>").next()).collect();
     assert!(captions.len() >= 6 && captions.iter().all(|title| title.contains("simulated")), "{captions:?}");
 }
 
@@ -194,7 +195,9 @@ fn a_sweep_shows_its_curve_and_its_break_even() {
     assert_fits(&outcome.stdout);
     outcome.says(&results(&project).sweeps[0].summary);
     assert!(project.read("out/index.html").contains("audit as rows changes"));
-    assert!(rows(&project, "out/trials.csv").iter().any(|row| row["sweep_key"] == "rows" && row["sweep_value"] == "100"));
+    assert!(
+        rows(&project, "out/trials.csv").iter().any(|row| row["sweep_key"] == "rows" && row["sweep_value"] == "100")
+    );
 }
 
 #[test]
@@ -263,13 +266,14 @@ fn a_large_run_makes_a_page_and_a_comment_of_bounded_size() {
         trial.record.transcript = (index < 300).then(|| vec![Step::User { text: "<".repeat(10_000) }]);
     }
     let route = |task: u32| Route { task: task.to_string(), winner: "direct".into(), cost_usd: None };
-    large.routing = Some(Routing { tasks: (0..100_000).map(route).collect(), cost_per_task_usd: None, summary: "".into() });
+    large.routing =
+        Some(Routing { tasks: (0..100_000).map(route).collect(), cost_per_task_usd: None, summary: "".into() });
     results.scenarios.extend(std::iter::repeat_n(small, 250));
     callcost::report::write(&results, &project.path("out")).unwrap();
 
     let page = project.read("out/index.html");
     assert!(page.len() < 10_000_000, "{} bytes", page.len());
-    for notice in ["Left out: 5,000 trials of direct", "250 drawn", "99,950 more tasks", "results.json has all 251"] {
+    for notice in ["Left out: 5,000 trials of direct", "250 drawn", "And 99,950 more", "results.json has all 251"] {
         assert!(page.contains(notice), "{notice}");
     }
     let comment = project.read("out/summary.md");

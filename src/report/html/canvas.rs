@@ -51,7 +51,7 @@ impl Drawing {
     pub fn with(mut self, class: &str, marks: impl IntoIterator<Item = Mark>) -> Self {
         let mut svg = String::new();
         {
-            let unit = Cartesian2d::<RangedCoordf64, RangedCoordf64>::new(0.0..1.0, 0.0..1.0, (0..SIZE, SIZE..0));
+            let unit = Cartesian2d::<RangedCoordf64, RangedCoordf64>::new(0.0..1.0, 1.0..0.0, (0..SIZE, 0..SIZE));
             let backend = SVGBackend::with_string(&mut svg, (SIZE as u32 + 1, SIZE as u32 + 1));
             let area = backend.into_drawing_area().apply_coord_spec(unit);
             for mark in marks {

@@ -8,7 +8,7 @@ use crate::analysis::{ArmResult, Forecast, Objective, Routing, ScenarioResult, S
 use crate::billing::{Counts, float};
 use crate::report::figures::{self, UNKNOWN, count, duration, number, thousand, usd, usd_parts, usd_per_thousand};
 use crate::report::sheet::status_name;
-use crate::report::table::{Cell, Table, at_most};
+use crate::report::table::{Cell, Table};
 use crate::report::tables::{self, by_arm, per_task, usd_range};
 use crate::report::{text, words};
 
@@ -34,14 +34,14 @@ fn with_range(typical: &Counts, ends: Option<(&Counts, &Counts)>) -> Cell {
 /// The figures of the first screen.
 pub fn headline(scenario: &ScenarioResult, objective: Objective) -> Table {
     let month = |arm: &ArmResult| scenario.forecast.iter().find(|month| month.arm == arm.name);
-    let mut table = tables::cost(scenario, objective);
-    let more = by_arm("", scenario)
+    by_arm("arm", scenario)
+        .figures("per 1,000 tasks", |arm| usd_per_thousand(arm.cost_per_task_usd))
         .figures("per month", |arm| optional(month(arm), |month| usd(month.cost_usd)))
+        .figures(tables::change_title(objective), |arm| tables::change(scenario, arm))
+        .figures("passed", tables::passed)
         .figures("latency", tables::latency)
-        .table;
-    table.columns.splice(1..1, more.columns);
-    table.rows.iter_mut().zip(more.rows).for_each(|(row, more)| drop(row.cells.splice(1..1, more.cells)));
-    table
+        .words("finding", |arm| tables::finding(scenario, arm, objective))
+        .table
 }
 
 /// The winner's cost, or with no winner the baseline's, beside that of the cheapest other arm.
@@ -151,7 +151,7 @@ pub fn estimate(scenario: &ScenarioResult) -> Table {
 }
 
 pub fn routing(routing: &Routing) -> Table {
-    Table::of("task", at_most(MOST_ROWS, &routing.tasks), |route| route.task.clone())
+    Table::of_first(MOST_ROWS, "task", &routing.tasks, |route| route.task.clone())
         .words("send it to", |route| text::name(&route.winner))
         .figures("per 1,000 tasks", |route| usd_per_thousand(route.cost_usd))
         .table
@@ -165,8 +165,8 @@ pub fn setbacks(scenario: &ScenarioResult) -> Table {
             *reasons.entry((&record.arm, status_name(record.status), record.reason.as_deref())).or_default() += 1;
         }
     }
-    let reasons: Vec<_> = reasons.sorted_by(|_, a, _, b| b.cmp(a)).take(MOST_ROWS).collect();
-    Table::of("arm", &reasons, |((arm, ..), _)| arm.to_string())
+    let reasons: Vec<_> = reasons.sorted_by(|_, a, _, b| b.cmp(a)).collect();
+    Table::of_first(MOST_ROWS, "arm", &reasons, |((arm, ..), _)| arm.to_string())
         .words("status", |((_, status, _), _)| *status)
         .words("reason", |((.., reason), _)| reason.unwrap_or_default())
         .figures("trials", |(_, trials)| number(*trials as f64))

@@ -22,10 +22,10 @@ use crate::scenario::Mode;
 
 // These shares keep the page under 10 MB, whatever was run.
 const SCENARIO_BYTES: usize = 3_000_000;
+const SWEEP_BYTES: usize = 1_000_000;
 const TRANSCRIPT_BYTES: usize = 3_000_000;
 const MOST_SCENARIOS: usize = 200;
 const MOST_COMPARISONS: usize = 400;
-const MOST_SWEEPS: usize = 24;
 const MOST_ROWS: usize = 500;
 const LISTED: usize = 20;
 
@@ -131,6 +131,14 @@ struct Section<'a> {
 }
 
 #[derive(Template)]
+#[template(path = "sweep.html")]
+struct SweepSection<'a> {
+    summary: &'a str,
+    plot: Plot,
+    table: Grid,
+}
+
+#[derive(Template)]
 #[template(path = "report.html")]
 struct Page<'a> {
     results: &'a Results,
@@ -144,8 +152,10 @@ struct Page<'a> {
     palette: &'a Palette,
     suite: Grid,
     ratios: Option<Strips>,
+    /// How many scenarios `ratios` shows.
+    charted: usize,
     sections: Vec<String>,
-    sweeps: Vec<(&'a str, Plot, Grid)>,
+    sweeps: Vec<String>,
     transcripts: Vec<Transcripts>,
     checks: Grid,
     runs: Grid,
@@ -168,9 +178,10 @@ pub fn report(results: &Results) -> String {
     let sections = if single.is_some() { Vec::new() } else { sections(results, listed, palette) };
     let detailed = at_most(sections.len().max(1), listed);
     let most_arms = listed.iter().map(|scenario| scenario.arms.len()).fold(1, usize::max);
-    let sweeps = at_most(MOST_SWEEPS, &results.sweeps).iter().map(|sweep| {
+    let charted = at_most(MOST_COMPARISONS / most_arms, listed);
+    let sweeps = results.sweeps.iter().map(|sweep| {
         let table = Grid::plain(tables::sweep(sweep, objective, ledger::MOST_ROWS));
-        (sweep.summary.as_str(), charts::sweep(sweep, objective, palette), table)
+        SweepSection { summary: &sweep.summary, plot: charts::sweep(sweep, objective, palette), table }
     });
     let page = Page {
         results,
@@ -182,9 +193,10 @@ pub fn report(results: &Results) -> String {
         listed,
         palette,
         suite: Grid::plain(tables::suite(results)),
-        ratios: charts::ratios(at_most(MOST_COMPARISONS / most_arms, listed), objective, palette),
+        ratios: charts::ratios(charted, objective, palette),
+        charted: charted.len(),
         sections,
-        sweeps: sweeps.collect(),
+        sweeps: within(SWEEP_BYTES, sweeps),
         transcripts: detailed
             .iter()
             .map(|each| transcripts::of(each, palette, TRANSCRIPT_BYTES / detailed.len()))
@@ -211,7 +223,10 @@ fn title(results: &Results) -> String {
 fn modes(results: &Results) -> Vec<(&'static str, &'static str)> {
     let meanings = [
         (Mode::Direct, "the model calls each tool and reads each result."),
-        (Mode::Programmatic, "it writes a script that calls them from a billed container, and reads only what that prints."),
+        (
+            Mode::Programmatic,
+            "it writes a script that calls them from a billed container, and reads only what that prints.",
+        ),
         (Mode::SelfHosted, "it writes a script that calls them from your own sandbox."),
         (Mode::Mixed, "it chooses, call by call, whether to use a script."),
     ];
@@ -220,16 +235,21 @@ fn modes(results: &Results) -> Vec<(&'static str, &'static str)> {
 }
 
 fn sections(results: &Results, scenarios: &[ScenarioResult], palette: &Palette) -> Vec<String> {
-    let rendered = scenarios.iter().zip(1..).map(|(scenario, number)| {
+    let sections = scenarios.iter().zip(1..).map(|(scenario, number)| {
         let verdict = Verdict::new(scenario, results.objective, palette);
-        Section { number, scenario, verdict, evidence: Evidence::new(scenario, results.objective, palette) }.to_string()
+        Section { number, scenario, verdict, evidence: Evidence::new(scenario, results.objective, palette) }
     });
+    within(SCENARIO_BYTES, sections)
+}
+
+/// Renders the first part, and as many more as fit in `bytes`.
+fn within(bytes: usize, parts: impl Iterator<Item = impl Template>) -> Vec<String> {
     let mut used = 0;
-    let fits = |section: &String| {
-        used += section.len();
-        used == section.len() || used <= SCENARIO_BYTES
+    let fits = |part: &String| {
+        used += part.len();
+        used == part.len() || used <= bytes
     };
-    rendered.take_while(fits).collect()
+    parts.map(|part| part.to_string()).take_while(fits).collect()
 }
 
 /// The checks, failed ones first.
@@ -237,7 +257,7 @@ fn checks(results: &Results) -> Table {
     let mut checks: Vec<&Check> = results.checks.iter().collect();
     checks.sort_by_key(|check| check.passed);
     let outcome = |passed| if passed { Cell::from("passed") } else { Cell::from("failed").toned(Tone::Bad) };
-    Table::of("check", at_most(MOST_ROWS, &checks), |check| check.name.clone())
+    Table::of_first(MOST_ROWS, "check", &checks, |check| check.name.clone())
         .words(
             "scenario",
             |check| if results.scenarios.len() > 1 { text::name(&check.scenario) } else { String::new() },
@@ -281,14 +301,14 @@ pub fn tally(tally: &Tally) -> String {
         let table = tally::what_if(what_if, MOST_ROWS)
             .figures("result tokens", |row| figures::count(row.result_tokens.into()))
             .words("tools", |row| text::name(&row.tools.join(", ")));
-        (tally::what_if_scope(what_if, MOST_ROWS), Grid::plain(table.table), what_if.assumptions.as_slice())
+        (tally::what_if_scope(what_if), Grid::plain(table.table), what_if.assumptions.as_slice())
     });
     let page = TallyPage {
         tally,
         title: "tally",
         failures: tally::failures(tally, LISTED),
         costs: Grid::plain(tally::costs(tally)),
-        models: Grid::plain(tally::models(tally)),
+        models: Grid::plain(tally::models(tally, MOST_ROWS)),
         files: Grid::plain(tally::files(tally, MOST_ROWS)),
         what_if,
         notes: first_of(LISTED, tally.notes.iter().cloned()),

@@ -68,12 +68,8 @@ impl Evidence {
         let arms = trials::by_arm(scenario);
         let examples = trials::examples(scenario, &arms);
         let grids = |tables: Vec<Table>| tables.into_iter().map(|table| palette.grid(table)).collect();
-        let routing = scenario.routing.as_ref().map(|routing| {
-            let rest = routing.tasks.len().saturating_sub(ledger::MOST_ROWS);
-            let rest =
-                if rest > 0 { format!(" results.json lists {}.", counted(rest, "more task")) } else { String::new() };
-            (format!("{}{rest}", routing.summary), Grid::plain(ledger::routing(routing)))
-        });
+        let routing =
+            scenario.routing.as_ref().map(|routing| (routing.summary.clone(), Grid::plain(ledger::routing(routing))));
         Self {
             simulated: words::is_simulated(scenario),
             breakdown: charts::breakdown(scenario, palette)
@@ -127,6 +123,6 @@ fn stale(scenario: &ScenarioResult) -> Vec<(String, Option<String>)> {
             format!("{}{task}: {}.{estimate}{allowed}", text::name(&stale.arm), stale.reason.trim_end_matches('.'));
         (said, stale.difference.as_deref().map(|difference| printable(&clip(difference, 4000))))
     });
-    let rest = scenario.setup.stale.len().saturating_sub(LISTED);
-    entries.chain((rest > 0).then(|| (format!("And {rest} more, which results.json lists."), None))).collect()
+    let rest = text::more(scenario.setup.stale.len().saturating_sub(LISTED));
+    entries.chain(rest.map(|rest| (rest, None))).collect()
 }

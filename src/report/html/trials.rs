@@ -11,6 +11,9 @@ use crate::report::table::Cell;
 use crate::report::{text, words};
 use crate::trial::Case;
 
+/// More arms than this would crowd the context chart, and their timelines would fill the page.
+const MOST_EXAMPLES: usize = 12;
+
 /// An arm and its finished trials, the cheapest first.
 pub struct ArmTrials<'a> {
     arm: &'a ArmResult,
@@ -84,7 +87,8 @@ pub fn dots(scenario: &ScenarioResult, arms: &[ArmTrials], objective: Objective,
 
 /// For each arm, its trial of median cost on one task: that of the first arm's median trial.
 pub struct Examples<'a> {
-    task: String,
+    /// Says which trials they are.
+    which: String,
     simulated: bool,
     trials: Vec<&'a TrialResult>,
 }
@@ -98,8 +102,10 @@ pub fn examples<'a>(scenario: &ScenarioResult, arms: &[ArmTrials<'a>]) -> Option
         trials.get(trials.len() / 2).copied()
     };
     let task = median(arms.first()?, None)?.record.task.as_deref()?;
-    let trials = arms.iter().filter_map(|arm| median(arm, Some(task))).collect();
-    Some(Examples { task: text::name(task), simulated: words::is_simulated(scenario), trials })
+    let trials = arms.iter().take(MOST_EXAMPLES).filter_map(|arm| median(arm, Some(task))).collect();
+    let only = if arms.len() > MOST_EXAMPLES { format!(", for the first {MOST_EXAMPLES} arms") } else { String::new() };
+    let which = format!("This is each arm's median trial of the task {}{only}.", text::name(task));
+    Some(Examples { which, simulated: words::is_simulated(scenario), trials })
 }
 
 /// The context that the model reads on each pass.
@@ -120,9 +126,9 @@ pub fn context(examples: &Examples, palette: &Palette) -> Option<Plot> {
             drawing.with(&format!("line {class}"), [Mark::Line(points)]).with(&format!("dots solid {class}"), dots);
     }
     let reading = format!(
-        "The model reads its whole context on every pass, so a line that is lower or ends sooner reads less. This is \
-         each arm's median trial of {}. Where one request held several passes, they are taken to grow evenly.",
-        examples.task
+        "The model reads its whole context on every pass, so a line that is lower or ends sooner reads less. {} Where \
+         one request held several passes, they are taken to grow evenly.",
+        examples.which
     );
     let mut caption = Caption::new("Context, pass by pass", examples.simulated, reading);
     caption.legend = examples.trials.iter().map(|trial| palette.line_key(&trial.record.arm)).collect();
