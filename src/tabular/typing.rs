@@ -1,0 +1,128 @@
+//! Decides what each column of a CSV file holds, from all of its cells.
+
+use super::{number, write_string};
+
+/// What a column of numbers or booleans has in place of a value.
+const MISSING: [&str; 8] = ["", "-", "na", "n/a", "#n/a", "nan", "null", "none"];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Kind {
+    Text,
+    Boolean,
+    /// With this decimal mark.
+    Number(char),
+}
+
+impl Kind {
+    pub fn write(self, cell: &str, json: &mut Vec<u8>) {
+        match self {
+            Self::Text => write_string(json, cell),
+            Self::Boolean => json.extend(boolean(cell).unwrap_or("null").as_bytes()),
+            Self::Number(mark) => json.extend(number::parse(cell, mark).as_deref().unwrap_or("null").as_bytes()),
+        }
+    }
+}
+
+fn boolean(cell: &str) -> Option<&'static str> {
+    ["true", "false"].into_iter().find(|word| cell.eq_ignore_ascii_case(word))
+}
+
+pub(super) fn is_number(cell: &str) -> bool {
+    ['.', ','].into_iter().any(|mark| number::parse(cell.trim(), mark).is_some())
+}
+
+/// A cell, and where its row starts.
+#[derive(Clone, Debug)]
+pub(super) struct Example {
+    pub offset: usize,
+    pub cell: String,
+}
+
+/// What the cells of one column have shown.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Survey {
+    has_text: bool,
+    has_booleans: bool,
+    pub has_numbers: bool,
+    /// The first number that needs a decimal point, such as `1.5`.
+    point: Option<Example>,
+    /// The first that needs a decimal comma, such as `1,5`.
+    comma: Option<Example>,
+    /// The first whose value depends on the mark, such as `1,500`.
+    either: Option<Example>,
+}
+
+impl Survey {
+    pub fn add(&mut self, cell: &str, offset: usize) {
+        if self.has_text {
+            return;
+        }
+        let with_point = number::parse(cell, '.');
+        let example = match (with_point.is_some(), cell.contains(['.', ','])) {
+            (true, false) => None,
+            (true, true) if self.point.is_some() && self.comma.is_some() => None,
+            (point, _) => match (point, number::parse(cell, ',').is_some()) {
+                (true, true) => Some(&mut self.either),
+                (true, false) => Some(&mut self.point),
+                (false, true) => Some(&mut self.comma),
+                (false, false) if boolean(cell).is_some() => return self.has_booleans = true,
+                (false, false) => return self.has_text = !MISSING.iter().any(|word| cell.eq_ignore_ascii_case(word)),
+            },
+        };
+        example.map(|slot| slot.get_or_insert_with(|| Example { offset, cell: cell.to_owned() }));
+        self.has_numbers = true;
+    }
+
+    pub fn is_numeric(&self) -> bool {
+        self.has_numbers && !self.has_text && !self.has_booleans
+    }
+
+    /// The decimal mark that the column's own numbers prove.
+    fn mark(&self) -> Option<char> {
+        match (&self.point, &self.comma) {
+            (Some(_), None) if self.is_numeric() => Some('.'),
+            (None, Some(_)) if self.is_numeric() => Some(','),
+            _ => None,
+        }
+    }
+}
+
+/// A number whose value the file leaves open.
+pub(super) struct Doubt<'a> {
+    pub column: usize,
+    pub example: &'a Example,
+    /// A number of the same column that has the other mark.
+    pub rival: Option<&'a Example>,
+}
+
+/// The kind of each column. `decimal` is the mark that the scenario gives.
+pub(super) fn decide(surveys: &[Survey], separator: u8, decimal: Option<char>) -> Result<Vec<Kind>, Doubt<'_>> {
+    let proven = |mark| surveys.iter().any(|survey| survey.mark() == Some(mark));
+    let of_file = match (proven('.'), proven(',')) {
+        (true, false) => Some('.'),
+        (false, true) => Some(','),
+        // Between commas, a quoted `1,2` beside plain decimals is a list.
+        (true, true) if separator == b',' => Some('.'),
+        _ => None,
+    };
+    let mut kinds = Vec::new();
+    for (column, survey) in surveys.iter().enumerate() {
+        let Survey { point, comma, either, .. } = survey;
+        kinds.push(match decimal.or(of_file.filter(|mark| *mark == '.' && separator == b',' && point.is_none())) {
+            _ if survey.has_booleans && !survey.has_text && !survey.has_numbers => Kind::Boolean,
+            _ if !survey.is_numeric() => Kind::Text,
+            Some('.') if comma.is_some() => Kind::Text,
+            Some(',') if point.is_some() => Kind::Text,
+            Some(mark) => Kind::Number(mark),
+            None => match (point, comma, either, survey.mark().or(of_file)) {
+                (Some(rival), Some(example), ..) => return Err(Doubt { column, example, rival: Some(rival) }),
+                (.., Some(mark)) => Kind::Number(mark),
+                (_, _, Some(example), None) if separator != b',' || example.cell.contains(',') => {
+                    return Err(Doubt { column, example, rival: None });
+                }
+                _ => Kind::Number('.'),
+            },
+        });
+    }
+    Ok(kinds)
+}
