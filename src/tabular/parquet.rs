@@ -1,11 +1,11 @@
 //! Reads Parquet one row group at a time, so that the limits hold before the whole file is unpacked.
 //!
-//! It stops at polars' arrays: a data frame needs a crate feature for each of dates, times and decimals.
+//! It stops at polars' arrays: a data frame needs a crate feature for each of dates, times and small integers.
 
 use std::io::Cursor;
 
 use jiff::{SignedDuration, civil};
-use polars::io::parquet::read::_internal::to_deserializer;
+use polars::io::parquet::read::{_internal::to_deserializer, FileMetadata, infer_schema};
 use polars::polars_compute::cast::{cast_default, primitive_to_primitive};
 use polars::prelude::{
     ArrayRef, ArrowDataType, ArrowField, ArrowTimeUnit, BinaryType, BooleanType, LargeListArray, ParquetReader,
@@ -29,9 +29,11 @@ fn damaged(cause: impl std::fmt::Display) -> Problem {
 }
 
 fn unpack(bytes: &[u8]) -> Result<Table> {
-    let mut reader = ParquetReader::new(Cursor::new(bytes));
-    let schema = reader.schema().map_err(damaged)?;
-    let groups = &reader.get_metadata().map_err(damaged)?.row_groups;
+    let mut metadata = FileMetadata::clone(ParquetReader::new(Cursor::new(bytes)).get_metadata().map_err(damaged)?);
+    // Without the writer's own notes on types, a categorical column is plain text.
+    metadata.key_value_metadata = None;
+    let schema = infer_schema(&metadata).map_err(damaged)?;
+    let groups = &metadata.row_groups;
     let chunks = || groups.iter().flat_map(|group| group.parquet_columns());
     let rows = groups.iter().map(|group| group.num_rows()).fold(0, usize::saturating_add);
     check_size(rows, schema.len(), chunks().map(|chunk| chunk.num_values() as usize).fold(0, usize::saturating_add))?;
@@ -122,7 +124,7 @@ fn writer(array: &ArrayRef) -> Result<Writer, PolarsError> {
             let units = integers(array)?;
             Box::new(move |row, json| write_number(json, &format!("{}e-{scale}", units[row])))
         }
-        Type::Date32 | Type::Date64 | Type::Timestamp(..) | Type::Time32(_) | Type::Time64(_) | Type::Duration(_) => {
+        Type::Date32 | Type::Date64 | Type::Timestamp(..) | Type::Time32(_) | Type::Time64(_) => {
             let (ticks, kind) = (integers(array)?, array.dtype().clone());
             Box::new(move |row, json| match iso_8601(ticks[row], &kind) {
                 Some(text) => write_string(json, &text),
@@ -131,11 +133,7 @@ fn writer(array: &ArrayRef) -> Result<Writer, PolarsError> {
         }
         kind => {
             let values = cast::<StringType>(array, &Type::Utf8View)?;
-            let is_numeric = match kind {
-                Type::Dictionary(_, values, _) => values.is_numeric(),
-                _ => kind.is_numeric(),
-            };
-            let write = if is_numeric { write_number } else { write_string };
+            let write = if kind.is_numeric() { write_number } else { write_string };
             Box::new(move |row, json| write(json, values.value(row)))
         }
     })
@@ -152,7 +150,7 @@ fn integers(array: &ArrayRef) -> Result<Vec<i128>, PolarsError> {
     let values = (downcast(array).map(|values| primitive_to_primitive::<i32, i128>(values, wide)))
         .or_else(|_| downcast(array).map(|values| primitive_to_primitive::<i64, i128>(values, wide)))
         .or_else(|_| downcast(array).map(|values| primitive_to_primitive::<i128, i128>(values, wide)))?;
-    Ok(values.values().to_vec())
+    Ok(values.values().as_slice().to_vec())
 }
 
 fn iso_8601(ticks: i128, kind: &ArrowDataType) -> Option<String> {
@@ -173,7 +171,6 @@ fn iso_8601(ticks: i128, kind: &ArrowDataType) -> Option<String> {
         Type::Timestamp(unit, None) => moment(span(unit)?)?.to_string(),
         Type::Timestamp(unit, Some(_)) => format!("{}Z", moment(span(unit)?)?),
         Type::Time32(unit) | Type::Time64(unit) => moment(span(unit)?)?.time().to_string(),
-        Type::Duration(unit) => span(unit)?.to_string(),
         _ => return None,
     })
 }
