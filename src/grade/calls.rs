@@ -36,7 +36,9 @@ fn count(rule: &CallRule, bounds: (usize, usize), calls: &[(&str, &RawValue)], t
     }
 
     let number = |count: usize| format!("{count} {}", if count == 1 { "call" } else { "calls" });
-    let list = |calls: &[&str]| if calls.is_empty() { String::new() } else { format!(": {}", calls[..calls.len().min(LISTED)].join(", ")) };
+    let list = |calls: &[&str]| {
+        if calls.is_empty() { String::new() } else { format!(": {}", calls[..calls.len().min(LISTED)].join(", ")) }
+    };
     let how_many = match bounds {
         (min, max) if min == max => number(min),
         (min, usize::MAX) => format!("at least {}", number(min)),

@@ -99,7 +99,8 @@ impl Grader {
 
     fn check_text(&self, answer: &str, prose: &Prose) -> Result<(), Failure> {
         let fail = |reason, expected: String| Err(Failure::new(reason, &expected, answer));
-        let missing: Vec<&str> = self.expect.contains.iter().map(String::as_str).filter(|text| !prose.holds(text)).collect();
+        let missing: Vec<&str> =
+            self.expect.contains.iter().map(String::as_str).filter(|text| !prose.holds(text)).collect();
         if !missing.is_empty() {
             return fail("`contains`: the answer lacks expected text", format!("`{}`", missing.join("`, `")));
         }
@@ -110,7 +111,9 @@ impl Grader {
             match regex {
                 Ok(regex) if regex.is_match(answer) => {}
                 Ok(regex) => return fail("`regex`: the answer does not match", format!("a match for `{regex}`")),
-                Err(error) => return Err(Failure::new("`regex`: the pattern is not valid", "a regex", &error.to_string())),
+                Err(error) => {
+                    return Err(Failure::new("`regex`: the pattern is not valid", "a regex", &error.to_string()));
+                }
             }
         }
         for number in self.expect.number.iter() {

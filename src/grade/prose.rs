@@ -55,7 +55,9 @@ fn word_length(text: &str, in_list: bool) -> usize {
     for (index, c) in text.char_indices() {
         let next = &text[index + c.len_utf8()..];
         let joins = match c {
-            ',' => may_group && (index <= 3 || text.as_bytes()[index - 4] == b',') && starts_with_thousands(&text[index..]),
+            ',' => {
+                may_group && (index <= 3 || text.as_bytes()[index - 4] == b',') && starts_with_thousands(&text[index..])
+            }
             ':' => previous.is_ascii_digit() && starts_with_digit(next),
             '+' => matches!(previous, 'e' | 'E') && starts_with_digit(text) && starts_with_digit(next),
             '.' | '-' | '_' | '@' => next.starts_with(is_letter_or_digit),
@@ -151,9 +153,12 @@ impl<'a> Prose<'a> {
                 let (before, after) = (&answer[..start], &answer[start + wanted.len()..]);
                 let in_thousands = before.ends_with(',') && starts_with_thousands(&answer[start - 1..]);
                 let mark = if in_thousands { ',' } else { '.' };
-                let ends_number = starts_with_digit(&wanted) && before.strip_suffix(mark).unwrap_or(before).ends_with(is_digit);
+                let ends_number =
+                    starts_with_digit(&wanted) && before.strip_suffix(mark).unwrap_or(before).ends_with(is_digit);
                 let fraction = after.strip_prefix('.').unwrap_or_default().trim_start_matches('0');
-                let goes_on = starts_with_digit(after) || starts_with_digit(fraction) || in_number && starts_with_thousands(after);
+                let goes_on = starts_with_digit(after)
+                    || starts_with_digit(fraction)
+                    || in_number && starts_with_thousands(after);
                 !ends_number && !(wanted.ends_with(is_digit) && goes_on)
             })
         };

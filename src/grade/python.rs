@@ -12,14 +12,15 @@ pub(super) fn check(code: &TextOrFile, attempt: &Attempt, params: Map<String, Va
     };
     let calls = attempt.calls.iter().map(|(tool, arguments)| json!({ "tool": tool, "args": arguments })).collect();
     let globals = [("answer", attempt.answer.into()), ("calls", Value::Array(calls)), ("params", params.into())];
-    let (reason, outcome) = match sandbox::evaluate(code, &globals.map(|(name, value)| (name.into(), value)).into_iter().collect()) {
-        Ok(value) if passes(&value, code) => return Ok(()),
-        Ok(value) => ("`python`: the check ended on a false value", format!("ended on {value}")),
-        Err(traceback) => {
-            let error = traceback.trim().lines().last().unwrap_or_default();
-            ("`python`: the check raised an error", format!("raised {error}"))
-        }
-    };
+    let (reason, outcome) =
+        match sandbox::evaluate(code, &globals.map(|(name, value)| (name.into(), value)).into_iter().collect()) {
+            Ok(value) if passes(&value, code) => return Ok(()),
+            Ok(value) => ("`python`: the check ended on a false value", format!("ended on {value}")),
+            Err(traceback) => {
+                let error = traceback.trim().lines().last().unwrap_or_default();
+                ("`python`: the check raised an error", format!("raised {error}"))
+            }
+        };
     Err(Failure::new(reason, &format!("the Python check to pass, but it {outcome}"), attempt.answer))
 }
 
@@ -27,7 +28,9 @@ fn passes(value: &Value, code: &str) -> bool {
     match value {
         // Code that ends on a statement gives None, and so does a search that finds nothing.
         // It counts as a pass only where the check has another way to fail.
-        Value::Null => code.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| ["assert", "raise"].contains(&word)),
+        Value::Null => {
+            code.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| ["assert", "raise"].contains(&word))
+        }
         Value::Bool(value) => *value,
         Value::Number(number) => number.as_f64() != Some(0.0),
         Value::String(text) => !text.is_empty(),

@@ -76,7 +76,12 @@ fn a_solution_asks_for_its_values_and_not_its_wording() {
         r#"print(f"Found {n} over budget\nworst: {id} at {shop}, {total}")"#,
         "Found 2 over budget\nworst: E07 at Harbour Inn, 5320.456000000001",
         &["Two people overspent. **E07** leads with $5,320.46, mostly at the Harbour Inn."],
-        &["2; E08, Harbour Inn, 5320.46", "2; E07, Airport Inn, 5320.46", "2; E07, Harbour Inn, 5320.44", "E07, Harbour Inn, 5320.46"],
+        &[
+            "2; E08, Harbour Inn, 5320.46",
+            "2; E07, Airport Inn, 5320.46",
+            "2; E07, Harbour Inn, 5320.44",
+            "E07, Harbour Inn, 5320.46",
+        ],
     );
     judge(
         "print(json.dumps(row))",
@@ -84,7 +89,12 @@ fn a_solution_asks_for_its_values_and_not_its_wording() {
         &["Zürich moved by -0.3."],
         &["Zürich moved by 0.3.", "Bern moved by -0.3."],
     );
-    judge(r#"print("verdict:", "approved" if ok else "denied")"#, "verdict: denied", &["It is denied."], &["Approved."]);
+    judge(
+        r#"print("verdict:", "approved" if ok else "denied")"#,
+        "verdict: denied",
+        &["It is denied."],
+        &["Approved."],
+    );
     judge("print(id)", "9007199254740993", &["It is 9007199254740993."], &["9007199254740992"]);
     assert!(solution::check("\n", &solution::Labels::default(), &Prose::new("anything")).is_err());
 }
@@ -109,7 +119,8 @@ fn a_reason_quotes_nothing_and_a_detail_quotes_both_sides() {
 #[test]
 fn expected_values_are_redacted_like_the_inputs() {
     let redactor = Redactor::new(&["email".to_owned()]).unwrap();
-    let expect = json!({"contains": "ops@example.com", "regex": r"to: ops@example\.com$", "json_subset": ["ops@example.com"]});
+    let expect =
+        json!({"contains": "ops@example.com", "regex": r"to: ops@example\.com$", "json_subset": ["ops@example.com"]});
     let grader = Grader::new(&serde_json::from_value(expect).unwrap(), &redactor);
     let passes = |address: &str| {
         let answer = format!("[\"{0}\"] to: {0}", redactor.redact(address));

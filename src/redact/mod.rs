@@ -170,7 +170,10 @@ impl Redactor {
                 Cow::Owned(new) => new,
                 Cow::Borrowed(_) => return None,
             };
-            Some((place, if is_string || number::from_json(&new).is_none() { Value::from(new).to_string() } else { new }))
+            Some((
+                place,
+                if is_string || number::from_json(&new).is_none() { Value::from(new).to_string() } else { new },
+            ))
         };
         splice(json, json_tokens(json).filter_map(replace))
     }

@@ -13,13 +13,22 @@ type Test = fn(&str) -> bool;
 
 /// Word boundaries and digits are ASCII, which compiles and runs much faster.
 const BUILT_IN: [(&str, Kind, &str, Test); 7] = [
-    ("email", Kind::Email, r"[a-zA-Z0-9À-ɏ_%+-]+(?:[.'][a-zA-Z0-9À-ɏ_%+-]*)*@(?:[a-zA-Z0-9À-ɏ-]+\.)+[a-zA-Z]{2,}", |_| true),
-    ("phone", Kind::Phone, PHONE, |text| (8..=15).contains(&digits(text).count()) && text.parse::<f64>().map_or(true, |number| number.fract() == 0.0)),
+    (
+        "email",
+        Kind::Email,
+        r"[a-zA-Z0-9À-ɏ_%+-]+(?:[.'][a-zA-Z0-9À-ɏ_%+-]*)*@(?:[a-zA-Z0-9À-ɏ-]+\.)+[a-zA-Z]{2,}",
+        |_| true,
+    ),
+    ("phone", Kind::Phone, PHONE, |text| {
+        (8..=15).contains(&digits(text).count()) && text.parse::<f64>().map_or(true, |number| number.fract() == 0.0)
+    }),
     ("card", Kind::Number, r"(?-u)\b[2-6]\d{3}(?:\d{9,15}|(?:[ -]\d{3,6}){2,4})\b", is_card),
     ("ssn", Kind::Ssn, r"(?-u)\b\d{3}(?:-\d\d-| \d\d )\d{4}\b", |_| true),
     ("iban", Kind::Iban, r"(?-u)\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?\b", is_iban),
     ("ip", Kind::Ipv4, r"(?-u)\b\d{1,3}(?:\.\d{1,3}){3}\b", |text| text.parse::<Ipv4Addr>().is_ok()),
-    ("ip", Kind::Ipv6, r"(?i-u)\b[\da-f]{3,4}(?:::?[\da-f]{1,4}){1,7}\b", |text| text.parse::<Ipv6Addr>().is_ok() && digits(text).next().is_some()),
+    ("ip", Kind::Ipv6, r"(?i-u)\b[\da-f]{3,4}(?:::?[\da-f]{1,4}){1,7}\b", |text| {
+        text.parse::<Ipv6Addr>().is_ok() && digits(text).next().is_some()
+    }),
 ];
 
 /// International, North American, and national with a leading zero. A bare run of digits could be anything.
@@ -42,7 +51,8 @@ fn is_card(text: &str) -> bool {
 fn is_iban(text: &str) -> bool {
     let Some((head, account)) = text.split_at_checked(4) else { return false };
     let values = account.chars().chain(head.chars()).filter_map(|c| c.to_digit(36));
-    values.clone().count() >= 15 && values.fold(0, |rest, value| (rest * if value > 9 { 100 } else { 10 } + value) % 97) == 1
+    values.clone().count() >= 15
+        && values.fold(0, |rest, value| (rest * if value > 9 { 100 } else { 10 } + value) % 97) == 1
 }
 
 #[derive(Debug)]
@@ -58,9 +68,13 @@ pub(super) struct Pattern {
 impl Pattern {
     /// The patterns behind one entry of `redact`.
     pub fn parse(entry: &str) -> Result<Vec<Self>> {
-        let built_in = BUILT_IN.iter().filter(|(name, ..)| name.eq_ignore_ascii_case(entry)).map(|&(_, kind, regex, test)| {
-            Self { regex: Regex::new(regex).expect("valid"), kind: Some(kind), test: Some(test), group: None }
-        });
+        let built_in =
+            BUILT_IN.iter().filter(|(name, ..)| name.eq_ignore_ascii_case(entry)).map(|&(_, kind, regex, test)| Self {
+                regex: Regex::new(regex).expect("valid"),
+                kind: Some(kind),
+                test: Some(test),
+                group: None,
+            });
         let built_in: Vec<Self> = built_in.collect();
         if !built_in.is_empty() {
             return Ok(built_in);
@@ -68,11 +82,14 @@ impl Pattern {
         if entry.chars().all(|c| c.is_ascii_alphanumeric() || "_-, ".contains(c)) {
             let mut names = BUILT_IN.map(|(name, ..)| name).to_vec();
             names.dedup();
-            let problem = Problem::new(format!("`{entry}` is not a built-in pattern of `redact`")).suggest(entry, names);
-            let help = format!("{} (to hide this very text, write `({entry})`)", problem.help.as_deref().unwrap_or_default());
+            let problem =
+                Problem::new(format!("`{entry}` is not a built-in pattern of `redact`")).suggest(entry, names);
+            let help =
+                format!("{} (to hide this very text, write `({entry})`)", problem.help.as_deref().unwrap_or_default());
             return Err(problem.help(help));
         }
-        let regex = Regex::new(entry).map_err(|error| Problem::new(format!("a regex of `redact` is not valid: {error}")))?;
+        let regex =
+            Regex::new(entry).map_err(|error| Problem::new(format!("a regex of `redact` is not valid: {error}")))?;
         let group = regex.capture_names().position(|name| name == Some("value"));
         Ok(vec![Self { regex, kind: None, test: None, group }])
     }
@@ -94,14 +111,19 @@ impl Pattern {
             if let Some(found) = found.filter(|found| !found.is_empty()) {
                 return Some(found);
             }
-            from = text.ceil_char_boundary(if self.test.is_some() { whole.start() + 1 } else { whole.end().max(whole.start() + 1) });
+            from = text.ceil_char_boundary(if self.test.is_some() {
+                whole.start() + 1
+            } else {
+                whole.end().max(whole.start() + 1)
+            });
         }
         None
     }
 
     /// A match may have run on into the next word, so its shorter forms are tried too.
     fn confirm(&self, text: &str, found: Range<usize>, test: Test) -> Option<Range<usize>> {
-        let is_fraction = text[..found.start].strip_suffix('.').is_some_and(|whole| whole.ends_with(|c: char| c.is_ascii_digit()));
+        let is_fraction =
+            text[..found.start].strip_suffix('.').is_some_and(|whole| whole.ends_with(|c: char| c.is_ascii_digit()));
         if is_fraction && self.kind == Some(Kind::Number) {
             return None;
         }

@@ -55,7 +55,9 @@ impl Kind {
             Self::Ssn => grouped("000"),
             Self::Iban => format!("XX00{}", digits(18)),
             Self::Ipv4 => Ipv4Addr::from((240 << 24) + (hash % (10 << 24)) as u32).to_string(),
-            Self::Ipv6 => format!("2001:db8:a:{:04x}:{:04x}:{:04x}::a", hash as u16, (hash >> 16) as u16, (hash >> 32) as u16),
+            Self::Ipv6 => {
+                format!("2001:db8:a:{:04x}:{:04x}:{:04x}::a", hash as u16, (hash >> 16) as u16, (hash >> 32) as u16)
+            }
             Self::Text => format!("anon{}{}", digits(12), FILLER.repeat(value.len().saturating_sub(24) / 5)),
         }
     }

@@ -49,7 +49,7 @@ fn other_figures_are_left_alone() {
 #[test]
 fn stand_ins_never_change_since_fixtures_hold_them() {
     let hidden = redactor(&["email", "ip", r"C-\d+"]).redact("ops@example.com 192.0.2.17 C-77").into_owned();
-    assert_eq!(hidden, "PINNED");
+    assert_eq!(hidden, "user275074363082@anon.example 242.127.224.210 anon288428012786");
 }
 
 #[test]

@@ -116,7 +116,8 @@ impl<'a> Sheet<'a> {
         let mut reader = layout::reader(&self.text[self.start..], self.separator);
         let mut row = StringRecord::new();
         let is_header = |row: &StringRecord| {
-            (self.names.len() > 1 || offset(row) == 0) && row.iter().take(self.names.len()).map(str::trim).eq(&self.names)
+            (self.names.len() > 1 || offset(row) == 0)
+                && row.iter().take(self.names.len()).map(str::trim).eq(&self.names)
         };
         while reader.read_record(&mut row).map_err(|error| Problem::new(error.to_string()))? {
             if !is_blank(&row) && !is_header(&row) {
@@ -130,8 +131,11 @@ impl<'a> Sheet<'a> {
         let width = self.names.len();
         if row.len() < width {
             let (header, start) = (self.line(0), clip(&row[0], 40));
-            let message = format!("the row `{start}` has {} of the {width} cells of the header on line {header}", row.len());
-            return Err(self.problem(offset(row), message).help("add a separator for each empty cell, or remove the line"));
+            let message =
+                format!("the row `{start}` has {} of the {width} cells of the header on line {header}", row.len());
+            return Err(self
+                .problem(offset(row), message)
+                .help("add a separator for each empty cell, or remove the line"));
         }
         // An exported index, in the first column, has no name and needs none.
         let is_unnamed = |index: usize| index > 0 && self.names.get(index).is_none_or(String::is_empty);
@@ -139,8 +143,11 @@ impl<'a> Sheet<'a> {
             None => Ok(()),
             Some((index, cell)) => {
                 let (cell, column, header) = (clip(cell.trim(), 40), index + 1, self.line(0));
-                let message = format!("`{cell}` is in column {column}, which the header on line {header} does not name");
-                Err(self.problem(offset(row), message).help("name the column, or quote a cell that holds the separator"))
+                let message =
+                    format!("`{cell}` is in column {column}, which the header on line {header} does not name");
+                Err(self
+                    .problem(offset(row), message)
+                    .help("name the column, or quote a cell that holds the separator"))
             }
         }
     }
@@ -213,7 +220,9 @@ impl<'a> Sheet<'a> {
         };
         let help = match doubt.rival {
             None => r#"name the decimal mark beside the file in the scenario: `decimal: "."` or `decimal: ","`"#,
-            Some(_) => r#"use one mark throughout; or, if these are no numbers, add `decimal: "."` to keep them as text"#,
+            Some(_) => {
+                r#"use one mark throughout; or, if these are no numbers, add `decimal: "."` to keep them as text"#
+            }
         };
         self.problem(doubt.example.offset, message).help(help)
     }

@@ -120,7 +120,8 @@ fn untyped(json: &[u8]) -> Cow<'_, [u8]> {
 
 /// Two texts must be the same text: version `"1.10"` is not `"1.1"`.
 fn equal(cell: &[u8], argument: &[u8]) -> bool {
-    cell == argument || (!(cell.starts_with(b"\"") && argument.starts_with(b"\"")) && untyped(cell) == untyped(argument))
+    cell == argument
+        || (!(cell.starts_with(b"\"") && argument.starts_with(b"\"")) && untyped(cell) == untyped(argument))
 }
 
 fn hash<'a>(values: impl Iterator<Item = &'a [u8]>) -> u64 {

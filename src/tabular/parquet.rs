@@ -47,7 +47,8 @@ fn unpack(bytes: &[u8]) -> Result<Table> {
             let mut parts = Vec::new();
             for chunk in group.columns_under_root_iter(&field.name).into_iter().flatten() {
                 let range = chunk.byte_range();
-                let data = bytes.get(range.start as usize..range.end as usize).ok_or_else(|| damaged("it is cut short"))?;
+                let data =
+                    bytes.get(range.start as usize..range.end as usize).ok_or_else(|| damaged("it is cut short"))?;
                 parts.push((chunk, data.to_vec().into()));
             }
             let (arrays, _) = to_deserializer(parts, field.clone(), None).map_err(damaged)?;
