@@ -1,0 +1,64 @@
+//! What a reader should know before trusting a simulated comparison.
+
+use std::collections::HashSet;
+
+use super::CALL_TIMEOUT;
+use super::plan::{Turn, micros};
+use super::setup::{USUAL_CACHE_MINIMUM, thinks};
+use crate::catalog::PriceBook;
+use crate::scenario::{Arm, Cache, Family, Mode, Scenario};
+
+pub(super) fn notes<'a>(scenario: &Scenario, book: &PriceBook, turns: impl Iterator<Item = &'a Turn>) -> Vec<String> {
+    let arms = &scenario.arms;
+    let model = |arm: &Arm| book.model(&arm.model).cloned().unwrap_or_default();
+    let differ = |key: &dyn Fn(&Arm) -> String| arms.iter().map(key).collect::<HashSet<_>>().len() > 1;
+    let any = |test: &dyn Fn(&Arm) -> bool| arms.iter().any(test);
+    let thinking = |arm: &Arm| arm.thinking.clone().unwrap_or_default();
+    let mut calls = turns.flat_map(|turn| turn.batches.iter().flatten());
+    let too_slow = calls.any(|call| call.duration_us > micros(CALL_TIMEOUT.as_secs_f64()));
+    let minimum =
+        format!("A model's minimum cache prefix is not published, so {USUAL_CACHE_MINIMUM} tokens is assumed.");
+    let caveats = [
+        (
+            any(&|arm| arm.effort.as_deref().is_some_and(|effort| effort != "medium"))
+                || differ(&|arm| format!("{:?}", arm.effort)),
+            "The simulator ignores `effort`: its assumptions come from runs at medium effort. Only a live run shows what \
+             effort changes.",
+        ),
+        (
+            differ(&|arm| format!("{} {}", thinks(&model(arm), &thinking(arm)), thinking(arm))),
+            "The arms differ in thinking. The simulator only chooses between the assumptions `sifting` and \
+             `sifting_without_thinking`, so a difference that comes from thinking is assumed, not found.",
+        ),
+        (
+            differ(&|arm| book.name(&arm.model).to_owned()),
+            "Every model is taken to behave alike and at the same speed. Only prices, tokenizers, hidden prompts and \
+             limits differ between them.",
+        ),
+        (
+            any(&|arm| arm.mode == Mode::Mixed),
+            "A mixed arm is taken to write a script once a turn's results reach `mixed_script_bytes`. That is a guess, \
+             and the range does not cover a model that chooses otherwise.",
+        ),
+        (
+            any(&|arm| arm.mode == Mode::SelfHosted),
+            "A self-hosted arm is taken to need as many scripts as a programmatic one. No such run has been published.",
+        ),
+        (any(&|arm| arm.tool_search.is_some()), "A tool search is taken to find the tools that the solution calls."),
+        (
+            any(&|arm| arm.mode.is_hosted() && model(arm).programmatic == Some(false)),
+            "An arm's model has no programmatic calling, so it calls the tools directly, as it does on the API.",
+        ),
+        (any(&|arm| arm.cache != Cache::None && model(arm).min_cache_prefix.is_none()), &minimum),
+        (
+            scenario.built_ins().any(|tool| tool.family == Family::CodeExecution),
+            "The code execution tool adds its prompt, but the simulated model runs no code of its own in it.",
+        ),
+        (
+            too_slow && any(&|arm| arm.mode.is_hosted()),
+            "A tool is slower than the container waits. A script that calls it times out, and is tried again until \
+             the trial reaches `max_passes`.",
+        ),
+    ];
+    caveats.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).collect()
+}

@@ -1,0 +1,110 @@
+//! What each task's solution did, and what cannot be simulated from that.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::problem::Result;
+use crate::scenario::{Effect, Family, Scenario, Task, Tool};
+use crate::tools::{self, Toolbox};
+use crate::trial::{Answer, Handling, ToolCall};
+use crate::wire::{Raw, Text};
+
+/// One user turn, solved.
+#[derive(Debug)]
+pub(super) struct Turn {
+    pub code: Text,
+    pub batches: Vec<Vec<Arc<Call>>>,
+    pub stdout: Text,
+}
+
+/// A call that the model or its script will make.
+#[derive(Debug)]
+pub(super) struct Call {
+    pub name: String,
+    pub input: Raw,
+    pub answer: Answer,
+    pub duration_us: u64,
+    /// Whether making it again changes nothing.
+    pub repeatable: bool,
+    pub documented: bool,
+}
+
+/// Refuses what the simulator would have to make up.
+pub(super) fn check(scenario: &Scenario) -> Result<()> {
+    const GO_LIVE: &str = "measure it with `callcost run --live`";
+    if let Some(tool) = scenario.built_ins().find(|tool| matches!(tool.family, Family::WebSearch | Family::WebFetch)) {
+        let message = format!("`{}` cannot be simulated: what the web returns is not known", tool.family.tool_name());
+        return Err(scenario.problem(&tool.options.key, message).help(GO_LIVE));
+    }
+    if let Some(task) = scenario.tasks.iter().find(|task| !task.files.is_empty()) {
+        let message = format!("task `{}` cannot be simulated: only the real container reads uploaded files", task.id);
+        return Err(scenario.problem(&format!("{}.files", task.key), message).help(GO_LIVE));
+    }
+    if let Some(task) = scenario.tasks.iter().find(|task| task.solutions.is_empty()) {
+        let problem = scenario.problem(&task.key, format!("task `{}` has no `solution` to simulate", task.id));
+        return Err(problem.help("add Python that awaits the tools and prints the answer"));
+    }
+    if let Some(arm) = scenario.arms.iter().find(|arm| arm.tool_choice.as_ref().is_some_and(|c| c["type"] != "auto")) {
+        let message = "this `tool_choice` cannot be simulated: the model could not follow the solution to its end";
+        return Err(scenario.problem(&format!("{}.tool_choice", arm.key), message).help(GO_LIVE));
+    }
+    Ok(())
+}
+
+/// Runs every task's solutions, and gives their turns by task id.
+pub(super) async fn solve(scenario: &Scenario, toolbox: &Arc<Toolbox>) -> Result<HashMap<String, Vec<Turn>>> {
+    let mut facts = Facts { scenario, tools: HashMap::new() };
+    facts.tools.extend(toolbox.tools().iter().map(|tool| (tool.definition.name.as_str(), (tool, None))));
+    let mut plans = HashMap::new();
+    for task in &scenario.tasks {
+        let mut turns = Vec::new();
+        for (solved, code) in toolbox.solve(task).await?.into_iter().zip(&task.solutions) {
+            let mut batch = |calls: Vec<ToolCall>| calls.into_iter().map(|call| facts.call(task, call)).collect();
+            let batches = solved.batches.into_iter().map(&mut batch).collect::<Result<_>>()?;
+            turns.push(Turn { code: code.as_str().into(), batches, stdout: solved.stdout.into() });
+        }
+        plans.insert(task.id.clone(), turns);
+    }
+    Ok(plans)
+}
+
+struct Facts<'a> {
+    scenario: &'a Scenario,
+    /// Each tool, and whether its output is documented once that has been asked.
+    tools: HashMap<&'a str, (&'a Tool, Option<bool>)>,
+}
+
+impl Facts<'_> {
+    fn call(&mut self, task: &Task, call: ToolCall) -> Result<Arc<Call>> {
+        let ToolCall { name, input, answer, timing, .. } = call;
+        if matches!(answer.handling, Handling::Rejected | Handling::Unanswered) {
+            let reason = crate::files::clip(&answer.result, 300);
+            let message = format!("the solution of task `{}` got no result from `{name}`: {reason}", task.id);
+            return Err(self.scenario.problem(&format!("{}.solution", task.key), message));
+        }
+        let (latency, measured_us, repeatable, documented) = match self.tools.get_mut(name.as_str()) {
+            Some((tool, documented)) => {
+                // The time that a table or a stub took here says nothing about production.
+                let is_real = !tool.source.is_pure() && answer.handling == Handling::Ran;
+                let documented = *documented.get_or_insert_with(|| tools::output_documented(tool));
+                (
+                    tool.options.latency,
+                    if is_real { timing.duration_us } else { 0 },
+                    tool.effect == Effect::Read,
+                    documented,
+                )
+            }
+            None => {
+                let built_in = self.scenario.built_ins().find(|tool| tool.family.tool_name() == name);
+                (built_in.and_then(|tool| tool.options.latency), 0, false, true)
+            }
+        };
+        let duration_us = latency.map_or(measured_us, |latency| micros(latency.as_secs_f64()));
+        Ok(Arc::new(Call { name, input, answer, duration_us, repeatable, documented }))
+    }
+}
+
+/// Seconds as microseconds.
+pub(super) fn micros(seconds: f64) -> u64 {
+    (seconds * 1e6).round() as u64
+}

@@ -1,0 +1,122 @@
+//! A request body, read no deeper than it has to be.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::cache::Marker;
+use crate::wire::{ApiError, Caller};
+
+const LARGEST_BODY: usize = 32_000_000;
+
+#[derive(Deserialize)]
+pub(super) struct Request<'a> {
+    pub model: String,
+    pub max_tokens: Option<u64>,
+    #[serde(borrow, default)]
+    pub messages: Vec<&'a RawValue>,
+    pub system: Option<&'a RawValue>,
+    pub tools: Option<&'a RawValue>,
+    pub tool_choice: Option<&'a RawValue>,
+    pub thinking: Option<&'a RawValue>,
+    pub output_config: Option<&'a RawValue>,
+    pub cache_control: Option<Marker>,
+    #[serde(default)]
+    container: Value,
+}
+
+pub(super) fn check_size(body: &[u8]) -> Result<(), ApiError> {
+    match body.len() {
+        ..=LARGEST_BODY => Ok(()),
+        size => Err(ApiError::new("request_too_large", format!("the request has {size} bytes; the limit is 32 MB"))),
+    }
+}
+
+/// Reads JSON, with the 400 that the API gives for a wrong shape.
+pub(super) fn read<'a, T: Deserialize<'a>>(place: &str, json: &'a [u8]) -> Result<T, ApiError> {
+    serde_json::from_slice(json).map_err(|error| ApiError::invalid(format!("{place}: {error}")))
+}
+
+impl<'a> Request<'a> {
+    pub fn parse(body: &'a [u8]) -> Result<Self, ApiError> {
+        read("the request body is not valid", body)
+    }
+
+    pub fn container(&self) -> Option<&str> {
+        self.container.as_str().or(self.container["id"].as_str())
+    }
+}
+
+/// One message's role and blocks.
+pub(super) fn message<'a>(place: &str, json: &'a RawValue) -> Result<(String, Vec<Part<'a>>), ApiError> {
+    #[derive(Deserialize)]
+    struct Message<'a> {
+        role: String,
+        #[serde(borrow)]
+        content: &'a RawValue,
+    }
+    let message: Message = read(place, json.get().as_bytes())?;
+    Ok((message.role, Part::list(place, message.content)?))
+}
+
+/// A content block of a prompt.
+#[derive(Default, Deserialize)]
+pub(super) struct Part<'a> {
+    #[serde(skip)]
+    json: Option<&'a str>,
+    #[serde(rename = "type")]
+    pub kind: String,
+    #[serde(default)]
+    pub id: String,
+    #[serde(default)]
+    pub name: String,
+    #[serde(default)]
+    pub tool_use_id: String,
+    pub caller: Option<Caller>,
+    pub cache_control: Option<Marker>,
+    pub text: Option<String>,
+    pub signature: Option<String>,
+    pub status: Option<String>,
+    #[serde(borrow)]
+    pub content: Option<&'a RawValue>,
+}
+
+impl<'a> Part<'a> {
+    pub fn parse(place: &str, json: &'a str) -> Result<Self, ApiError> {
+        Ok(Self { json: Some(json), ..read(place, json.as_bytes())? })
+    }
+
+    /// Content, which is a string or a list of blocks.
+    pub fn list(place: &str, content: &'a RawValue) -> Result<Vec<Self>, ApiError> {
+        let json = content.get();
+        if json.starts_with('"') {
+            return Ok(vec![Self { kind: "text".into(), text: read(place, json.as_bytes())?, ..Self::default() }]);
+        }
+        let blocks: Vec<&RawValue> = read(place, json.as_bytes())?;
+        blocks.into_iter().map(|block| Self::parse(place, block.get())).collect()
+    }
+
+    pub fn value(&self) -> Value {
+        let plain = || json!({ "type": "text", "text": self.text });
+        self.json.map_or_else(plain, |json| serde_json::from_str(json).unwrap_or_default())
+    }
+
+    /// The id of the script that made this call, if code made it.
+    pub fn script(&self) -> Option<&str> {
+        let caller = self.caller.as_ref().filter(|caller| caller.kind.starts_with("code_execution"))?;
+        Some(caller.tool_id.as_deref().unwrap_or_default())
+    }
+
+    /// Identifies what the model reads of it: not ids, markers, or the order of keys.
+    pub fn digest(&self) -> u128 {
+        if let Some(content) = self.content.filter(|_| self.kind == "tool_result") {
+            return xxhash_rust::xxh3::xxh3_128(content.get().as_bytes());
+        }
+        let mut value = self.value();
+        if let Some(fields) = value.as_object_mut() {
+            fields.retain(|key, field| !field.is_null() && !["id", "tool_use_id", "cache_control"].contains(&&**key));
+        }
+        value.sort_all_objects();
+        xxhash_rust::xxh3::xxh3_128(value.to_string().as_bytes())
+    }
+}

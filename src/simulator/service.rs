@@ -1,0 +1,150 @@
+//! The simulator as a server for any client. It runs on the real clock, with one cache for all.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use super::cache::Cache;
+use super::history::History;
+use super::plan::{Turn, micros};
+use super::reply::{self, Scene};
+use super::request::{self, Request};
+use super::rules::reject;
+use super::setup::Setups;
+use super::{CALL_TIMEOUT, Simulator, agenda};
+use crate::catalog::PriceBook;
+use crate::files::clip;
+use crate::tokens;
+use crate::trial::Case;
+use crate::wire::{self, ApiError, Message};
+
+/// The API as `serve --simulate` offers it to any client.
+pub struct Service {
+    simulators: Vec<Simulator>,
+    /// Each task's turns in plain form, with its place in `simulators` and its id.
+    prompts: Vec<(Vec<String>, usize, String)>,
+    setups: Setups,
+    call_timeout: Duration,
+    started: Instant,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    cache: Cache,
+    requests: u64,
+    /// When each container last answered.
+    containers: HashMap<String, Instant>,
+}
+
+/// A text without regard to how it was wrapped.
+fn plain(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+impl Service {
+    /// Serves the tasks of these simulators, each under its typical assumptions.
+    pub fn new(simulators: Vec<Simulator>, book: Arc<PriceBook>) -> Self {
+        let mut prompts = Vec::new();
+        for (index, simulator) in simulators.iter().enumerate() {
+            let tasks = simulator.scenario.tasks.iter();
+            prompts.extend(tasks.map(|task| (task.turns.iter().map(|t| plain(t)).collect(), index, task.id.clone())));
+        }
+        let (setups, state) = (Setups::new(book), Mutex::default());
+        Self { simulators, prompts, setups, call_timeout: CALL_TIMEOUT, started: Instant::now(), state }
+    }
+
+    /// Sets how long a script waits for a result before it gets a `TimeoutError`.
+    pub fn with_call_timeout(self, call_timeout: Duration) -> Self {
+        Self { call_timeout, ..self }
+    }
+
+    /// `POST /v1/messages`.
+    pub fn messages(&self, body: &[u8]) -> Result<Message, ApiError> {
+        request::check_size(body)?;
+        let request = Request::parse(body)?;
+        let mut history = History::new(self.setups.of(&request)?);
+        history.read(&request)?;
+        if let Some(web) = history.setup.tools.values().find(|tool| wire::is_web_tool(tool.kind())) {
+            return reject(format!("{} cannot be simulated: what the web returns is not known", web.kind()));
+        }
+        let (turns, behaviour) = match self.find(&history) {
+            Some((simulator, turns)) => (turns, simulator.assumptions.at(Case::Typical)),
+            // A request for one token only warms the cache, and needs no task.
+            None if request.max_tokens <= Some(history.setup.thinking_budget.saturating_add(1)) => {
+                (&[][..], super::Assumptions::default().at(Case::Typical))
+            }
+            None => return Err(self.no_match(&history.turns[0])),
+        };
+        let agendas = agenda::draw_up(turns, &history.setup, &behaviour)?;
+
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let idle = match request.container().map(|id| (id, state.containers.get(id))) {
+            Some((id, None)) => return reject(format!("the container {id} has expired or never existed")),
+            known => known.and_then(|(_, since)| since).map(Instant::elapsed),
+        };
+        let late = !history.resumed.is_empty() && idle >= Some(self.call_timeout);
+        state.requests += 1;
+        let scene = Scene {
+            request: &request,
+            history: &history,
+            agendas: &agendas,
+            behaviour: &behaviour,
+            stamp: &state.requests.to_string(),
+            now_us: micros(self.started.elapsed().as_secs_f64()),
+            gave_up_after: late.then_some(self.call_timeout.as_secs_f64()),
+        };
+        let mut message = reply::reply(&scene, &mut state.cache)?.message;
+        if let Some(container) = &mut message.container {
+            state.containers.insert(container.id.clone(), Instant::now());
+            container.expires_at = Some((Timestamp::now() + SignedDuration::from_mins(5)).to_string());
+        }
+        Ok(message)
+    }
+
+    /// The task whose first prompt the conversation's holds. An agent may add words of its own, so the
+    /// one with the most matching text wins, among those whose tools the request offers.
+    fn find(&self, history: &History) -> Option<(&Simulator, &[Turn])> {
+        let said: Vec<String> = history.turns.iter().map(|turn| plain(turn)).collect();
+        let matches = self.prompts.iter().rev().filter(|(turns, ..)| said[0].contains(&turns[0]));
+        let scored = matches.map(|(prompts, index, id)| {
+            let (simulator, turns) = (&self.simulators[*index], self.simulators[*index].plans[id].as_slice());
+            let mut calls = turns.iter().flat_map(|turn| turn.batches.iter().flatten());
+            let offered = calls.all(|call| history.setup.callers(&call.name).is_some());
+            let matching = said.iter().zip(prompts).filter(|(said, prompt)| said.contains(*prompt));
+            ((offered, matching.map(|(_, prompt)| prompt.len()).sum::<usize>()), simulator, turns)
+        });
+        scored.max_by_key(|(score, ..)| *score).map(|(_, simulator, turns)| (simulator, turns))
+    }
+
+    fn no_match(&self, said: &str) -> ApiError {
+        const SHOWN: usize = 300;
+        let said = clip(&plain(said), SHOWN);
+        let likeness = |prompt: &str| (strsim::sorensen_dice(&said, &clip(prompt, SHOWN)) * 1e6) as u64;
+        let nearest = self.prompts.iter().max_by_key(|(turns, ..)| likeness(&turns[0])).map(|(turns, index, id)| {
+            let scenario = &self.simulators[*index].scenario.name;
+            format!(" The nearest is task `{id}` of `{scenario}`: {:?}", clip(&turns[0], SHOWN))
+        });
+        ApiError::invalid(format!(
+            "no task matches this conversation. The simulator answers only when the first user message holds the \
+             prompt of a scenario's task, and it was {said:?}.{}",
+            nearest.unwrap_or_default()
+        ))
+    }
+}
+
+/// `POST /v1/messages/count_tokens`, for any request. Unlike the API's, it also counts server tools.
+pub fn count_tokens(book: &PriceBook, body: &[u8]) -> Result<u64, ApiError> {
+    request::check_size(body)?;
+    let messages = Request::parse(body)?.messages;
+    if messages.is_empty() {
+        return reject("messages: at least one message is required");
+    }
+    for (index, message) in messages.into_iter().enumerate() {
+        request::message(&format!("messages.{index}"), message)?;
+    }
+    Ok(tokens::request(book, &request::read::<Value>("the request body is not valid", body)?))
+}

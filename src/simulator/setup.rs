@@ -1,0 +1,171 @@
+//! What a request holds besides its messages: the model, the tools and who may call them.
+
+use std::sync::{Arc, OnceLock};
+
+use indexmap::IndexMap;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::prompt::{Memo, Prompt, chain};
+use super::request::{Part, Request, read};
+use super::rules;
+use crate::catalog::{Model, PriceBook, Tokenizer};
+use crate::scenario::{Callers, SCRIPT_TOOL};
+use crate::tokens;
+use crate::wire::ApiError;
+
+/// The minimum that is assumed for a model whose own is not published: that of every model since Opus 5.
+pub(super) const USUAL_CACHE_MINIMUM: u64 = 512;
+
+/// Reads each distinct setup once.
+pub(super) struct Setups {
+    book: Arc<PriceBook>,
+    known: Memo<Result<Arc<Setup>, ApiError>>,
+    counts: Arc<Memo<u64>>,
+}
+
+impl Setups {
+    pub fn new(book: Arc<PriceBook>) -> Self {
+        Self { book, known: Memo::default(), counts: Arc::default() }
+    }
+
+    pub fn of(&self, request: &Request) -> Result<Arc<Setup>, ApiError> {
+        const MOST_SETUPS: usize = 256;
+        let fields = [request.tools, request.system, request.tool_choice, request.thinking, request.output_config];
+        let digest = digest_of(fields, xxh3_128(request.model.as_bytes()));
+        self.known.get(digest, MOST_SETUPS, || Setup::read(request, &self.book, self.counts.clone()).map(Arc::new))
+    }
+}
+
+fn digest_of<const N: usize>(fields: [Option<&RawValue>; N], start: u128) -> u128 {
+    fields.iter().fold(start, |digest, field| chain(digest, xxh3_128(field.map_or("", RawValue::get).as_bytes())))
+}
+
+#[derive(Debug)]
+pub(super) struct Setup {
+    pub model: Model,
+    pub tokenizer: Tokenizer,
+    pub tools: IndexMap<String, Offered>,
+    /// The name of the tool search tool.
+    pub search: Option<String>,
+    /// The `caller.type` of calls from the container.
+    pub caller: &'static str,
+    pub parallel: bool,
+    pub may_call: bool,
+    pub thinks: bool,
+    pub thinking_budget: u64,
+    /// The tools and the system prompt.
+    pub prefix: Prompt,
+    /// The tokens of each block that has been counted.
+    pub counts: Arc<Memo<u64>>,
+}
+
+/// One entry of `tools`.
+#[derive(Debug)]
+pub(super) struct Offered {
+    pub definition: Value,
+    pub callers: Callers,
+    pub deferred: bool,
+    tokens: OnceLock<u64>,
+}
+
+impl Offered {
+    fn new(definition: Value) -> Self {
+        let allowed = |test: fn(&str) -> bool| {
+            definition["allowed_callers"].as_array().map(|callers| callers.iter().filter_map(Value::as_str).any(test))
+        };
+        let callers = match (allowed(|caller| caller == "direct"), allowed(|caller| caller.starts_with("code_"))) {
+            (Some(true), Some(true)) => Callers::Both,
+            (_, Some(true)) => Callers::Code,
+            _ => Callers::Direct,
+        };
+        Self { callers, deferred: definition["defer_loading"] == true, definition, tokens: OnceLock::new() }
+    }
+
+    pub fn kind(&self) -> &str {
+        self.definition["type"].as_str().unwrap_or("custom")
+    }
+
+    pub fn tokens(&self, tokenizer: Tokenizer) -> u64 {
+        *self.tokens.get_or_init(|| tokens::definition(tokenizer, &self.definition, self.callers == Callers::Code))
+    }
+}
+
+impl Setup {
+    fn read(request: &Request, book: &PriceBook, counts: Arc<Memo<u64>>) -> Result<Self, ApiError> {
+        let value =
+            |place, field: Option<&RawValue>| read::<Value>(place, field.map_or("null", RawValue::get).as_bytes());
+        let listed: Vec<Value> = read("tools", request.tools.map_or("[]", RawValue::get).as_bytes())?;
+        let settings = json!({
+            "model": request.model,
+            "tools": listed,
+            "tool_choice": value("tool_choice", request.tool_choice)?,
+            "thinking": value("thinking", request.thinking)?,
+            "output_config": value("output_config", request.output_config)?,
+        });
+        let model = book.model(&request.model).cloned().unwrap_or_default();
+        let offered: Vec<Offered> = listed.into_iter().map(Offered::new).collect();
+        rules::check_settings(&settings, &offered, &model)?;
+
+        let tokenizer = book.tokenizer(&request.model);
+        let mut prefix = Prompt::default();
+        prefix.extend("tools", xxh3_128(book.name(&request.model).as_bytes()), tokens::hidden(book, &settings), None);
+        for tool in offered.iter().filter(|tool| !tool.deferred) {
+            let mut definition = tool.definition.clone();
+            let marker = definition.as_object_mut().and_then(|fields| fields.shift_remove("cache_control"));
+            let marker = read("tools.cache_control", marker.unwrap_or_default().to_string().as_bytes())?;
+            prefix.extend("tools", xxh3_128(definition.to_string().as_bytes()), tool.tokens(tokenizer), marker);
+        }
+        for part in request.system.map(|system| Part::list("system", system)).transpose()?.unwrap_or_default() {
+            let size = tokens::text(tokenizer, part.text.as_deref().unwrap_or_default());
+            prefix.extend("system", part.digest(), size, part.cache_control);
+        }
+        // A change to one of these keeps the tools and the system prompt cached, and nothing after them.
+        prefix.extend(
+            "settings",
+            digest_of([request.tool_choice, request.thinking, request.output_config], 0),
+            0,
+            None,
+        );
+
+        let name = |tool: &Offered| tool.definition["name"].as_str().unwrap_or_default().to_owned();
+        let oldest_container = offered.iter().any(|tool| tool.kind() == "code_execution_20250825");
+        Ok(Self {
+            search: offered.iter().find(|tool| tool.kind().starts_with("tool_search_tool_")).map(name),
+            caller: if oldest_container { "code_execution_20250825" } else { "code_execution_20260120" },
+            parallel: settings["tool_choice"]["disable_parallel_tool_use"] != true,
+            may_call: settings["tool_choice"]["type"] != "none",
+            thinking_budget: settings["thinking"]["budget_tokens"].as_u64().unwrap_or(0),
+            thinks: thinks(&model, &settings["thinking"]),
+            tools: offered.into_iter().map(|tool| (name(&tool), tool)).collect(),
+            model,
+            tokenizer,
+            prefix,
+            counts,
+        })
+    }
+
+    /// Whether scripts run on the client's side.
+    pub fn is_self_hosted(&self) -> bool {
+        self.tools.contains_key(SCRIPT_TOOL) && self.tools.values().all(|tool| tool.callers == Callers::Direct)
+    }
+
+    /// Who can call a tool, if anyone can. A model without programmatic calling ignores `allowed_callers`.
+    pub fn callers(&self, name: &str) -> Option<Callers> {
+        match self.tools.get(name) {
+            Some(_) if self.model.programmatic == Some(false) => Some(Callers::Direct),
+            Some(tool) => Some(tool.callers),
+            None => self.is_self_hosted().then_some(Callers::Code),
+        }
+    }
+
+    pub fn cache_minimum(&self) -> u64 {
+        self.model.min_cache_prefix.unwrap_or(USUAL_CACHE_MINIMUM)
+    }
+}
+
+/// Whether a model thinks under this `thinking` object, or under none.
+pub(super) fn thinks(model: &Model, thinking: &Value) -> bool {
+    thinking["type"].as_str().map_or(model.thinks_by_default == Some(true), |kind| kind != "disabled")
+}
