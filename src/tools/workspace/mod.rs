@@ -1,26 +1,85 @@
 //! Anthropic's client tools, `bash`, the text editor and memory, confined to one trial's folder.
-#![allow(unused)]
+
+mod allow;
+mod copy;
+mod editor;
+mod jail;
+mod shell;
+#[cfg(test)]
+mod tests;
 
 use serde_json::Value;
+use tokio::sync::Mutex;
 
 use crate::problem::Result;
-use crate::scenario::{BuiltIn, Scenario};
+use crate::scenario::{BuiltIn, Family, Scenario};
+use copy::Scratch;
+use editor::Editor;
+use jail::Jail;
+use shell::Shell;
 
-/// Refuses a scenario whose `bash` would have no sandbox to run in.
+/// Where the model sees the workspace.
+const MOUNT: &str = "/workspace";
+
+/// Refuses a scenario whose `bash` would have no sandbox to run in, or whose workspace cannot be copied.
 pub fn check_sandbox(scenario: &Scenario) -> Result<()> {
-    todo!()
+    if scenario.built_ins().any(|tool| tool.family.is_client()) {
+        copy::entries(scenario)?;
+    }
+    match scenario.built_ins().find(|tool| tool.family == Family::Bash) {
+        Some(bash) => Jail::of(scenario).check(scenario, &bash.options.key),
+        None => Ok(()),
+    }
 }
 
 /// A fresh copy of the scenario's workspace. Dropping it removes the copy and ends its shell.
-pub struct Workspace;
+pub struct Workspace {
+    /// Every call takes this lock, which is fair, so calls made together run in their order.
+    /// It is dropped first, so that nothing writes to the copy while that is removed.
+    shell: Mutex<Option<Shell>>,
+    jail: Jail,
+    allow: Option<Vec<String>>,
+    scratch: Scratch,
+}
 
 impl Workspace {
     pub fn create(scenario: &Scenario) -> Result<Self> {
-        todo!()
+        let (scratch, allow) = (Scratch::copy_of(scenario)?, scenario.workspace.allow.clone());
+        Ok(Self { shell: Mutex::default(), jail: Jail::of(scenario), allow, scratch })
     }
 
     /// Runs one call within the tool's time and size limits: its result, or its error's text.
     pub async fn call(&self, tool: &BuiltIn, input: &Value) -> Result<String, String> {
-        todo!()
+        let mut shell = self.shell.lock().await;
+        if tool.family == Family::Bash {
+            return self.bash(&mut shell, tool, input).await;
+        }
+        let (root, tool, input) = (self.scratch.workspace(), tool.clone(), input.clone());
+        let edit = move || Editor::open(&root, &tool)?.run(&input);
+        tokio::task::spawn_blocking(edit).await.map_err(|error| error.to_string())?
+    }
+
+    async fn bash(&self, slot: &mut Option<Shell>, tool: &BuiltIn, input: &Value) -> Result<String, String> {
+        if input["restart"] == true {
+            *slot = None;
+            return Ok("The shell has been restarted.".to_owned());
+        }
+        let command = input["command"].as_str().ok_or("Give a `command`, or `restart: true`.")?;
+        if command.contains('\0') {
+            return Err("A command cannot hold a NUL character.".to_owned());
+        }
+        self.allow.iter().try_for_each(|programs| allow::check(command, programs))?;
+        // The shell goes back only once it has answered, so a call that is cut short ends it.
+        let run = async {
+            let mut shell = match slot.take() {
+                Some(shell) => shell,
+                None => Shell::start(self.jail.command(&self.scratch), self.allow.is_some()).await?,
+            };
+            let ran = shell.run(command, tool.options.max_result_bytes).await?;
+            *slot = ran.shell_lives.then_some(shell);
+            ran.into_result()
+        };
+        let too_slow = |_| format!("The command did not finish within {:?}. {}", tool.options.timeout, shell::ENDED);
+        tokio::time::timeout(tool.options.timeout, run).await.map_err(too_slow)?
     }
 }
