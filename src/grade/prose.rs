@@ -159,7 +159,7 @@ impl<'a> Prose<'a> {
                 let goes_on = starts_with_digit(after)
                     || starts_with_digit(fraction)
                     || in_number && starts_with_thousands(after);
-                !ends_number && !(wanted.ends_with(is_digit) && goes_on)
+                !(ends_number || wanted.ends_with(is_digit) && goes_on)
             })
         };
         let forms = self.folded.get_or_init(|| [folded(self.text), folded(&self.text.replace(['*', '`'], ""))]);

@@ -46,7 +46,8 @@ fn create(tool: &'static str, path: &str, text: &str) -> (&'static str, Value) {
 
 #[test]
 fn the_editor_works_on_a_copy() {
-    let replace = |old, new| (EDITOR, json!({"command": "str_replace", "path": "a.txt", "old_str": old, "new_str": new}));
+    let replace =
+        |old, new| (EDITOR, json!({"command": "str_replace", "path": "a.txt", "old_str": old, "new_str": new}));
     let steps = [
         replace("o", "0"),
         replace("two", "2"),
@@ -135,7 +136,8 @@ fn each_trial_gets_a_fresh_copy_and_a_replay_runs_nothing() {
 #[test]
 fn without_a_sandbox_bash_is_refused_before_anything_is_sent() {
     let api = Api::turns(vec![says("Done.")]);
-    for (settings, cause) in [("", "runs only in a sandbox"), ("wrapper: [no-such-jail]", "no program `no-such-jail`")] {
+    for (settings, cause) in [("", "runs only in a sandbox"), ("wrapper: [no-such-jail]", "no program `no-such-jail`")]
+    {
         let project = project("{ type: bash_20250124 }", settings);
         Outcome::of(project.live_command(&api.url, LIVE).env("PATH", project.path("tmp"))).exits(2).says(cause);
     }

@@ -26,7 +26,9 @@ fn programs(command: &str) -> Result<Vec<&str>, &'static str> {
         match (quote, c) {
             (Some(open), _) if c == open => quote = None,
             (Some('\''), _) => {}
-            (_, '\\') => drop(chars.next().filter(|(_, next)| *next != '\n').ok_or("A backslash at the end of a line")?),
+            (_, '\\') => {
+                drop(chars.next().filter(|(_, next)| *next != '\n').ok_or("A backslash at the end of a line")?)
+            }
             (Some(_), '$') if rest.starts_with("$\"") => {}
             (_, '$' | '`') => return Err(EXPANSION),
             (Some(_), _) => {}

@@ -17,12 +17,32 @@ const LARGEST_FILE: u64 = 32 * MIB;
 #[derive(Deserialize)]
 #[serde(tag = "command", rename_all = "snake_case")]
 enum Command {
-    View { path: String, view_range: Option<(i64, i64)> },
-    Create { path: String, file_text: String },
-    StrReplace { path: String, old_str: String, new_str: Option<String> },
-    Insert { path: String, insert_line: usize, #[serde(alias = "new_str")] insert_text: String },
-    Delete { path: String },
-    Rename { old_path: String, new_path: String },
+    View {
+        path: String,
+        view_range: Option<(i64, i64)>,
+    },
+    Create {
+        path: String,
+        file_text: String,
+    },
+    StrReplace {
+        path: String,
+        old_str: String,
+        new_str: Option<String>,
+    },
+    Insert {
+        path: String,
+        insert_line: usize,
+        #[serde(alias = "new_str")]
+        insert_text: String,
+    },
+    Delete {
+        path: String,
+    },
+    Rename {
+        old_path: String,
+        new_path: String,
+    },
 }
 
 pub(super) struct Editor {
@@ -72,12 +92,14 @@ impl Editor {
     /// Does something at one of the model's paths. cap-std refuses any way out, by `..`, `/` or a link.
     fn at<T>(&self, path: &str, act: impl FnOnce(&Path) -> io::Result<T>) -> Result<T, String> {
         let relative = Path::new(path).strip_prefix(&self.mount).unwrap_or(Path::new(path));
-        act(if relative.as_os_str().is_empty() { Path::new(".") } else { relative }).map_err(|error| match error.kind() {
-            io::ErrorKind::PermissionDenied if error.raw_os_error().is_none() => {
-                format!("{path} leads outside {}, and only what is inside can be reached.", self.mount.display())
+        act(if relative.as_os_str().is_empty() { Path::new(".") } else { relative }).map_err(|error| {
+            match error.kind() {
+                io::ErrorKind::PermissionDenied if error.raw_os_error().is_none() => {
+                    format!("{path} leads outside {}, and only what is inside can be reached.", self.mount.display())
+                }
+                io::ErrorKind::NotFound => format!("{path} does not exist."),
+                _ => format!("{path}: {error}"),
             }
-            io::ErrorKind::NotFound => format!("{path} does not exist."),
-            _ => format!("{path}: {error}"),
         })
     }
 
@@ -181,13 +203,18 @@ fn list(folder: &Dir, shown: &Path, depth: usize, lines: &mut Vec<String>) -> io
 
 fn replace(text: &str, old: &str, new: &str) -> Result<String, String> {
     // A model writes plain line ends, whatever the file has.
-    let has_crlf = text.contains("\r\n") && !old.contains('\r') && !new.contains('\r') && (!text.contains(old) || !old.contains('\n'));
+    let has_crlf = text.contains("\r\n")
+        && !old.contains('\r')
+        && !new.contains('\r')
+        && (!text.contains(old) || !old.contains('\n'));
     let [old, new] = [old, new].map(|part| if has_crlf { part.replace('\n', "\r\n") } else { part.to_owned() });
     match text.matches(&old).count() {
         _ if old.is_empty() => Err("`old_str` is empty.".to_owned()),
         0 => Err("`old_str` is not in the file. It must match exactly, spaces included.".to_owned()),
         1 => Ok(text.replacen(&old, &new, 1)),
-        count => Err(format!("`old_str` is in the file {count} times. Add the text around it, so that it is there once.")),
+        count => {
+            Err(format!("`old_str` is in the file {count} times. Add the text around it, so that it is there once."))
+        }
     }
 }
 

@@ -12,7 +12,8 @@ use crate::tools::process::Program;
 const BASH: [&str; 3] = ["bash", "--noprofile", "--norc"];
 const SEARCH_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// All that the shell sees of this machine, read-only.
-const SYSTEM: [&str; 8] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"];
+const SYSTEM: [&str; 8] =
+    ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"];
 /// All that a wrapper gets of the environment: what a container's client needs to find its daemon.
 const WRAPPER_VARIABLES: [&str; 7] =
     ["PATH", "HOME", "USER", "XDG_RUNTIME_DIR", "DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST"];

@@ -50,7 +50,11 @@ impl Shell {
         let (group, stdin, stdout) = spawned.map_err(|error| failed(&error))?;
         let mut shell = Self { group, stdin, stdout, unread: Vec::new() };
         let setup = if has_allow_list { format!("{LIMITS}; {NO_EVALUATING_BUILT_INS}") } else { LIMITS.to_owned() };
-        if shell.run(&setup, u16::MAX.into()).await?.shell_lives { Ok(shell) } else { Err(failed(&shell.group.stderr().await)) }
+        if shell.run(&setup, u16::MAX.into()).await?.shell_lives {
+            Ok(shell)
+        } else {
+            Err(failed(&shell.group.stderr().await))
+        }
     }
 
     /// After an error the shell is of no further use.
