@@ -63,6 +63,9 @@ pub struct Trial {
     /// What the task's solution printed, where the answer is graded against that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub solution_output: Option<String>,
+    /// What the simulator was given and what it assumed, as JSON.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub simulation: Option<Text>,
     /// The most rounds that `--until-decided` planned. A replay needs it to share the error rate alike.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sequential_limit: Option<u32>,
@@ -223,6 +226,7 @@ impl Trial {
             failed_attempts: Vec::new(),
             ending: Ending::Answered,
             solution_output: None,
+            simulation: None,
             sequential_limit: None,
         }
     }

@@ -38,10 +38,14 @@ pub struct Setup {
     pub sequential_limit: Option<u32>,
     /// The command that records this scenario against the API.
     pub live_command: String,
+    /// The command that renews its fixtures.
+    pub record_command: String,
     /// What the simulator assumed; empty if it played no part.
     pub assumptions: Vec<AssumptionRow>,
     /// The simulator's trials of a scenario that was measured, to set beside the measurement.
     pub estimate: Vec<TrialRecord>,
+    /// The live trials on file of a scenario that was simulated, to set beside the estimate.
+    pub measured: Vec<TrialRecord>,
     /// Fixtures that are missing, or that no longer match the scenario.
     pub stale: Vec<Stale>,
     /// Things that the reader should know, with no prompt or result in them.

@@ -1,9 +1,166 @@
 //! Aggregates, compares, decides and gates. Everything here is pure.
 
+mod arms;
+mod baseline;
+mod compare;
+mod decide;
 mod evidence;
+mod explain;
+mod forecast;
+mod gate;
+mod merge;
 mod results;
+mod routing;
+mod sample;
+pub mod stats;
+mod study;
+mod sweep;
 mod tally;
+mod verdict;
+pub mod words;
 
+use jiff::civil::Date;
+use rust_decimal::{Decimal, dec};
+
+pub use baseline::check_comparable;
 pub use evidence::*;
+pub use merge::merge;
 pub use results::*;
 pub use tally::*;
+
+use crate::billing::Counts;
+use crate::catalog::PriceBook;
+use crate::trial::Case;
+use decide::Decision;
+use study::Study;
+
+/// What a live run may spend unless it is told otherwise.
+pub const DEFAULT_BUDGET: Decimal = dec!(5);
+
+/// A budget, in whole dollars, that leaves room for an estimate to be off and for the last request's reservation.
+pub fn budget_for(estimate: Decimal) -> Decimal {
+    (estimate * dec!(1.3) + dec!(0.5)).ceil().normalize()
+}
+
+/// What evidence is judged by.
+#[derive(Clone, Copy)]
+pub struct Terms<'a> {
+    /// The prices.
+    pub book: &'a PriceBook,
+    /// Whether cost or time decides.
+    pub objective: Objective,
+    /// Earlier results to gate against.
+    pub baseline: Option<&'a Results>,
+    /// For the age of fixtures and of the price book.
+    pub today: Date,
+}
+
+/// Prices the evidence, decides each scenario and applies the gates. `incomplete` is why the run stopped short, if it did.
+pub fn analyse(evidence: Vec<Evidence>, incomplete: Option<String>, terms: Terms) -> Results {
+    let book = terms.book;
+    let (scenarios, minutes): (Vec<_>, Vec<_>) = evidence.into_iter().map(|one| assess(one, terms)).unzip();
+    let mut checks: Vec<Check> =
+        scenarios.iter().flat_map(|scenario| gate::checks(scenario, book, terms.today)).collect();
+    checks.extend(terms.baseline.into_iter().flat_map(|baseline| baseline::checks(baseline, &scenarios, book)));
+    let sweeps = sweep::sweeps(&scenarios, terms.objective);
+    let typical =
+        scenarios.iter().flat_map(|scenario| &scenario.trials).filter(|trial| trial.record.case == Case::Typical);
+    let is_simulated = |scenario: &ScenarioResult| scenario.verdict.estimated;
+    let is_mixed = scenarios.iter().any(is_simulated) && !scenarios.iter().all(is_simulated);
+    let mixed_note = is_mixed.then(|| "The totals add simulated scenarios to measured ones.".to_owned());
+    Results {
+        format: FORMAT,
+        totals: Counts::total(typical.map(|trial| &trial.counts)),
+        summary: summary(&scenarios, &sweeps),
+        incomplete,
+        objective: terms.objective,
+        prices: PricesUsed::of(book),
+        suite: forecast::suite(book, &scenarios.iter().zip(minutes.iter().map(Vec::as_slice)).collect::<Vec<_>>()),
+        notes: book.age_warning(terms.today).into_iter().chain(mixed_note).collect(),
+        scenarios,
+        sweeps,
+        checks,
+    }
+}
+
+impl PricesUsed {
+    pub fn of(book: &PriceBook) -> Self {
+        Self { date: book.date, overridden_by: book.overridden_by.clone(), container: book.container.clone() }
+    }
+}
+
+/// One scenario's results, and the container minutes behind each of its forecasts.
+fn assess(Evidence { setup, trials }: Evidence, terms: Terms) -> (ScenarioResult, Vec<Decimal>) {
+    let trials: Vec<TrialResult> = trials.into_iter().map(|record| sample::price(terms.book, record)).collect();
+    let weights = sample::weights(&setup);
+    let study = Study::new(terms.book, &setup, &weights, &trials, terms.objective);
+    let label = match &setup.sweep {
+        Some(point) => format!("{} with {}={}", setup.name, point.key, words::plain(&point.value)),
+        None => setup.name.clone(),
+    };
+    let dates = || trials.iter().map(|trial| trial.record.recorded);
+    let recorded = dates().min().zip(dates().max()).map(<[Date; 2]>::from);
+    let arms = arms::results(&study, &trials);
+    let decision = decide::decide(&study, &arms);
+    let contrasted = match &decision {
+        Decision::Ranked(ranking) => Some((ranking.best, ranking.foil().0)),
+        Decision::LessAccurate { cheaper, accurate, .. } => Some((*cheaper, *accurate)),
+        _ => None,
+    };
+    let minutes = forecast::monthly_minutes(&study, &arms);
+    let result = ScenarioResult {
+        name: setup.name.clone(),
+        origin: setup.origin,
+        params: setup.params.clone(),
+        recorded,
+        rounds: study.typical.whole_rounds,
+        basis: study.basis(),
+        comparisons: (1..arms.len()).map(|arm| compare::compare(&study, 0, arm)).collect(),
+        verdict: verdict::Writer { study: &study, arms: &arms, label: &label, recorded: dates().max() }
+            .verdict(&decision),
+        forecast: forecast::forecast(&study, &arms),
+        by_volume: forecast::by_volume(&study, &arms),
+        routing: routing::routing(&study).filter(|_| !matches!(decision, Decision::ModeUnused(_) | Decision::NoTrials)),
+        explanation: contrasted.map(|(best, foil)| explain::explanation(&arms[best], &arms[foil])).unwrap_or_default(),
+        advice: explain::advice(&study, &arms),
+        notes: explain::notes(&study, &arms, &trials),
+        label,
+        arms,
+        setup,
+        trials,
+    };
+    (result, minutes)
+}
+
+fn summary(scenarios: &[ScenarioResult], sweeps: &[Sweep]) -> String {
+    match (scenarios, sweeps) {
+        ([only], _) => return only.verdict.summary.clone(),
+        (_, [_, ..]) => return sweeps.iter().map(|sweep| sweep.summary.as_str()).collect::<Vec<_>>().join(" "),
+        _ => {}
+    }
+    let mut wins: indexmap::IndexMap<Option<&String>, Vec<&String>> = indexmap::IndexMap::new();
+    for scenario in scenarios {
+        let winner = scenario.verdict.winner.as_ref().filter(|_| scenario.verdict.outcome == Outcome::Winner);
+        wins.entry(winner).or_default().push(&scenario.label);
+    }
+    wins.sort_by_cached_key(|winner, labels| (winner.is_none(), std::cmp::Reverse(labels.len())));
+    let clause = |(winner, labels): (&Option<&String>, &Vec<&String>)| {
+        format!("{} wins {}", winner.map_or("no arm", String::as_str), words::listed(labels))
+    };
+    let estimated = scenarios.iter().filter(|scenario| scenario.verdict.estimated).count();
+    let loose = scenarios
+        .iter()
+        .filter(|scenario| scenario.verdict.outcome == Outcome::Winner && !scenario.verdict.firm)
+        .count();
+    let origin = match estimated {
+        0 => "measured".to_owned(),
+        all if all == scenarios.len() => "estimated by simulation".to_owned(),
+        some => format!("{some} of them estimated by simulation"),
+    };
+    let doubt = if loose > 0 { format!(", {loose} not firm") } else { String::new() };
+    format!(
+        "Of {} scenarios ({origin}{doubt}), {}.",
+        scenarios.len(),
+        wins.iter().map(clause).collect::<Vec<_>>().join("; ")
+    )
+}

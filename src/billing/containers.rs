@@ -1,6 +1,7 @@
 //! Container time. The API reports none, so it is derived from when each container was in use.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use rust_decimal::{Decimal, dec};
 
@@ -34,16 +35,22 @@ impl Use {
 }
 
 impl Containers {
-    pub fn of(requests: &[RequestUse]) -> Self {
+    /// The containers of one conversation, had the user paused for `gap` before each turn after the first.
+    pub fn with_gap(requests: &[RequestUse], gap: Duration) -> Self {
         let mut containers = Self::default();
-        requests.iter().for_each(|request| containers.add(request));
+        let gap_us = u64::try_from(gap.as_micros()).unwrap_or(u64::MAX);
+        requests.iter().for_each(|request| containers.add_later(request, gap_us.saturating_mul(request.turn as u64)));
         containers
     }
 
     pub fn add(&mut self, request: &RequestUse) {
+        self.add_later(request, 0);
+    }
+
+    fn add_later(&mut self, request: &RequestUse, delay_us: u64) {
         let Some(id) = &request.container else { return };
         let timing = request.timing.filter(|_| !request.waived);
-        let span = timing.map(|timing| (timing.start_us, timing.end_us()));
+        let span = timing.map(|at| (at.start_us.saturating_add(delay_us), at.end_us().saturating_add(delay_us)));
         self.by_id.entry(id.clone()).or_default().join(Use { billed: !request.waived, span });
     }
 

@@ -2,7 +2,9 @@
 
 mod containers;
 mod counts;
+mod production;
 mod rates;
+mod what_if;
 
 use std::collections::BTreeSet;
 
@@ -10,7 +12,9 @@ use rust_decimal::Decimal;
 
 pub use containers::{Containers, minutes};
 pub use counts::{Counts, as_number, float, round_money, sum};
+pub use production::{Month, TaskUse};
 pub use rates::{TokenCost, price_as};
+pub use what_if::{cold_cache_cost, fixed_prompt_cost, no_cache_cost};
 
 use crate::catalog::PriceBook;
 use crate::meter::RequestUse;

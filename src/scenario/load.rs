@@ -1,6 +1,7 @@
 //! Finds scenario files, and turns each into a checked `Scenario`.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde_json::{Map, Value};
 
@@ -95,6 +96,7 @@ impl Scenario {
             max_tokens: at_least_one("max_tokens", spec.max_tokens, 16_000)?,
             max_passes: at_least_one("max_passes", spec.max_passes, 50)?,
             max_requests: at_least_one("max_requests", spec.max_requests, 1000)?,
+            script_timeout: spec.script_timeout.map_or(Duration::from_secs(30), |span| span.0),
             tools: tool_entries::resolve(std::mem::take(&mut spec.tools), &document)?,
             tasks: tasks::resolve(&spec, &document)?,
             arms: arms::resolve(&spec, &document)?,

@@ -12,6 +12,7 @@ mod tool_entries;
 mod values;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
@@ -38,6 +39,7 @@ pub struct Scenario {
     pub max_tokens: u32,
     pub max_passes: u32,
     pub max_requests: u32,
+    pub script_timeout: Duration,
     pub params: Map<String, Value>,
     /// What `--set`, `--sweep` and `--model` changed from the file. It is part of a fixture's key.
     pub changed: Map<String, Value>,

@@ -27,6 +27,8 @@ pub(super) struct ScenarioSpec {
     pub max_passes: Option<u32>,
     /// A trial fails once it has made this many requests without finishing (1000).
     pub max_requests: Option<u32>,
+    /// How long one solution or self-hosted script may compute (30s).
+    pub script_timeout: Option<Span>,
     pub cache: Option<Cache>,
     /// The default of every arm.
     pub effort: Option<String>,

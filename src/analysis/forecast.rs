@@ -1,0 +1,153 @@
+//! The monthly bill: for each arm, against volume, and for a whole suite.
+
+use rust_decimal::Decimal;
+use rust_decimal::prelude::FromPrimitive;
+
+use super::sample::Observation;
+use super::stats::mean_interval;
+use super::study::{Priced, Study};
+use super::words::{amount, listed};
+use super::{ArmResult, Bounds, Forecast, ScenarioResult, SuiteForecast, VolumeCurve, VolumeLine};
+use crate::billing::{self, Month, TaskUse, float};
+use crate::catalog::PriceBook;
+
+const MINUTES_PER_HOUR: Decimal = rust_decimal::dec!(60);
+
+/// The arms that did the tasks. What an infeasible arm spent before it stopped is no forecast of anything.
+fn working(arms: &[ArmResult]) -> impl Iterator<Item = (usize, &ArmResult)> {
+    arms.iter().enumerate().filter(|(_, arm)| arm.trials > 0 && arm.infeasible.is_none())
+}
+
+pub(super) fn forecast(study: &Study, arms: &[ArmResult]) -> Vec<Forecast> {
+    let Some(month) = study.month() else { return Vec::new() };
+    let one = |(index, result): (usize, &ArmResult)| {
+        let arm = study.arm(index);
+        let with_minutes = |container_minutes| month.cost_usd(&TaskUse { container_minutes, ..arm.task });
+        let cost_usd = month.cost_usd(&arm.task);
+        let (low, high) = match study.arm_extremes(index) {
+            Some([low, high]) => (
+                end_of_range(&month, &low, |b| b.low).or(month.cost_usd(&low.task)),
+                end_of_range(&month, &high, |b| b.high)
+                    .or(month.cost_usd(&high.task))
+                    .filter(|_| high.infeasible().is_none()),
+            ),
+            None => (end_of_range(&month, &arm, |b| b.low), end_of_range(&month, &arm, |b| b.high)),
+        };
+        Forecast {
+            arm: result.name.clone(),
+            tasks_per_month: month.tasks,
+            container_hours: (month.times(arm.task.container_minutes) / MINUTES_PER_HOUR).round_dp(2),
+            token_cost_usd: arm.task.token_usd.map(|each| month.times(each)),
+            container_cost_usd: month.container_usd(arm.task.container_minutes),
+            fee_cost_usd: month.times(arm.task.fee_usd),
+            cost_usd,
+            cost_low_usd: low.zip(cost_usd).map(|(low, cost)| low.min(cost)),
+            cost_high_usd: high.zip(cost_usd).map(|(high, cost)| high.max(cost)),
+            worst_case_cost_usd: with_minutes(
+                result.per_task.worst_case_container_minutes.max(arm.task.container_minutes),
+            ),
+            idle_unbilled_cost_usd: study
+                .setup
+                .volume
+                .user_gap
+                .and_then(|_| with_minutes(arm.task.minutes_without_pauses)),
+            free_hours_end_at: month.free_hours_end_at(arm.task.container_minutes),
+        }
+    };
+    working(arms).map(one).collect()
+}
+
+/// The month at one end of what the variation between trials and between tasks allows.
+fn end_of_range(month: &Month, arm: &Priced, end: fn(Bounds) -> f64) -> Option<Decimal> {
+    let bound =
+        |value: fn(&Observation) -> Option<Decimal>| Decimal::from_f64(end(mean_interval(&arm.series.spread(value)?)?));
+    let task = TaskUse {
+        token_usd: Some(bound(|seen| Some(seen.production.token_usd? + seen.production.fee_usd))?.round_dp(12)),
+        container_minutes: bound(|seen| Some(seen.production.container_minutes))?.round_dp(12),
+        ..TaskUse::default()
+    };
+    month.cost_usd(&task)
+}
+
+pub(super) fn by_volume(study: &Study, arms: &[ArmResult]) -> Option<VolumeCurve> {
+    const FAR: u64 = 1 << 40;
+    let volume = &study.setup.volume;
+    let month = Month::new(study.book, volume.tasks_per_month.unwrap_or(0), volume.free_hours_used);
+    let tasks: Vec<(&String, TaskUse)> = working(arms).map(|(index, arm)| (&arm.name, study.arm(index).task)).collect();
+    let free_end = |task: &TaskUse| month.free_hours_end_at(task.container_minutes);
+    let cheapest = |volume| tasks.iter().min_by_key(|(_, task)| month.at(volume).cost_usd(task)).map(|(name, _)| *name);
+    let (first, last) = (cheapest(1)?, cheapest(FAR)?);
+    let flip = (first != last).then(|| {
+        let (mut below, mut above) = (1, FAR);
+        while above - below > 1 {
+            let middle = below.midpoint(above);
+            *(if cheapest(middle) == Some(last) { &mut above } else { &mut below }) = middle;
+        }
+        above
+    });
+
+    let bends: Vec<u64> = tasks.iter().filter_map(|(_, task)| free_end(task)).collect();
+    let furthest = bends.iter().copied().chain(flip).chain([month.tasks, 5000]).max()?;
+    let mut volumes: Vec<u64> = bends.iter().copied().chain([0, furthest.saturating_mul(2)]).collect();
+    volumes.sort_unstable();
+    volumes.dedup();
+    let line = |(name, task): &(&String, TaskUse)| {
+        let cost_usd =
+            volumes.iter().map(|volume| month.at(*volume).cost_usd(task).map(float)).collect::<Option<_>>()?;
+        Some(VolumeLine { arm: (*name).clone(), cost_usd, free_hours_end_at: free_end(task) })
+    };
+    let lines = tasks.iter().map(line).collect::<Option<Vec<_>>>()?;
+
+    let ends = lines
+        .iter()
+        .filter_map(|line| Some(format!("{} tasks a month for {}", amount(line.free_hours_end_at? as f64), line.arm)));
+    let summary = match (bends.is_empty(), flip) {
+        (true, _) => "No arm is billed for container time, so the free hours play no part.".to_owned(),
+        (false, None) if lines.len() == 1 => format!("The free container hours run out at {}.", listed(ends)),
+        (false, None) => format!(
+            "The free container hours run out at {}; {first} is the cheapest on both sides of that.",
+            listed(ends)
+        ),
+        (false, Some(flip)) => format!(
+            "The free container hours run out at {}, and the winner changes: {first} is the cheapest below {} tasks a month, and {last} from there up.",
+            listed(ends),
+            amount(flip as f64),
+        ),
+    };
+    Some(VolumeCurve { tasks_per_month: volumes, arms: lines, summary })
+}
+
+/// The organisation has one allowance, so the scenarios' hours are pooled before it is taken off.
+/// Each item pairs a scenario with the container minutes of each of its forecasts.
+pub(super) fn suite(book: &PriceBook, scenarios: &[(&ScenarioResult, &[Decimal])]) -> Vec<SuiteForecast> {
+    // The points of a sweep are alternatives, and do not add up.
+    let counted: Vec<_> = scenarios.iter().filter(|(s, _)| !s.forecast.is_empty() && s.setup.sweep.is_none()).collect();
+    let [(first, _), _, ..] = counted[..] else { return Vec::new() };
+    let used = counted.iter().map(|(scenario, _)| scenario.setup.volume.free_hours_used).max().unwrap_or(0);
+    let plan = |plan: &str, choose: &dyn Fn(&ScenarioResult) -> Option<usize>| {
+        let chosen =
+            counted.iter().map(|(scenario, minutes)| choose(scenario).map(|at| (&scenario.forecast[at], minutes[at])));
+        let chosen = chosen.collect::<Option<Vec<_>>>()?;
+        let minutes: Decimal = chosen.iter().map(|(_, minutes)| minutes).sum();
+        let container_cost_usd = Month::new(book, 1, used).container_usd(minutes);
+        let usage = chosen.iter().flat_map(|(month, _)| [month.token_cost_usd, Some(month.fee_cost_usd)]);
+        Some(SuiteForecast {
+            plan: plan.to_owned(),
+            estimated: counted.iter().any(|(scenario, _)| scenario.verdict.estimated),
+            container_hours: (minutes / MINUTES_PER_HOUR).round_dp(2),
+            container_cost_usd,
+            cost_usd: billing::sum(usage.chain([Some(container_cost_usd)])),
+        })
+    };
+    let named = |scenario: &ScenarioResult, arm: &str| scenario.forecast.iter().position(|month| month.arm == arm);
+    let each_arm = first.forecast.iter().filter_map(|month| plan(&month.arm, &|scenario| named(scenario, &month.arm)));
+    // Where nothing has won, there is no reason to leave the baseline.
+    let best =
+        |scenario: &ScenarioResult| scenario.verdict.winner.as_ref().and_then(|arm| named(scenario, arm)).or(Some(0));
+    each_arm.chain(plan("best arm of each scenario", &best)).collect()
+}
+
+/// The container minutes of each arm's month, in the order of [`forecast`].
+pub(super) fn monthly_minutes(study: &Study, arms: &[ArmResult]) -> Vec<Decimal> {
+    working(arms).filter_map(|(index, _)| Some(study.month()?.times(study.arm(index).task.container_minutes))).collect()
+}

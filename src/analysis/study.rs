@@ -1,0 +1,137 @@
+//! One scenario's trials with the prices that apply to them: what every other part of the analysis reads.
+
+use rust_decimal::Decimal;
+
+use super::sample::{Observation, Sample, Series};
+use super::{Objective, Setup, Status, TrialResult, stats, words};
+use crate::billing::{Month, TaskUse, round_money};
+use crate::catalog::PriceBook;
+use crate::trial::{Case, Origin};
+
+pub(super) struct Study<'a> {
+    pub book: &'a PriceBook,
+    pub setup: &'a Setup,
+    pub objective: Objective,
+    pub typical: Sample<'a>,
+    /// The simulator's low and high cases.
+    pub extremes: Option<[Sample<'a>; 2]>,
+}
+
+/// One arm in one case, priced on the scenario's basis.
+pub(super) struct Priced<'s, 'a> {
+    pub series: &'s Series<'a>,
+    pub task: TaskUse,
+    /// What a container minute costs on average, once the free hours are spread over the month.
+    minute_usd: Decimal,
+    objective: Objective,
+}
+
+impl<'a> Study<'a> {
+    pub fn new(
+        book: &'a PriceBook,
+        setup: &'a Setup,
+        weights: &'a [Decimal],
+        trials: &'a [TrialResult],
+        objective: Objective,
+    ) -> Self {
+        let sample = |case| Sample::new(book, setup, weights, trials, case);
+        let extremes = (setup.origin == Origin::Simulated).then(|| [Case::Low, Case::High].map(sample));
+        Self { book, setup, objective, typical: sample(Case::Typical), extremes }
+    }
+
+    pub fn is_simulated(&self) -> bool {
+        self.extremes.is_some()
+    }
+
+    pub fn month(&self) -> Option<Month<'a>> {
+        let volume = &self.setup.volume;
+        volume
+            .tasks_per_month
+            .filter(|tasks| *tasks > 0)
+            .map(|tasks| Month::new(self.book, tasks, volume.free_hours_used))
+    }
+
+    pub fn basis(&self) -> String {
+        match self.month() {
+            Some(month) => format!("at {} a month", words::counted(month.tasks as f64, "task")),
+            None => "list price".to_owned(),
+        }
+    }
+
+    /// The basis as a phrase that follows a price.
+    pub fn at_basis(&self) -> String {
+        format!("at {}", self.basis().trim_start_matches("at "))
+    }
+
+    pub fn error_rate(&self) -> f64 {
+        stats::error_rate(self.setup.tasks.len(), self.setup.sequential_limit)
+    }
+
+    pub fn arm(&self, arm: usize) -> Priced<'_, 'a> {
+        self.priced(&self.typical.arms[arm])
+    }
+
+    /// A simulated arm's low and high cases.
+    pub fn arm_extremes(&self, arm: usize) -> Option<[Priced<'_, 'a>; 2]> {
+        self.extremes.as_ref().map(|cases| cases.each_ref().map(|case| self.priced(&case.arms[arm])))
+    }
+
+    fn priced<'s>(&self, series: &'s Series<'a>) -> Priced<'s, 'a> {
+        let task = series.mean_production();
+        let at_volume =
+            |month: Month| month.container_usd(task.container_minutes).checked_div(month.times(task.container_minutes));
+        let minute_usd =
+            self.month().and_then(at_volume).unwrap_or(self.book.container.usd_per_hour / Decimal::from(60));
+        Priced { series, task, minute_usd, objective: self.objective }
+    }
+}
+
+impl Priced<'_, '_> {
+    pub fn container_usd(&self, task: &TaskUse) -> Decimal {
+        round_money(task.container_minutes * self.minute_usd)
+    }
+
+    /// What a task costs, given its token cost.
+    pub fn with_tokens(&self, task: &TaskUse, token_usd: Option<Decimal>) -> Option<Decimal> {
+        Some((round_money(token_usd?) + round_money(task.fee_usd) + self.container_usd(task)).normalize())
+    }
+
+    pub fn cost_of(&self, task: &TaskUse) -> Option<Decimal> {
+        self.with_tokens(task, task.token_usd)
+    }
+
+    pub fn cost(&self) -> Option<Decimal> {
+        self.cost_of(&self.task)
+    }
+
+    /// One trial's cost or latency, whichever the verdict is about.
+    pub fn score_of(&self, seen: &Observation) -> Option<Decimal> {
+        match self.objective {
+            Objective::Cost => self.cost_of(&seen.production),
+            Objective::Latency => seen.counts.latency_ms,
+        }
+    }
+
+    /// The mean score; `None` if the arm is unpriced, has no trial or cannot do a task.
+    pub fn score(&self) -> Option<Decimal> {
+        self.series.mean(|seen| self.score_of(seen)).filter(|_| self.infeasible().is_none())
+    }
+
+    pub fn infeasible(&self) -> Option<&Observation<'_>> {
+        self.series.all().find(|seen| seen.record.status == Status::Infeasible)
+    }
+
+    /// The trials that did not fail, and all of them. An ungraded trial can still fail by not finishing.
+    pub fn successes(&self) -> (u32, u32) {
+        successes(self.series.all())
+    }
+}
+
+pub(super) fn successes<'s, 'a: 's>(trials: impl Iterator<Item = &'s Observation<'a>>) -> (u32, u32) {
+    let succeeded = |seen: &Observation| matches!(seen.record.status, Status::Passed | Status::Ungraded);
+    trials.fold((0, 0), |(good, all), seen| (good + u32::from(succeeded(seen)), all + 1))
+}
+
+pub(super) fn rate((good, all): (u32, u32)) -> f64 {
+    f64::from(good) / f64::from(all.max(1))
+}
