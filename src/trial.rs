@@ -63,7 +63,10 @@ pub struct Trial {
     /// What the task's solution printed, where the answer is graded against that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub solution_output: Option<String>,
-    /// What the simulator was given and what it assumed, as JSON.
+    /// A digest of the solution and the assumptions that the simulator was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub simulated_from: Option<String>,
+    /// What the simulator assumed, as JSON.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub simulation: Option<Text>,
     /// The most rounds that `--until-decided` planned. A replay needs it to share the error rate alike.
@@ -226,6 +229,7 @@ impl Trial {
             failed_attempts: Vec::new(),
             ending: Ending::Answered,
             solution_output: None,
+            simulated_from: None,
             simulation: None,
             sequential_limit: None,
         }
@@ -246,4 +250,9 @@ impl Trial {
 /// The day of a moment, in UTC.
 pub fn date_of(moment: Timestamp) -> jiff::civil::Date {
     jiff::tz::Offset::UTC.to_datetime(moment).date()
+}
+
+/// Today, in UTC.
+pub fn today() -> jiff::civil::Date {
+    date_of(Timestamp::now())
 }

@@ -6,6 +6,7 @@ use std::io::{IsTerminal, Write};
 use anstyle::{AnsiColor, Style};
 
 use crate::report::printable;
+pub use crate::trial::today;
 
 /// Prints text that `report` has made safe. Its styles are dropped unless stdout takes colour.
 pub fn print(text: &str) {
@@ -43,7 +44,3 @@ pub fn width() -> usize {
     terminal.flatten().map_or(80, |(columns, _)| usize::from(columns.0).clamp(60, 120))
 }
 
-/// Today, in UTC.
-pub fn today() -> jiff::civil::Date {
-    crate::trial::date_of(jiff::Timestamp::now())
-}

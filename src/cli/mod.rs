@@ -3,7 +3,21 @@
 mod console;
 mod init;
 mod lint;
+mod output;
+mod prices;
+mod progress;
+mod report;
+mod run;
+mod serve;
 mod tally;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::problem::Result;
+use crate::runner::Interrupt;
+use crate::scenario::Scenario;
 
 /// How the program ends. A later one outranks an earlier one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,4 +27,106 @@ pub enum Exit {
     BadInput = 2,
     Incomplete = 3,
     Interrupted = 130,
+}
+
+/// Tells you whether direct or programmatic tool calling suits your workload on Claude, and what each costs
+#[derive(Parser)]
+#[command(
+    version,
+    max_term_width = 100,
+    after_help = "Examples:
+  callcost init demo              write a working scenario
+  callcost run demo --simulate    estimate it for free
+  callcost run demo --live        measure it, for at most $5
+  callcost run demo               replay that recording with no key
+
+Exit codes:
+  0 finished   1 a gate failed   2 bad input   3 incomplete   130 interrupted"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run scenarios: replay their fixtures, estimate them, or measure them live
+    Run(Box<run::Args>),
+    /// Draw saved results again, at other prices or volume, or merge shards
+    Report(report::Args),
+    /// Count and price traffic that other tools recorded
+    Tally(tally::Args),
+    /// Find mistakes and traps before any money is spent
+    Lint(lint::Args),
+    /// Write a working scenario, perhaps from your own tools or traffic
+    Init(init::Args),
+    /// Serve fixtures or the simulator on loopback, for your own agent or tests
+    Serve(serve::Args),
+    /// Show the price book and its date
+    Prices(prices::Args),
+    /// Print the JSON Schema of scenario files
+    Schema,
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  callcost completions bash > ~/.local/share/bash-completion/completions/callcost")]
+    Completions { shell: clap_complete::Shell },
+}
+
+/// Runs the program.
+pub fn main() -> ExitCode {
+    // The worker limits its own memory, so it must start before any thread does.
+    if std::env::args_os().nth(1).is_some_and(|word| word == crate::sandbox::WORKER_COMMAND) {
+        return crate::sandbox::worker_main();
+    }
+    let command = Cli::parse().command;
+    // One thread is plenty for the network, and handing work between several costs more than it saves.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime needs only file descriptors");
+    let exit = runtime.block_on(dispatch(command)).unwrap_or_else(|problem| {
+        console::error(problem);
+        Exit::BadInput
+    });
+    // A script that is still computing must not hold up the exit.
+    runtime.shutdown_background();
+    ExitCode::from(exit as u8)
+}
+
+async fn dispatch(command: Command) -> Result<Exit> {
+    let printed = |bytes: &[u8]| {
+        console::print_bytes(bytes);
+        Ok(Exit::Done)
+    };
+    // Dropping a command's future ends the tool processes that it started.
+    let until_signal = async |work: std::pin::Pin<Box<dyn Future<Output = Result<Exit>>>>| {
+        interrupt_on_signal().or(work).await.unwrap_or(Ok(Exit::Interrupted))
+    };
+    match command {
+        Command::Run(args) => run::run(*args).await,
+        Command::Report(args) => report::run(args),
+        Command::Tally(args) => tally::run(args).await,
+        Command::Lint(args) => until_signal(Box::pin(lint::run(args))).await,
+        Command::Init(args) => init::run(args).await,
+        Command::Serve(args) => until_signal(Box::pin(serve::run(args))).await,
+        Command::Prices(args) => prices::run(args),
+        Command::Schema => printed(format!("{:#}\n", Scenario::json_schema()).as_bytes()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "callcost", &mut script);
+            printed(&script)
+        }
+    }
+}
+
+/// An interrupt that Ctrl-C or a CI job's cancellation triggers. A second signal ends the program at once.
+fn interrupt_on_signal() -> Interrupt {
+    use tokio::signal::unix::{SignalKind, signal};
+    let interrupt = Interrupt::default();
+    for mut signals in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().filter_map(|kind| signal(kind).ok()) {
+        let interrupt = interrupt.clone();
+        tokio::spawn(async move {
+            signals.recv().await;
+            interrupt.trigger();
+            signals.recv().await;
+            std::process::exit(Exit::Interrupted as i32);
+        });
+    }
+    interrupt
 }

@@ -77,6 +77,9 @@ impl Scenario {
         if !(1..=1_000_000).contains(&spec.volume.tasks_per_container) {
             return Err(document.problem("volume.tasks_per_container", "a container serves from 1 to 1,000,000 tasks"));
         }
+        if spec.volume.tasks_per_month.is_some_and(|tasks| !(1..=super::MOST_TASKS_A_MONTH).contains(&tasks)) {
+            return Err(document.problem("volume.tasks_per_month", "a month has from 1 to a trillion tasks"));
+        }
         if spec.reset.as_ref().is_some_and(Vec::is_empty) {
             return Err(document.problem("reset", "the command is empty"));
         }
@@ -108,6 +111,7 @@ impl Scenario {
             description: spec.description,
             params: spec.params,
             changed,
+            is_filtered: !overrides.arms.is_empty() || !overrides.tasks.is_empty(),
             volume: spec.volume,
             gate: spec.gate,
             margin: spec.margin.unwrap_or(Share(0.05)),

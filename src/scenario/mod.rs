@@ -30,6 +30,9 @@ pub use values::{Days, List, Share, Span, TextOrFile, Word};
 use crate::problem::Problem;
 use crate::yaml::Document;
 
+/// The largest volume that can be forecast.
+pub const MOST_TASKS_A_MONTH: u64 = 1_000_000_000_000;
+
 /// A scenario, checked, with its templates filled and its paths resolved.
 #[derive(Clone, Debug)]
 pub struct Scenario {
@@ -43,6 +46,8 @@ pub struct Scenario {
     pub params: Map<String, Value>,
     /// What `--set`, `--sweep` and `--model` changed from the file. It is part of a fixture's key.
     pub changed: Map<String, Value>,
+    /// Whether `--arm` or `--task` has left some of the file's arms or tasks out.
+    pub is_filtered: bool,
     pub tools: Vec<ToolEntry>,
     pub tasks: Vec<Task>,
     /// The first is the baseline.
@@ -115,6 +120,11 @@ impl Scenario {
             ToolEntry::Mcp(_) => true,
             ToolEntry::BuiltIn(tool) => tool.family.is_client(),
         })
+    }
+
+    /// Whether git is to be kept from its fixtures and reports.
+    pub fn is_private(&self) -> bool {
+        self.reaches_user_data() && !self.commit_fixtures
     }
 
     /// The JSON Schema of scenario files.

@@ -1,0 +1,144 @@
+//! The flags that `run` and `report` share, and the last step of both: write the files, print, and choose the exit code.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::{Exit, console};
+use crate::analysis::{FORMAT, Objective, Results};
+use crate::files::{self, MIB};
+use crate::fixture::keep_out_of_git;
+use crate::problem::{Problem, Result};
+use crate::report;
+
+const LARGEST_RESULTS: u64 = 1024 * MIB;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Judging")]
+pub struct Judging {
+    /// Add to or override the price book
+    #[arg(long, value_name = "FILE")]
+    pub prices: Option<PathBuf>,
+    /// Forecast this volume, and decide at it
+    #[arg(long, value_name = "N", value_parser = volume)]
+    pub tasks_per_month: Option<u64>,
+    /// What the verdict is about [default: cost]
+    #[arg(long)]
+    pub objective: Option<Objective>,
+    /// Fail on a regression from this results.json
+    #[arg(long, value_name = "RESULTS")]
+    pub baseline: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// Where the reports go
+    #[arg(long, value_name = "DIR", default_value = "reports/latest")]
+    pub out: PathBuf,
+    /// Print results.json, and nothing else, on stdout
+    #[arg(long)]
+    pub json: bool,
+    /// Also write trials.parquet and requests.parquet
+    #[arg(long)]
+    parquet: bool,
+    /// Keep prompts, tool results and answers out of every output
+    #[arg(long)]
+    pub no_transcripts: bool,
+    /// Open the HTML report
+    #[arg(long)]
+    open: bool,
+}
+
+fn volume(text: &str) -> Result<u64, &'static str> {
+    let tasks = text.replace('_', "").parse().ok().filter(|tasks| (1..=crate::scenario::MOST_TASKS_A_MONTH).contains(tasks));
+    tasks.ok_or("write a whole number from 1 to a trillion, such as 100000")
+}
+
+/// Reads a `results.json`, or the one in a folder.
+pub fn read_results(path: &Path) -> Result<Results> {
+    let path = &if path.is_dir() { path.join("results.json") } else { path.to_owned() };
+    let text = files::read_text(path, LARGEST_RESULTS)?;
+    check_format(path, &text)?;
+    serde_json::from_str(&text).map_err(|error| Problem::new(format!("this is not a whole results.json: {error}")).in_file(path))
+}
+
+fn check_format(path: &Path, text: &str) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    match serde_json::from_str(text) {
+        Ok(Versioned { format }) if format != FORMAT => {
+            let message = format!("these results have format {format} and this callcost reads format {FORMAT}, so a newer callcost wrote them");
+            Err(Problem::new(message).in_file(path).help("update callcost; the file has not been touched"))
+        }
+        _ => Ok(()),
+    }
+}
+
+impl Output {
+    /// Finds out, before any work is done, whether the reports could be written, and whether they may be.
+    pub fn check(&self, baseline: Option<&Path>) -> Result<()> {
+        let results = self.out.join("results.json");
+        let same_file = |other: &Path| results.canonicalize().is_ok_and(|ours| [other, &other.join("results.json")].iter().any(|p| p.canonicalize().is_ok_and(|theirs| theirs == ours)));
+        if baseline.is_some_and(same_file) {
+            let problem = Problem::new("this run would overwrite its own baseline, so a regression would fail only once");
+            return Err(problem.help("copy the baseline elsewhere, or pass another --out"));
+        }
+        if results.exists() {
+            check_format(&results, &files::read_text(&results, LARGEST_RESULTS).unwrap_or_default())?;
+        }
+        match self.out.ancestors().find(|folder| folder.exists()).filter(|found| !found.is_dir()) {
+            Some(file) => Err(Problem::new(format!("--out needs a folder, and {} is a file", file.display()))),
+            None => Ok(()),
+        }
+    }
+
+    fn write(&self, results: &Results) -> Result<()> {
+        let is_private = results.scenarios.iter().any(|scenario| scenario.setup.is_private);
+        keep_out_of_git(&self.out, if is_private { &["/index.html", "/results.json", "/trials.*", "/files/"] } else { &[] })?;
+        report::write(results, &self.out)?;
+        if self.parquet { report::write_parquet(results, &self.out) } else { Ok(()) }
+    }
+
+    /// Results are printed even if they cannot be written, since they may have been paid for.
+    pub fn deliver(&self, results: &Results) -> Exit {
+        let written = self.write(results);
+        let page = self.out.join("index.html");
+        if written.is_ok() {
+            console::say(format_args!("Report: {}", page.display()));
+        }
+        if self.json {
+            console::print_bytes(&report::json(results));
+            explain_failures(results);
+        } else {
+            console::print(&report::terminal(results, console::width()));
+        }
+        if let Err(problem) = written {
+            console::error(problem);
+            return Exit::Incomplete;
+        }
+        if let Some(Err(error)) = self.open.then(|| open::that_detached(&page)) {
+            console::warn(format_args!("cannot open {}: {error}", page.display()));
+        }
+        match results.incomplete {
+            Some(_) => Exit::Incomplete,
+            None if results.passed() => Exit::Done,
+            None => Exit::GateFailed,
+        }
+    }
+}
+
+/// With stdout taken by JSON, a person still needs to see why the exit code is not 0.
+fn explain_failures(results: &Results) {
+    for check in results.checks.iter().filter(|check| !check.passed) {
+        console::error(format_args!("{}: {}: {}", check.scenario, check.name, check.message));
+    }
+    for scenario in &results.scenarios {
+        let first = scenario.setup.stale.iter().filter(|stale| !stale.tolerated).find_map(|stale| stale.difference.as_ref());
+        first.inspect(|difference| console::say(difference));
+    }
+    results.incomplete.iter().for_each(console::error);
+    results.notes.iter().for_each(console::warn);
+}

@@ -1,0 +1,56 @@
+//! `callcost report`.
+
+use std::path::PathBuf;
+
+use super::output::{Judging, Output, read_results};
+use super::{Exit, console};
+use crate::analysis::{self, Evidence, Terms};
+use crate::catalog::PriceBook;
+use crate::problem::Result;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  callcost report reports/latest --tasks-per-month 500000 --out reports/large
+  callcost report old.json --prices negotiated.yaml
+  callcost report shard-1/results.json shard-2/results.json")]
+pub struct Args {
+    /// results.json files, or folders that hold one
+    #[arg(value_name = "RESULTS", required = true)]
+    results: Vec<PathBuf>,
+    #[command(flatten)]
+    judging: Judging,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn run(Args { results, judging, output }: Args) -> Result<Exit> {
+    let book = PriceBook::load(judging.prices.as_deref())?;
+    let baseline = judging.baseline.as_deref().map(read_results).transpose()?;
+    let saved = results.iter().map(|path| Ok((path.display().to_string(), read_results(path)?))).collect::<Result<Vec<_>>>()?;
+    output.check(judging.baseline.as_deref())?;
+    let objective = judging.objective.unwrap_or(saved[0].1.objective);
+    let incomplete = saved.iter().find_map(|(_, results)| results.incomplete.clone());
+    if let Some(file) = saved.iter().find_map(|(_, results)| results.prices.overridden_by.as_ref()).filter(|_| judging.prices.is_none()) {
+        let problem = crate::problem::Problem::new(format!("these results were priced with {file}, and would change without it"));
+        return Err(problem.help("pass it again with --prices; for the built-in prices, pass a file that holds `{}`"));
+    }
+
+    let mut evidence = analysis::merge(saved)?;
+    for one in &mut evidence {
+        let setup = &mut one.setup;
+        baseline.iter().try_for_each(|baseline| analysis::check_comparable(baseline, &setup.name, setup.origin))?;
+        setup.volume.tasks_per_month = judging.tasks_per_month.or(setup.volume.tasks_per_month);
+        if output.no_transcripts {
+            remove_text(one);
+        }
+    }
+    let terms = Terms { book: &book, objective, baseline: baseline.as_ref(), today: console::today() };
+    Ok(output.deliver(&analysis::analyse(evidence, incomplete, terms)))
+}
+
+fn remove_text(Evidence { setup, trials }: &mut Evidence) {
+    trials.iter_mut().for_each(|trial| (trial.transcript, trial.detail) = (None, None));
+    setup.stale.iter_mut().for_each(|stale| stale.difference = None);
+    setup.arms.iter_mut().for_each(|arm| arm.tools = serde_json::Value::Null);
+    setup.is_private = false;
+}

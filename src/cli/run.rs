@@ -1,0 +1,198 @@
+//! `callcost run`.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use rust_decimal::Decimal;
+
+use super::output::{Judging, Output, read_results};
+use super::progress::Progress;
+use super::{Exit, console, interrupt_on_signal};
+use crate::catalog::PriceBook;
+use crate::client::Endpoint;
+use crate::experiment::{Backend, Experiment, Finished, Live, MOST_SWEEP_VALUES, Point, Shard};
+use crate::files::{self, safe_name};
+use crate::problem::Result;
+use crate::scenario::{self, Overrides, Scenario, Span};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  callcost run scenarios                             replay every fixture
+  callcost run audit.yaml --simulate                 estimate, with no key
+  callcost run audit.yaml --simulate --sweep n=1,4,16  find the break-even
+  callcost run audit.yaml --live --budget 2          measure and record
+  callcost run scenarios --baseline baseline.json    gate a pull request")]
+pub struct Args {
+    /// Scenario files, or folders of them
+    #[arg(value_name = "PATH", default_value = "scenarios")]
+    paths: Vec<PathBuf>,
+    /// Estimate with the simulator; needs no key
+    #[arg(long, conflicts_with = "live")]
+    simulate: bool,
+    /// Call the API and record. The only way to spend money
+    #[arg(long)]
+    live: bool,
+    /// Rounds of every task in every arm [live default: 10 for one task, fewer for many]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: Option<u32>,
+    /// Run only this arm (repeatable)
+    #[arg(long = "arm", value_name = "NAME")]
+    arms: Vec<String>,
+    /// Run only this task (repeatable)
+    #[arg(long = "task", value_name = "ID")]
+    tasks: Vec<String>,
+    /// Run every arm on this model
+    #[arg(long, value_name = "ID")]
+    model: Option<String>,
+    /// Change a parameter (repeatable)
+    #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
+    set: Vec<(String, String)>,
+    /// Run at each of these values, and find the break-even
+    #[arg(long, value_name = "KEY=A,B,C", value_parser = sweep)]
+    sweep: Option<Sweep>,
+    /// Take only every N-th round, from the I-th; `report` merges the results
+    #[arg(long, value_name = "I/N", conflicts_with_all = ["simulate", "until_decided"])]
+    shard: Option<Shard>,
+    /// Where fixtures are kept [default: fixtures/ beside the scenario's folder]
+    #[arg(long, value_name = "DIR")]
+    fixtures: Option<PathBuf>,
+    /// What a replay does with a stale fixture
+    #[arg(long, value_name = "POLICY", default_value = "fail", conflicts_with_all = ["simulate", "live"])]
+    stale: StalePolicy,
+
+    /// Keep the simulated trials as fixtures, but never over live ones
+    #[arg(long, requires = "simulate", conflicts_with = "live", help_heading = "Simulating")]
+    record: bool,
+    /// Fit the assumptions to the scenario's live fixtures
+    #[arg(long, requires = "simulate", conflicts_with = "live", help_heading = "Simulating")]
+    calibrate: bool,
+
+    /// The most that the whole run may spend [default: 5]
+    #[arg(long, value_name = "USD", value_parser = dollars, help_heading = "Live")]
+    budget: Option<Decimal>,
+    /// Trials to run at once
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..=256), help_heading = "Live")]
+    concurrency: u16,
+    /// Record again what is recorded already
+    #[arg(long, requires = "live", conflicts_with = "simulate", help_heading = "Live")]
+    fresh: bool,
+    /// Stop at the first planned look that gives a verdict; --rounds is the limit
+    #[arg(long, requires = "live", conflicts_with = "simulate", help_heading = "Live")]
+    until_decided: bool,
+    /// Really run this write tool, in every trial (repeatable)
+    #[arg(long, value_name = "TOOL", requires = "live", conflicts_with = "simulate", help_heading = "Live")]
+    allow_writes: Vec<String>,
+    /// Retry a response that stays silent this long
+    #[arg(long, value_name = "TIME", default_value = "300s", help_heading = "Live")]
+    stall_timeout: Span,
+
+    #[command(flatten)]
+    judging: Judging,
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum StalePolicy {
+    /// Fail the run
+    Fail,
+    /// Pass it if the change is estimated to move cost by less than the gate allows
+    Estimate,
+}
+
+#[derive(Clone)]
+struct Sweep {
+    key: String,
+    values: Vec<String>,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write it like employees=20")?;
+    Ok((key.trim().to_owned(), value.trim().to_owned()))
+}
+
+fn sweep(text: &str) -> Result<Sweep, String> {
+    let (key, values) = text.split_once('=').ok_or("write it like employees=1,4,16")?;
+    let values: Vec<String> = values.split(',').map(str::trim).filter(|value| !value.is_empty()).map(str::to_owned).collect();
+    match values.len() {
+        1..=MOST_SWEEP_VALUES => Ok(Sweep { key: key.trim().to_owned(), values }),
+        count => Err(format!("a sweep has 1 to {MOST_SWEEP_VALUES} values, and this has {count}")),
+    }
+}
+
+fn dollars(text: &str) -> Result<Decimal, &'static str> {
+    let amount = text.trim_start_matches('$').parse().ok().filter(|amount| (Decimal::ZERO..=Decimal::from(1_000_000)).contains(amount));
+    amount.ok_or("write an amount of dollars up to a million, such as 2.50")
+}
+
+pub async fn run(args: Args) -> Result<Exit> {
+    let mut experiment = Experiment::new(args.points()?, args.backend()?);
+    args.output.check(args.judging.baseline.as_deref())?;
+    if let Some(file) = &args.judging.prices {
+        experiment.book = Arc::new(PriceBook::load(Some(file))?);
+    }
+    experiment.baseline = args.judging.baseline.as_deref().map(read_results).transpose()?;
+    experiment.rounds = args.rounds;
+    experiment.concurrency = args.concurrency.into();
+    experiment.shard = args.shard.unwrap_or(Shard::WHOLE);
+    experiment.fixtures.clone_from(&args.fixtures);
+    experiment.tasks_per_month = args.judging.tasks_per_month;
+    experiment.objective = args.judging.objective.unwrap_or_default();
+    experiment.transcripts = !args.output.no_transcripts;
+    experiment.interrupt = interrupt_on_signal();
+    let progress = Arc::new(Progress::new());
+    let listener = progress.clone();
+    experiment.on_event = Box::new(move |event| listener.hear(event));
+
+    let finished = experiment.run().await;
+    progress.finish();
+    let finished = finished?;
+    let mut exit = Exit::Done;
+    if let Err(problem) = write_downloads(&finished, &args.output) {
+        console::error(problem);
+        exit = Exit::Incomplete;
+    }
+    exit = exit.max(args.output.deliver(&finished.results));
+    Ok(if experiment.interrupt.is_triggered() { Exit::Interrupted } else { exit })
+}
+
+impl Args {
+    fn points(&self) -> Result<Vec<Point>> {
+        let overrides = Overrides { model: self.model.clone(), set: self.set.clone(), arms: self.arms.clone(), tasks: self.tasks.clone() };
+        let mut points = Vec::new();
+        for file in scenario::find(&self.paths)? {
+            match &self.sweep {
+                Some(Sweep { key, values }) => points.extend(Point::sweep(&file, &overrides, key, values)?),
+                None => points.push(Scenario::load_with(&file, &overrides)?.into()),
+            }
+        }
+        Ok(points)
+    }
+
+    fn backend(&self) -> Result<Backend> {
+        if self.simulate {
+            return Ok(Backend::Simulate { record: self.record, calibrate: self.calibrate });
+        }
+        if !self.live {
+            return Ok(Backend::Replay { estimate_stale: self.stale == StalePolicy::Estimate });
+        }
+        let mut endpoint = Endpoint::from_env()?;
+        endpoint.stall = self.stall_timeout.0;
+        let (budget, fresh, until_decided) = (self.budget, self.fresh, self.until_decided);
+        Ok(Backend::Live(Live { endpoint, budget, fresh, until_decided, allow_writes: self.allow_writes.clone() }))
+    }
+}
+
+fn write_downloads(finished: &Finished, output: &Output) -> Result<()> {
+    for (label, key, file) in finished.downloads.iter().filter(|_| !output.no_transcripts) {
+        // The container chose the name, so only its last part is trusted.
+        let base_name = Path::new(file.name.rsplit('\\').next().unwrap_or_default()).file_name().map(|name| name.to_string_lossy().into_owned());
+        let base_name = base_name.filter(|name| name.len() < 200 && !name.contains(char::is_control)).unwrap_or_else(|| safe_name(&file.file_id));
+        let trial = [label, key.task.as_deref().unwrap_or_default(), &key.arm, &key.round.to_string()].map(safe_name);
+        let path = output.out.join("files").join(trial.iter().collect::<PathBuf>()).join(base_name);
+        let bytes = BASE64_STANDARD.decode(&*file.content).map_err(|error| crate::problem::Problem::io("write", &path, error))?;
+        files::write(&path, &bytes)?;
+    }
+    Ok(())
+}

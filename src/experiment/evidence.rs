@@ -1,0 +1,172 @@
+//! Meters and grades trials, and describes the scenario that they ran.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+use xxhash_rust::xxh3::Xxh3;
+
+use super::rig::Rig;
+use super::{Observed, transcript};
+use crate::analysis::words::plain;
+use crate::analysis::{ArmSetup, Evidence, Setup, Status, TaskSetup, TrialRecord};
+use crate::catalog::Tokenizer;
+use crate::grade::{Attempt, Grader};
+use crate::runner::request;
+use crate::scenario::{Arm, SCRIPT_TOOL, Volume};
+use crate::trial::{Case, Ending, Handling, Origin, Trial, date_of};
+use crate::{meter, tokens, tools};
+
+/// How many transcripts an arm keeps of its first round, and how many more of failures.
+const TRANSCRIPTS_KEPT: usize = 5;
+
+impl Rig<'_> {
+    /// The evidence of these trials, in the scenario's order.
+    pub fn observe(&self, setup: Setup, trials: &[Trial]) -> Observed {
+        let downloads = trials.iter().flat_map(|trial| trial.downloads.iter().map(|file| (trial.key.clone(), file.clone())));
+        Observed { evidence: Evidence { setup, trials: self.records(trials, self.experiment.transcripts) }, downloads: downloads.collect() }
+    }
+
+    pub fn records(&self, trials: &[Trial], with_text: bool) -> Vec<TrialRecord> {
+        let mut trials: Vec<&Trial> = trials.iter().collect();
+        trials.sort_by_cached_key(|trial| (trial.key.case, trial.key.task.is_some(), trial.key.round, self.locate(&trial.key)));
+        let mut clerk = Clerk { rig: self, graders: HashMap::new(), result_tokens: HashMap::new() };
+        let mut kept: HashMap<(&str, bool), usize> = HashMap::new();
+        let first_round = trials.iter().filter(|trial| trial.key.task.is_some()).map(|trial| trial.key.round).min();
+        let records = trials.into_iter().map(|trial| {
+            let mut record = clerk.record(trial);
+            let went_wrong = !matches!(record.status, Status::Passed | Status::Ungraded);
+            let is_telling = record.task.is_some() && record.case == Case::Typical && (went_wrong || Some(record.round) == first_round);
+            let count = kept.entry((&trial.key.arm, went_wrong)).or_default();
+            if with_text && is_telling && *count < TRANSCRIPTS_KEPT {
+                *count += 1;
+                record.transcript = Some(transcript::of(trial));
+            }
+            record.detail.take_if(|_| !with_text);
+            record
+        });
+        records.collect()
+    }
+
+    /// What is being run, with nothing yet on what came of it.
+    pub fn setup(&self, origin: Origin) -> Setup {
+        let (scenario, experiment) = (self.scenario, self.experiment);
+        let mut fingerprint = Xxh3::new();
+        self.settings().for_each(|settings| fingerprint.update(settings.as_bytes()));
+        for task in &scenario.tasks {
+            fingerprint.update(&serde_json::to_vec(&(&task.id, &task.turns, &task.expect, task.weight)).unwrap_or_default());
+        }
+        let tasks_per_month = experiment.tasks_per_month.or(scenario.volume.tasks_per_month);
+        Setup {
+            name: scenario.name.clone(),
+            description: scenario.description.clone(),
+            origin,
+            replayed: false,
+            is_private: experiment.transcripts && scenario.is_private(),
+            params: scenario.params.clone(),
+            changed: scenario.changed.clone(),
+            sweep: self.point.sweep.as_ref().map(|(point, _)| point.clone()),
+            fingerprint: format!("{:016x}", fingerprint.digest()),
+            tasks: scenario.tasks.iter().map(|task| TaskSetup { id: task.id.clone(), weight: task.weight }).collect(),
+            arms: scenario.arms.iter().map(|arm| self.arm_setup(arm)).collect(),
+            volume: Volume { tasks_per_month, ..scenario.volume.clone() },
+            gate: scenario.gate.clone(),
+            margin: scenario.margin,
+            sequential_limit: None,
+            live_command: self.command("--live"),
+            record_command: self.command(if origin == Origin::Live { "--live" } else { "--simulate --record" }),
+            assumptions: Vec::new(),
+            estimate: Vec::new(),
+            measured: Vec::new(),
+            stale: Vec::new(),
+            notes: Vec::new(),
+        }
+    }
+
+    fn arm_setup(&self, arm: &Arm) -> ArmSetup {
+        let all_tools = self.toolbox.tools();
+        let from_code = all_tools.iter().filter(|tool| arm.callers_of(&tool.definition.name, &tool.options).code());
+        let offered = || {
+            let tools = Value::from(request::offered_tools(self.scenario, arm, all_tools));
+            serde_json::from_str(&self.toolbox.secrets().scrub(&tools.to_string())).ok()
+        };
+        ArmSetup {
+            name: arm.name.clone(),
+            mode: arm.mode,
+            model: arm.model.clone(),
+            cache: arm.cache,
+            tools: self.experiment.transcripts.then(offered).flatten().unwrap_or_default(),
+            undocumented_tools: from_code.filter(|tool| !tools::output_documented(tool)).map(|tool| tool.definition.name.clone()).collect(),
+        }
+    }
+
+    /// The command that runs this very scenario in another way.
+    fn command(&self, flags: &str) -> String {
+        let quoted = |word: &str| match word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./=:@+".contains(c)) {
+            true => word.to_owned(),
+            false => shlex::try_quote(word).unwrap_or_default().into_owned(),
+        };
+        let mut command = format!("callcost run {} {flags}", quoted(&self.scenario.path().to_string_lossy()));
+        for (key, value) in &self.scenario.changed {
+            command += &match key.as_str() {
+                "model" => format!(" --model {}", quoted(&plain(value))),
+                _ => format!(" --set {}", quoted(&format!("{key}={}", plain(value)))),
+            };
+        }
+        command.extend(self.experiment.fixtures.iter().map(|folder| format!(" --fixtures {}", quoted(&folder.to_string_lossy()))));
+        command
+    }
+}
+
+/// Remembers what many trials share.
+struct Clerk<'r, 'a> {
+    rig: &'r Rig<'a>,
+    graders: HashMap<&'a str, Grader>,
+    result_tokens: HashMap<(Tokenizer, u128), u64>,
+}
+
+impl Clerk<'_, '_> {
+    fn record(&mut self, trial: &Trial) -> TrialRecord {
+        let (status, reason, detail) = match &trial.ending {
+            Ending::Answered => self.grade(trial),
+            Ending::Failed(reason) => (Status::Failed, Some(reason.clone()), None),
+            Ending::Infeasible(reason) => (Status::Infeasible, Some(reason.clone()), None),
+            Ending::Void(reason) => (Status::Void, Some(reason.clone()), None),
+        };
+        let tokenizer = self.rig.experiment.book.tokenizer(&self.rig.cell(&trial.key).1.model);
+        let hidden = trial.calls().filter(|call| call.script.is_some()).map(|call| {
+            let result = &call.answer.result;
+            *self.result_tokens.entry((tokenizer, result.digest())).or_insert_with(|| tokens::text(tokenizer, result))
+        });
+        TrialRecord {
+            task: trial.key.task.clone(),
+            arm: trial.key.arm.clone(),
+            round: trial.key.round,
+            case: trial.key.case,
+            recorded: date_of(trial.recorded_at),
+            status,
+            reason,
+            detail,
+            failed_attempts: trial.failed_attempts.len() as u32,
+            possibly_billed_attempts: trial.failed_attempts.iter().filter(|attempt| attempt.may_be_billed).count() as u32,
+            hidden_result_tokens: hidden.sum(),
+            requests: meter::trial(trial),
+            transcript: None,
+        }
+    }
+
+    fn grade(&mut self, trial: &Trial) -> (Status, Option<String>, Option<String>) {
+        // No model ran in a simulation, so there is nothing to grade.
+        let task = self.rig.cell(&trial.key).0.filter(|_| trial.origin == Origin::Live);
+        let Some((task, expect)) = task.and_then(|task| Some((task, task.expect.as_ref()?))) else {
+            return (Status::Ungraded, None, None);
+        };
+        let made = trial.calls().filter(|call| call.name != SCRIPT_TOOL && call.answer.handling != Handling::Rejected);
+        let calls: Vec<_> = made.map(|call| (call.name.as_str(), &*call.input)).collect();
+        let attempt = Attempt { answer: &trial.answer(), calls: &calls, params: &task.params, solution_output: trial.solution_output.as_deref() };
+        let grader = self.graders.entry(&task.id).or_insert_with(|| Grader::new(expect, self.rig.toolbox.redactor()));
+        match grader.grade(&attempt) {
+            Ok(()) => (Status::Passed, None, None),
+            Err(failure) => (Status::Failed, Some(failure.reason), Some(failure.detail)),
+        }
+    }
+}

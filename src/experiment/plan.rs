@@ -1,0 +1,174 @@
+//! What a live run is about to do, and what that should cost.
+
+use std::collections::HashMap;
+
+use rust_decimal::{Decimal, dec};
+
+use super::budget::Reservation;
+use super::recording::Recording;
+use super::rig::Rig;
+use super::{Live, schedule, simulate};
+use crate::analysis::stats::{fewest_rounds, looks};
+use crate::analysis::words::{counted, usd};
+use crate::analysis::{DEFAULT_BUDGET, Setup, budget_for};
+use crate::catalog::how_to_add;
+use crate::problem::{Problem, Result};
+use crate::trial::{Case, Origin, Trial, TrialKey};
+use crate::{billing, meter};
+
+/// One scenario's part in a live run.
+pub(super) struct Plan<'a> {
+    pub rig: Rig<'a>,
+    pub setup: Setup,
+    pub last_round: u32,
+    /// The rounds after which the run takes stock.
+    pub milestones: Vec<u32>,
+    pub reservations: Vec<Reservation>,
+    pub solution_outputs: HashMap<String, String>,
+    pub costs: Costs,
+}
+
+/// What a trial of each arm is expected to cost.
+pub(super) struct Costs(Vec<ArmCost>);
+
+#[derive(Clone, Copy, Default)]
+struct ArmCost {
+    /// One request of the opening prompt, with a short answer.
+    floor: Decimal,
+    /// What its first request reserves.
+    first_hold: Decimal,
+    simulated: Option<Decimal>,
+    measured_total: Decimal,
+    measured_trials: u32,
+}
+
+impl ArmCost {
+    fn known(&self) -> Option<Decimal> {
+        self.measured_total.checked_div(self.measured_trials.into()).or(self.simulated)
+    }
+}
+
+impl Costs {
+    pub fn observe(&mut self, arm: usize, cost: Decimal) {
+        self.0[arm].measured_total += cost;
+        self.0[arm].measured_trials += 1;
+    }
+
+    /// What to allow for a trial. Until one has been measured, that errs well on the dear side.
+    pub fn allowance(&self, arm: usize) -> Decimal {
+        match self.0[arm] {
+            ArmCost { measured_trials: 0, simulated, first_hold, .. } => (first_hold * dec!(5)).max(simulated.unwrap_or_default() * dec!(2)),
+            cost => cost.known().unwrap_or_default(),
+        }
+    }
+
+    pub fn is_measured(&self) -> bool {
+        self.0.iter().all(|cost| cost.measured_trials > 0)
+    }
+}
+
+impl<'a> Plan<'a> {
+    /// Refuses an unpriced model, since no budget could hold it.
+    pub fn new(rig: Rig<'a>, live: &Live) -> Result<Self> {
+        let (scenario, book) = (rig.scenario, &rig.experiment.book);
+        let reservations: Vec<_> = scenario.arms.iter().zip(rig.settings()).map(|(arm, text)| Reservation::new(arm, text)).collect();
+        let opening = |(key, reservation): (TrialKey, &Reservation)| {
+            let arm = rig.cell(&key).1;
+            let mut trial = rig.cast(key, Origin::Live, 0);
+            trial.prompts = rig.turns(&trial);
+            let prompt = reservation.next_prompt(&trial);
+            let unpriced = || scenario.problem("model", format!("`{}` is unpriced, so no budget could hold a live run of it", arm.model)).help(how_to_add(&arm.model));
+            let first_hold = reservation.for_prompt(book, prompt).ok_or_else(unpriced)?;
+            // The reservation's guess at the prompt is about twice what is likely.
+            let floor = (first_hold - reservation.for_prompt(book, prompt / 2).unwrap_or_default()).max(Decimal::ZERO);
+            Ok(ArmCost { floor, first_hold, ..ArmCost::default() })
+        };
+        let costs = Costs(schedule::round(scenario, 1, Case::Typical).zip(&reservations).map(opening).collect::<Result<_>>()?);
+        let tasks = scenario.tasks.len();
+        let last_round = rig.experiment.rounds.unwrap_or(schedule::default_rounds(tasks, live.until_decided));
+        // With several scenarios, each gets enough rounds for a verdict before any gets more.
+        let milestones = match (live.until_decided, rig.experiment.points.len()) {
+            (true, _) => looks(tasks, last_round),
+            (false, 1) => vec![last_round],
+            (false, _) => vec![fewest_rounds(tasks).min(last_round), last_round],
+        };
+        let setup = Setup { sequential_limit: live.until_decided.then_some(last_round), ..rig.setup(Origin::Live) };
+        Ok(Self { rig, setup, last_round, milestones, reservations, solution_outputs: HashMap::new(), costs })
+    }
+
+    /// Learns what trials cost from those on disk, and from the simulator.
+    pub async fn inform(&mut self, recording: &Recording) -> Result<()> {
+        recording.trials.iter().for_each(|trial| self.observe(trial));
+        let to_play = self.missing(recording, self.last_round).count();
+        if to_play > 0 {
+            self.solution_outputs = self.rig.solution_outputs().await?;
+        }
+        // A lone trial tells its own price sooner than the simulator would.
+        if to_play > 1 || (to_play == 0 && self.rig.is_self_contained()) {
+            simulate::add_estimate(&self.rig, &mut self.setup).await;
+        }
+        let book = &self.rig.experiment.book;
+        let tasks = Decimal::from(self.rig.scenario.tasks.len());
+        for (arm, cost) in self.rig.scenario.arms.iter().zip(&mut self.costs.0).filter(|_| !self.setup.estimate.is_empty()) {
+            let typical = self.setup.estimate.iter().filter(|record| record.arm == arm.name && record.case == Case::Typical && record.task.is_some());
+            cost.simulated = billing::sum(typical.map(|record| billing::price(book, &record.requests).cost_usd)).map(|sum| sum / tasks);
+        }
+        Ok(())
+    }
+
+    fn observe(&mut self, trial: &Trial) {
+        let cost = billing::price(&self.rig.experiment.book, &meter::trial(trial)).cost_usd;
+        if let Some(((Some(_), arm), cost)) = self.rig.locate(&trial.key).zip(cost) {
+            self.costs.observe(arm, cost);
+        }
+    }
+
+    /// The trials up to a round that are not on disk yet.
+    pub fn missing<'r>(&self, recording: &'r Recording, last_round: u32) -> impl Iterator<Item = TrialKey> + use<'a, 'r> {
+        let scenario = self.rig.scenario;
+        let rounds = self.rig.experiment.shard.rounds(last_round);
+        rounds.flat_map(move |round| schedule::round(scenario, round, Case::Typical)).filter(|key| !recording.has(key))
+    }
+
+    /// The likely price of the trials still to play up to a round.
+    pub fn price(&self, recording: &Recording, last_round: u32) -> Decimal {
+        let cost = |key: TrialKey| self.rig.locate(&key).map(|(_, arm)| self.costs.0[arm].known().unwrap_or(self.costs.0[arm].floor));
+        self.missing(recording, last_round).filter_map(cost).sum()
+    }
+
+    /// The last round that a verdict needs, or the last that was asked for if that comes first.
+    pub fn verdict_round(&self) -> u32 {
+        let scenario = self.rig.scenario;
+        if scenario.arms.len() == 1 { 1 } else { fewest_rounds(scenario.tasks.len()).min(self.last_round) }
+    }
+
+    pub fn describe(&self, recording: &Recording) -> String {
+        let scenario = self.rig.scenario;
+        let (to_play, rounds) = (self.missing(recording, self.last_round).count(), self.rig.experiment.shard.rounds(self.last_round).count());
+        let price = usd(self.price(recording, self.last_round));
+        let price = match self.costs.0.iter().all(|cost| cost.known().is_some()) {
+            true if self.costs.is_measured() => format!("about {price}, going by the recorded trials"),
+            true => format!("an estimated {price}"),
+            false => format!("at least {price}; only a simulated solution gives a closer estimate"),
+        };
+        let most = if self.setup.sequential_limit.is_some() { "at most " } else { "" };
+        let stale = if recording.stale > 0 { format!(", in place of {} stale", recording.stale) } else { String::new() };
+        let size = [(scenario.tasks.len(), "task"), (scenario.arms.len(), "arm"), (rounds, "round")].map(|(n, noun)| counted(n as f64, noun));
+        format!("{}: {}; {most}{} to record{stale}, for {price}", scenario.name, size.join(" x "), counted(to_play as f64, "trial"))
+    }
+}
+
+/// The default budget is not spent on a run that it could not carry to a verdict.
+pub(super) fn check_default_budget(parts: &[(Plan, Recording)]) -> Result<()> {
+    let price = |round: fn(&Plan) -> u32| parts.iter().map(|(plan, recording)| plan.price(recording, round(plan))).sum::<Decimal>();
+    let holds = parts.iter().flat_map(|(plan, _)| &plan.costs.0).map(|cost| cost.first_hold);
+    let last_hold = holds.max().unwrap_or_default();
+    let (to_verdict, in_all) = (price(|plan| plan.verdict_round()), price(|plan| plan.last_round));
+    if to_verdict.is_zero() || to_verdict + last_hold <= DEFAULT_BUDGET {
+        return Ok(());
+    }
+    let message = format!("a verdict would cost about {}, and the default budget of {} would stop short of it; nothing was spent", usd(to_verdict), usd(DEFAULT_BUDGET));
+    let [to_verdict, in_all] = [to_verdict, in_all].map(|price| budget_for(price + last_hold));
+    let whole = if in_all > to_verdict { format!(", or --budget {in_all} for every round") } else { String::new() };
+    Err(Problem::new(message).help(format!("pass --budget {to_verdict} to reach a verdict{whole}")))
+}

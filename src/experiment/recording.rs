@@ -1,0 +1,126 @@
+//! A live run's fixtures: which trials are on disk already, where new ones go, and when they replace old ones.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::replay::verify;
+use super::rig::Rig;
+use super::schedule;
+use crate::files::{self, MIB};
+use crate::fixture::{Area, Store, Writer, keep_out_of_git};
+use crate::problem::{Problem, Result};
+use crate::trial::{Case, Origin, StoredFile, Trial, TrialKey};
+
+const LARGEST_UPLOAD: u64 = 500 * MIB;
+
+/// A task, or priming, in one arm.
+type Cell = (Option<String>, String);
+
+fn cell(key: &TrialKey) -> Cell {
+    (key.task.clone(), key.arm.clone())
+}
+
+/// Locks a scenario's recording, once git has been told whether to ignore it.
+pub(super) fn open_writer(rig: &Rig, origin: Origin) -> Result<Writer> {
+    let store = Store::of(rig.scenario, origin, rig.experiment.fixtures.as_deref());
+    let writer = Writer::open(&store)?;
+    keep_out_of_git(store.folder().parent().unwrap_or(store.folder()), if rig.scenario.is_private() { &["*"] } else { &[] })?;
+    Ok(writer)
+}
+
+/// A file to upload, and its record without an id.
+pub(super) fn read_upload(file: &Path) -> Result<(Vec<u8>, StoredFile)> {
+    let bytes = files::read_bytes(file, LARGEST_UPLOAD)?;
+    let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let content = format!("{name} {:016x}", xxhash_rust::xxh3::xxh3_64(&bytes)).into();
+    Ok((bytes, StoredFile { file_id: String::new(), name, content }))
+}
+
+pub(super) struct Recording {
+    writer: Arc<Writer>,
+    /// The finished trials that belong to this run, reused and new.
+    pub trials: Vec<Trial>,
+    done: HashSet<TrialKey>,
+    /// The cells whose new trials wait in [`Area::Next`].
+    replaced: HashSet<Cell>,
+    /// The trials that go once their successors are whole.
+    outdated: Vec<TrialKey>,
+    /// The trials in [`Area::Next`] that will take their place.
+    successors: Vec<TrialKey>,
+    /// How many of the outdated trials no longer match the scenario.
+    pub stale: usize,
+}
+
+impl Recording {
+    /// Takes stock of what is recorded. A cell with one stale trial is recorded anew as a whole, since keeping
+    /// the trials that happened not to touch the change would bias it.
+    pub async fn open(rig: &Rig<'_>, last_round: u32, fresh: bool) -> Result<Self> {
+        let writer = open_writer(rig, Origin::Live)?;
+        let stored = writer.read()?;
+        let shard = rig.experiment.shard;
+        let ours = |trials: Vec<Trial>| trials.into_iter().filter(|trial| rig.locate(&trial.key).is_some()).collect();
+        let current = verify(rig, ours(stored.current), &|| {}).await?;
+        let next = verify(rig, ours(stored.next), &|| {}).await?;
+
+        let stale_cells: HashSet<Cell> = current.iter().filter(|(_, miss)| miss.is_some()).map(|(trial, _)| cell(&trial.key)).collect();
+        let recorded_cells: HashSet<Cell> = current.iter().map(|(trial, _)| cell(&trial.key)).collect();
+        let begun_cells: HashSet<Cell> = next.iter().map(|(trial, _)| cell(&trial.key)).collect();
+        let all_cells = rig.priming_keys(1, Case::Typical).chain(schedule::round(rig.scenario, 1, Case::Typical)).map(|key| cell(&key));
+        let is_replaced = |cell: &Cell| fresh || stale_cells.contains(cell) || (begun_cells.contains(cell) && !recorded_cells.contains(cell));
+        let replaced: HashSet<Cell> = all_cells.filter(is_replaced).collect();
+
+        let stale = current.iter().filter(|(trial, miss)| miss.is_some() && trial.key.task.is_some()).count();
+        let (mut usable, mut outdated, mut successors) = (Vec::new(), Vec::new(), Vec::new());
+        for (trial, _) in current {
+            let cell = cell(&trial.key);
+            if !replaced.contains(&cell) {
+                usable.push(trial);
+            } else if stale_cells.contains(&cell) || shard.has(trial.key.round) {
+                outdated.push(trial.key);
+            }
+        }
+        for (trial, mismatch) in next.into_iter().filter(|(trial, _)| replaced.contains(&cell(&trial.key))) {
+            if mismatch.is_some() {
+                writer.discard(&trial.key)?;
+            } else if shard.has(trial.key.round) {
+                successors.push(trial.key.clone());
+                usable.push(trial);
+            }
+        }
+        usable.retain(|trial| shard.has(trial.key.round) && (trial.key.task.is_none() || trial.key.round <= last_round));
+        let done = usable.iter().map(|trial| trial.key.clone()).collect();
+        Ok(Self { writer: Arc::new(writer), trials: usable, done, replaced, outdated, successors, stale })
+    }
+
+    pub fn has(&self, key: &TrialKey) -> bool {
+        self.done.contains(key)
+    }
+
+    pub fn check_writable(&self) -> Result<()> {
+        self.writer.check_writable()
+    }
+
+    /// Puts a trial on disk, off the thread that times the other trials' requests.
+    pub fn save(&self, trial: &Trial) -> impl Future<Output = Result<()>> + use<> {
+        let (writer, area, trial) = (self.writer.clone(), self.area(&trial.key), trial.clone());
+        let saving = tokio::task::spawn_blocking(move || writer.save(trial, area));
+        async { saving.await.map_err(|error| Problem::new(format!("saving a trial failed: {error}")))? }
+    }
+
+    /// Counts a trial that [`Self::save`] has put on disk.
+    pub fn count(&mut self, trial: Trial) {
+        self.successors.extend((self.area(&trial.key) == Area::Next).then(|| trial.key.clone()));
+        self.done.insert(trial.key.clone());
+        self.trials.push(trial);
+    }
+
+    /// Lets the new trials take the place of the old. The run must be whole.
+    pub fn promote(&mut self) -> Result<()> {
+        self.writer.replace(std::mem::take(&mut self.outdated), std::mem::take(&mut self.successors))
+    }
+
+    fn area(&self, key: &TrialKey) -> Area {
+        if self.replaced.contains(&cell(key)) { Area::Next } else { Area::Current }
+    }
+}

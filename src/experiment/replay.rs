@@ -1,0 +1,183 @@
+//! Plays recorded trials again through wiremock, to show that the scenario still sends what they recorded.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::{Arc, OnceLock};
+
+use futures_util::StreamExt;
+
+use super::rig::Rig;
+use super::simulate::{self, Simulation};
+use super::{Event, Experiment, Observed, Point, recording, schedule, stale};
+use crate::analysis::Stale;
+use crate::analysis::words::counted;
+use crate::client::{Client, Loopback, Reply};
+use crate::fixture::{Mismatch, Playback, Store};
+use crate::problem::{Problem, Result};
+use crate::runner::{Backend, Stop, input_of};
+use crate::tools::{Access, Session};
+use crate::trial::{Answer, Case, Origin, ToolCall, Trial};
+use crate::wire::Block;
+
+/// Enough to keep the client's thread and the server's both busy.
+pub(super) const LOOPBACK_CONCURRENCY: usize = 8;
+
+pub(super) async fn run(experiment: &Experiment, point: &Point, estimate_stale: bool) -> Result<Observed> {
+    let mut recorded = Store::to_replay(&point.scenario, experiment.fixtures.as_deref()).trials()?;
+    let newest = recorded.iter().max_by_key(|trial| trial.recorded_at);
+    let origin = newest.map_or(Origin::Live, |trial| trial.origin);
+    let mcp_tools = newest.and_then(|trial| trial.mcp_tools.clone());
+    if newest.is_some() {
+        experiment.check_baseline(&point.scenario, origin)?;
+    }
+    let rig = Rig::open(experiment, point, Access::Replay { mcp_tools }).await?;
+    let last_round = experiment.rounds.unwrap_or(u32::MAX);
+    let is_wanted = |round| round <= last_round && experiment.shard.has(round);
+    recorded.retain(|trial| rig.locate(&trial.key).is_some() && (trial.key.task.is_none() || is_wanted(trial.key.round)));
+
+    let mut setup = rig.setup(origin);
+    setup.replayed = true;
+    setup.sequential_limit = recorded.iter().find_map(|trial| trial.sequential_limit);
+    setup.stale = missing(&rig, &recorded);
+    let rounds = recorded.iter().filter(|trial| trial.key.task.is_some()).map(|trial| trial.key.round).collect::<BTreeSet<_>>();
+    let highest = rounds.last().copied().unwrap_or(0);
+    if origin == Origin::Live && highest > 0 && highest != schedule::default_rounds(rig.scenario.tasks.len(), false) {
+        setup.record_command += &format!(" --rounds {highest}");
+    }
+    if recorded.is_empty() {
+        setup.notes.push("There is no recording yet. `--simulate` gives an estimate with no key.".to_owned());
+    } else if experiment.rounds.is_some_and(|asked| asked > highest) {
+        setup.notes.push(format!("The recording has {}, and playing them twice would be no more evidence.", counted(rounds.len() as f64, "round")));
+    }
+    if let Some(simulation) = recorded.iter().find_map(Simulation::of) {
+        (setup.assumptions, setup.notes) = (simulation.assumptions, [setup.notes, simulation.notes].concat());
+    }
+
+    (experiment.on_event)(Event::Planned(recorded.len() as u64));
+    let checked = verify(&rig, recorded, &|| (experiment.on_event)(Event::Played { spent_usd: None })).await?;
+    let (mut trials, mismatched) = split(checked);
+    let (stale, tolerated) = stale::review(&rig, mismatched, estimate_stale).await;
+    setup.stale.extend(stale);
+    setup.notes.extend((!tolerated.is_empty()).then(|| {
+        "The scenario has changed since it was recorded. These figures are the recording's, and pass on an estimate of the change.".to_owned()
+    }));
+    trials.extend(tolerated);
+
+    if origin == Origin::Live && rig.is_self_contained() && !trials.is_empty() {
+        let outputs = rig.solution_outputs().await?;
+        trials.iter_mut().for_each(|trial| trial.solution_output = trial.key.task.as_ref().and_then(|id| outputs.get(id).cloned()));
+        simulate::add_estimate(&rig, &mut setup).await;
+    }
+    let observed = rig.observe(setup, &trials);
+    rig.toolbox.close().await;
+    Ok(observed)
+}
+
+fn split(checked: Vec<(Trial, Option<Mismatch>)>) -> (Vec<Trial>, Vec<(Trial, Mismatch)>) {
+    let (mut current, mut mismatched) = (Vec::new(), Vec::new());
+    for (trial, mismatch) in checked {
+        match mismatch {
+            None => current.push(trial),
+            // An outdated priming request changes no comparison, and its arm's own trials tell of any change.
+            Some(_) if trial.key.task.is_none() => {}
+            Some(mismatch) => mismatched.push((trial, mismatch)),
+        }
+    }
+    (current, mismatched)
+}
+
+/// The tasks and arms that have no recorded trial at all.
+fn missing(rig: &Rig, recorded: &[Trial]) -> Vec<Stale> {
+    let present: HashSet<_> = recorded.iter().map(|trial| (&trial.key.task, &trial.key.arm)).collect();
+    let absent = schedule::round(rig.scenario, 1, Case::Typical).filter(|key| !present.contains(&(&key.task, &key.arm)));
+    let reason = || "there is no fixture".to_owned();
+    absent.map(|key| Stale { task: key.task, arm: key.arm, reason: reason(), difference: None, estimated_cost_change: None, tolerated: false }).collect()
+}
+
+/// Plays each trial again, and gives it back with the first way in which today's scenario differs from it.
+pub(super) async fn verify(rig: &Rig<'_>, recorded: Vec<Trial>, on_played: &dyn Fn()) -> Result<Vec<(Trial, Option<Mismatch>)>> {
+    if recorded.is_empty() {
+        return Ok(Vec::new());
+    }
+    let playback = Arc::new(Playback(recorded));
+    let served = Arc::downgrade(&playback);
+    let server = Loopback::start(0, move |path, body| {
+        let (playback, index) = (served.upgrade().unwrap_or_default(), Loopback::trial_in(path).unwrap_or(usize::MAX));
+        playback.respond(index, body).map_or_else(|error| Reply::error(&error), |message| Reply::message(message, true))
+    })
+    .await?;
+    let client = server.client()?;
+    let replays = futures_util::stream::iter(0..playback.0.len()).map(|index| {
+        let (client, recorded) = (&client, &playback.0[index]);
+        async move {
+            let mismatch = replay(rig, client, index, recorded).await?;
+            on_played();
+            let is_outdated = recorded.simulated_from.as_ref().is_some_and(|inputs| *inputs != Simulation::inputs(rig, &recorded.key));
+            Ok(mismatch.or_else(|| is_outdated.then(|| Mismatch::new("a solution or an assumption has changed since it was simulated"))))
+        }
+    });
+    let mismatches = replays.buffered(LOOPBACK_CONCURRENCY).collect::<Vec<Result<_>>>().await.into_iter().collect::<Result<Vec<_>>>()?;
+    Ok(Arc::unwrap_or_clone(playback).0.into_iter().zip(mismatches).collect())
+}
+
+async fn replay(rig: &Rig<'_>, client: &Client, index: usize, recorded: &Trial) -> Result<Option<Mismatch>> {
+    let (task, arm) = rig.cell(&recorded.key);
+    let files = task.map_or(&[][..], |task| &task.files);
+    let digests = files.iter().map(|file| recording::read_upload(file).map(|(_, stored)| stored.content)).collect::<Result<Vec<_>>>()?;
+    if !digests.iter().eq(recorded.uploads.iter().map(|file| &file.content)) {
+        return Ok(Some(Mismatch::new("a file that the task uploads has changed")));
+    }
+    let mut trial = rig.cast(recorded.key.clone(), recorded.origin, 0);
+    trial.tag = trial.tag.map(|new| recorded.tag.clone().unwrap_or(new));
+    trial.uploads.clone_from(&recorded.uploads);
+    let session = task.map(|task| rig.toolbox.session(task, Some(arm)));
+    let backend = Replaying { rig, recorded, session, mismatch: OnceLock::new() };
+    let mismatch = match rig.play(&mut trial, client, &Loopback::prefix(index), &backend).await {
+        Ok(()) if trial.exchanges.len() == recorded.exchanges.len() && trial.prompts.len() == recorded.prompts.len() => None,
+        Ok(()) => Some(Mismatch::new(format!("the trial now ends after {} of the {} recorded requests", trial.exchanges.len(), recorded.exchanges.len()))),
+        Err(Stop::Api(failure)) => {
+            let mismatch = failure.error.as_deref().and_then(Mismatch::in_error);
+            Some(mismatch.ok_or_else(|| Problem::new(format!("the replay server failed: {}", failure.reason)))?)
+        }
+        Err(Stop::Interrupted | Stop::NotAdmitted(_)) => return Err(Problem::new("the run was interrupted")),
+    };
+    Ok(backend.mismatch.into_inner().or(mismatch))
+}
+
+struct Replaying<'r, 'a> {
+    rig: &'r Rig<'a>,
+    recorded: &'r Trial,
+    session: Option<Session>,
+    /// A self-hosted script's calls are in no request, so a change in their results is noted here.
+    mismatch: OnceLock<Mismatch>,
+}
+
+impl Rig<'_> {
+    /// What a recorded call gives today, if its tool is one that a replay runs again.
+    pub async fn rerun(&self, session: Option<&Session>, call: &ToolCall) -> Option<Answer> {
+        let session = session.filter(|_| self.toolbox.reruns(&call.name))?;
+        Some(session.call(&call.name, &call.input, call.script.is_some()).await)
+    }
+}
+
+impl Backend for Replaying<'_, '_> {
+    type Hold = ();
+
+    async fn answer(&self, request: usize, call: &Block) -> Answer {
+        let calls = self.recorded.exchanges.get(request).map_or(&[][..], |exchange| &exchange.calls);
+        let Some(recorded) = calls.iter().find(|recorded| recorded.id == call.id()) else {
+            return Answer::error(format!("the recording has no answer to {}", input_of(call)));
+        };
+        for nested in &recorded.answer.nested {
+            let changed = self.rig.rerun(self.session.as_ref(), nested).await.filter(|now| now.result != nested.answer.result);
+            if let Some(now) = changed {
+                let reason = format!("the result of `{}` in a script differs", nested.name);
+                self.mismatch.get_or_init(|| Mismatch::between(reason, &nested.answer.result, &now.result));
+            }
+        }
+        self.rig.rerun(self.session.as_ref(), recorded).await.unwrap_or_else(|| recorded.answer.clone())
+    }
+
+    async fn admit(&self, _: &Trial) -> Result<(), String> {
+        Ok(())
+    }
+}

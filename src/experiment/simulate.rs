@@ -1,0 +1,167 @@
+//! Plays trials against the simulator, through wiremock and the same loop as a live run.
+
+use std::sync::Arc;
+
+use futures_util::StreamExt;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::replay::LOOPBACK_CONCURRENCY;
+use super::rig::Rig;
+use super::{Event, Experiment, Observed, Point, recording, schedule};
+use crate::analysis::{AssumptionRow, Setup};
+use crate::client::{Loopback, Reply};
+use crate::fixture::{Area, Store};
+use crate::problem::{Problem, Result};
+use crate::runner::{Backend, Stop};
+use crate::scenario::Scenario;
+use crate::simulator::{Assumptions, Simulator};
+use crate::tools::Access;
+use crate::trial::{Answer, Case, Origin, Trial, TrialKey};
+use crate::wire::{ApiError, Block, Text};
+
+/// What a simulated fixture keeps of how it came about.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Simulation {
+    pub assumptions: Vec<AssumptionRow>,
+    pub notes: Vec<String>,
+}
+
+impl Simulation {
+    pub fn of(trial: &Trial) -> Option<Self> {
+        serde_json::from_str(trial.simulation.as_ref()?).ok()
+    }
+
+    /// A digest of what the simulator read for a trial that is in no request.
+    pub fn inputs(rig: &Rig, key: &TrialKey) -> String {
+        let solved = rig.cell(key).0.map(|task| (&task.solutions, &task.params));
+        format!("{:016x}", xxh3_64(&serde_json::to_vec(&(solved, &rig.scenario.assumptions)).unwrap_or_default()))
+    }
+}
+
+pub(super) async fn run(experiment: &Experiment, point: &Point, record: bool, calibrate: bool) -> Result<Observed> {
+    let scenario = &point.scenario;
+    experiment.check_baseline(scenario, Origin::Simulated)?;
+    let live = Store::of(scenario, Origin::Live, experiment.fixtures.as_deref());
+    if record && live.has_trials() {
+        let problem = Problem::new(format!("`{}` has a live recording, which a simulated one never replaces", scenario.name));
+        return Err(problem.help("drop --record, or pass another --fixtures folder"));
+    }
+    let mut measured = live.trials()?;
+    let rig = Rig::open(experiment, point, Access::Run { allow_writes: Vec::new() }).await?;
+    let assumptions = match calibrate {
+        true => calibrated(&rig, point.sweep.as_ref().map_or(scenario, |(_, unswept)| unswept)).await?,
+        false => Assumptions::for_scenario(scenario)?,
+    };
+    let simulator = Simulator::prepare(scenario.clone(), &rig.toolbox, experiment.book.clone(), assumptions).await;
+    rig.toolbox.close().await;
+    let simulator = Arc::new(simulator?);
+
+    let keys = keys(&rig, experiment.shard.rounds(experiment.rounds.unwrap_or(1)));
+    (experiment.on_event)(Event::Planned(keys.len() as u64));
+    let trials = play(&rig, &simulator, keys, &|| (experiment.on_event)(Event::Played { spent_usd: None })).await?;
+    measured.retain(|trial| rig.locate(&trial.key).is_some());
+    let setup = Setup {
+        assumptions: simulator.assumptions().rows(),
+        notes: simulator.notes(),
+        measured: rig.records(&measured, false),
+        ..rig.setup(Origin::Simulated)
+    };
+    let observed = rig.observe(setup, &trials);
+    if record {
+        save(&rig, trials, &observed.evidence.setup)?;
+    }
+    Ok(observed)
+}
+
+/// Sets what the simulator expects beside a measurement, where the scenario can be simulated at all.
+pub(super) async fn add_estimate(rig: &Rig<'_>, setup: &mut Setup) {
+    let estimate = async {
+        let assumptions = Assumptions::for_scenario(rig.scenario)?;
+        let simulator = Arc::new(Simulator::prepare(rig.scenario.clone(), &rig.toolbox, rig.experiment.book.clone(), assumptions).await?);
+        let trials = play(rig, &simulator, keys(rig, 1..=1), &|| {}).await?;
+        Ok::<_, Problem>((rig.records(&trials, false), simulator.assumptions().rows()))
+    };
+    if rig.scenario.tasks.iter().all(|task| !task.solutions.is_empty()) {
+        (setup.estimate, setup.assumptions) = estimate.await.unwrap_or_default();
+    }
+}
+
+async fn calibrated(rig: &Rig<'_>, measured: &Arc<Scenario>) -> Result<Assumptions> {
+    let experiment = rig.experiment;
+    let live = Store::of(measured, Origin::Live, experiment.fixtures.as_deref()).trials()?;
+    if live.is_empty() {
+        let problem = Problem::new(format!("`{}` has no live recording to calibrate from", measured.name));
+        return Err(problem.help("record one with --live, or drop --calibrate"));
+    }
+    let defaults = Assumptions::for_scenario(measured)?;
+    let simulator = Simulator::prepare(measured.clone(), &rig.toolbox, experiment.book.clone(), defaults.clone()).await?;
+    Ok(defaults.calibrated(&simulator, &live))
+}
+
+/// The typical case in every round. The low and high cases would only repeat themselves, so they get one.
+fn keys(rig: &Rig, rounds: impl Iterator<Item = u32> + Clone) -> Vec<TrialKey> {
+    let of_case = |case| {
+        let rounds = rounds.clone().filter(move |round| case == Case::Typical || *round == 1);
+        rig.priming_keys(1, case).chain(rounds.flat_map(move |round| schedule::round(rig.scenario, round, case)))
+    };
+    [Case::Typical, Case::Low, Case::High].into_iter().flat_map(of_case).collect()
+}
+
+async fn play(rig: &Rig<'_>, simulator: &Arc<Simulator>, keys: Vec<TrialKey>, on_played: &dyn Fn()) -> Result<Vec<Trial>> {
+    let keys: Arc<[TrialKey]> = keys.into();
+    let (served, served_keys) = (simulator.clone(), keys.clone());
+    let server = Loopback::start(0, move |path, body| {
+        let key = Loopback::trial_in(path).and_then(|index| served_keys.get(index));
+        let response = key.ok_or_else(|| ApiError::invalid("there is no such trial")).and_then(|key| served.respond(key, body));
+        response.map_or_else(|error| Reply::error(&error), |message| Reply::message(&message, true))
+    })
+    .await?;
+    let client = server.client()?;
+    let trials = futures_util::stream::iter(0..keys.len()).map(|index| {
+        let (client, key) = (&client, &keys[index]);
+        async move {
+            let tag_number = xxh3_64(&serde_json::to_vec(key).unwrap_or_default());
+            let mut trial = rig.cast(key.clone(), Origin::Simulated, tag_number);
+            if let Err(Stop::Api(failure)) = rig.play(&mut trial, client, &Loopback::prefix(index), &Simulating { simulator, key }).await {
+                let cause = failure.error.map_or(failure.reason, |error| error.message);
+                return Err(rig.scenario.problem(&rig.cell(key).1.key, format!("the simulator refuses arm `{}`: {cause}", key.arm)));
+            }
+            simulator.clock(&mut trial);
+            on_played();
+            Ok(trial)
+        }
+    });
+    trials.buffered(LOOPBACK_CONCURRENCY).collect::<Vec<_>>().await.into_iter().collect()
+}
+
+struct Simulating<'a> {
+    simulator: &'a Simulator,
+    key: &'a TrialKey,
+}
+
+impl Backend for Simulating<'_> {
+    type Hold = ();
+
+    async fn answer(&self, _: usize, call: &Block) -> Answer {
+        self.simulator.answer(self.key, call)
+    }
+
+    async fn admit(&self, _: &Trial) -> Result<(), String> {
+        Ok(())
+    }
+}
+
+fn save(rig: &Rig, trials: Vec<Trial>, setup: &Setup) -> Result<()> {
+    let writer = recording::open_writer(rig, Origin::Simulated)?;
+    let stored = writer.read()?;
+    stored.next.iter().try_for_each(|trial| writer.discard(&trial.key))?;
+    let old = stored.current.into_iter().map(|trial| trial.key).filter(|key| rig.locate(key).is_some() || !rig.scenario.is_filtered);
+    let new = trials.iter().map(|trial| trial.key.clone()).collect();
+    let simulation = Text::from(serde_json::json!(Simulation { assumptions: setup.assumptions.clone(), notes: setup.notes.clone() }).to_string());
+    for trial in trials {
+        let inputs = Some(Simulation::inputs(rig, &trial.key));
+        writer.save(Trial { simulation: Some(simulation.clone()), simulated_from: inputs, ..trial }, Area::Next)?;
+    }
+    writer.replace(old.collect(), new)
+}
