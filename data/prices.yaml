@@ -23,6 +23,7 @@ models:
     efforts: [low, medium, high, xhigh, max]
     needs_retention: true
     fast: 2
+    forced_tool_choice: false
   claude-mythos-5-2:
     input: 8
     cache_write_5m: 10
@@ -38,6 +39,7 @@ models:
     thinks_by_default: true
     efforts: [low, medium, high, xhigh, max]
     fast: 2
+    forced_tool_choice: false
   claude-fable-5-1:
     input: 10
     cache_write_5m: 12.50
@@ -52,6 +54,7 @@ models:
     thinking: [adaptive]
     thinks_by_default: true
     efforts: [low, medium, high, xhigh, max]
+    forced_tool_choice: false
   claude-mythos-5-1:
     input: 10
     cache_write_5m: 12.50
@@ -66,6 +69,7 @@ models:
     thinking: [adaptive]
     thinks_by_default: true
     efforts: [low, medium, high, xhigh, max]
+    forced_tool_choice: false
   claude-fable-5:
     input: 10
     cache_write_5m: 12.50
@@ -109,6 +113,7 @@ models:
     efforts: [low, medium, high, xhigh, max]
     needs_retention: true
     fast: 2
+    forced_tool_choice: false
   claude-opus-5-5:
     input: 4
     cache_write_5m: 5
@@ -125,6 +130,7 @@ models:
     thinks_by_default: true
     efforts: [low, medium, high, xhigh, max]
     fast: 2
+    forced_tool_choice: false
   claude-opus-5:
     input: 5
     cache_write_5m: 6.25
@@ -217,6 +223,7 @@ models:
     thinking: [adaptive]
     thinks_by_default: true
     efforts: [low, medium, high, xhigh, max]
+    forced_tool_choice: false
   claude-sonnet-5-5:
     input: 2
     cache_write_5m: 2.50
@@ -232,6 +239,7 @@ models:
     thinking: [adaptive, between_tools]
     thinks_by_default: true
     efforts: [low, medium, high, xhigh, max]
+    forced_tool_choice: false
   claude-sonnet-5:
     input: 2
     cache_write_5m: 2.50

@@ -62,6 +62,8 @@ pub struct Model {
     pub tool_prompt: Option<u64>,
     /// The same, when `tool_choice` forces a call.
     pub forced_tool_prompt: Option<u64>,
+    /// Whether it accepts a `tool_choice` that forces a call.
+    pub forced_tool_choice: Option<bool>,
     pub context_window: Option<u64>,
     pub max_output: Option<u64>,
     /// The `thinking.type` values that it accepts.

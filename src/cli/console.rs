@@ -43,4 +43,3 @@ pub fn width() -> usize {
     let terminal = std::io::stdout().is_terminal().then(terminal_size::terminal_size);
     terminal.flatten().map_or(80, |(columns, _)| usize::from(columns.0).clamp(60, 120))
 }
-

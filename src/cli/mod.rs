@@ -67,7 +67,9 @@ enum Command {
     /// Print the JSON Schema of scenario files
     Schema,
     /// Print a shell's completion script
-    #[command(after_help = "Example:\n  callcost completions bash > ~/.local/share/bash-completion/completions/callcost")]
+    #[command(
+        after_help = "Example:\n  callcost completions bash > ~/.local/share/bash-completion/completions/callcost"
+    )]
     Completions { shell: clap_complete::Shell },
 }
 
@@ -79,7 +81,10 @@ pub fn main() -> ExitCode {
     }
     let command = Cli::parse().command;
     // One thread is plenty for the network, and handing work between several costs more than it saves.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime needs only file descriptors");
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .expect("a runtime needs only file descriptors");
     let exit = runtime.block_on(dispatch(command)).unwrap_or_else(|problem| {
         console::error(problem);
         Exit::BadInput
@@ -119,7 +124,9 @@ async fn dispatch(command: Command) -> Result<Exit> {
 fn interrupt_on_signal() -> Interrupt {
     use tokio::signal::unix::{SignalKind, signal};
     let interrupt = Interrupt::default();
-    for mut signals in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().filter_map(|kind| signal(kind).ok()) {
+    for mut signals in
+        [SignalKind::interrupt(), SignalKind::terminate()].into_iter().filter_map(|kind| signal(kind).ok())
+    {
         let interrupt = interrupt.clone();
         tokio::spawn(async move {
             signals.recv().await;

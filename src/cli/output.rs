@@ -51,7 +51,8 @@ pub struct Output {
 }
 
 fn volume(text: &str) -> Result<u64, &'static str> {
-    let tasks = text.replace('_', "").parse().ok().filter(|tasks| (1..=crate::scenario::MOST_TASKS_A_MONTH).contains(tasks));
+    let tasks =
+        text.replace('_', "").parse().ok().filter(|tasks| (1..=crate::scenario::MOST_TASKS_A_MONTH).contains(tasks));
     tasks.ok_or("write a whole number from 1 to a trillion, such as 100000")
 }
 
@@ -60,7 +61,8 @@ pub fn read_results(path: &Path) -> Result<Results> {
     let path = &if path.is_dir() { path.join("results.json") } else { path.to_owned() };
     let text = files::read_text(path, LARGEST_RESULTS)?;
     check_format(path, &text)?;
-    serde_json::from_str(&text).map_err(|error| Problem::new(format!("this is not a whole results.json: {error}")).in_file(path))
+    serde_json::from_str(&text)
+        .map_err(|error| Problem::new(format!("this is not a whole results.json: {error}")).in_file(path))
 }
 
 fn check_format(path: &Path, text: &str) -> Result<()> {
@@ -70,7 +72,9 @@ fn check_format(path: &Path, text: &str) -> Result<()> {
     }
     match serde_json::from_str(text) {
         Ok(Versioned { format }) if format != FORMAT => {
-            let message = format!("these results have format {format} and this callcost reads format {FORMAT}, so a newer callcost wrote them");
+            let message = format!(
+                "these results have format {format} and this callcost reads format {FORMAT}, so a newer callcost wrote them"
+            );
             Err(Problem::new(message).in_file(path).help("update callcost; the file has not been touched"))
         }
         _ => Ok(()),
@@ -81,9 +85,14 @@ impl Output {
     /// Finds out, before any work is done, whether the reports could be written, and whether they may be.
     pub fn check(&self, baseline: Option<&Path>) -> Result<()> {
         let results = self.out.join("results.json");
-        let same_file = |other: &Path| results.canonicalize().is_ok_and(|ours| [other, &other.join("results.json")].iter().any(|p| p.canonicalize().is_ok_and(|theirs| theirs == ours)));
+        let same_file = |other: &Path| {
+            results.canonicalize().is_ok_and(|ours| {
+                [other, &other.join("results.json")].iter().any(|p| p.canonicalize().is_ok_and(|theirs| theirs == ours))
+            })
+        };
         if baseline.is_some_and(same_file) {
-            let problem = Problem::new("this run would overwrite its own baseline, so a regression would fail only once");
+            let problem =
+                Problem::new("this run would overwrite its own baseline, so a regression would fail only once");
             return Err(problem.help("copy the baseline elsewhere, or pass another --out"));
         }
         if results.exists() {
@@ -97,7 +106,10 @@ impl Output {
 
     fn write(&self, results: &Results) -> Result<()> {
         let is_private = results.scenarios.iter().any(|scenario| scenario.setup.is_private);
-        keep_out_of_git(&self.out, if is_private { &["/index.html", "/results.json", "/trials.*", "/files/"] } else { &[] })?;
+        keep_out_of_git(
+            &self.out,
+            if is_private { &["/index.html", "/results.json", "/trials.*", "/files/"] } else { &[] },
+        )?;
         report::write(results, &self.out)?;
         if self.parquet { report::write_parquet(results, &self.out) } else { Ok(()) }
     }
@@ -136,7 +148,8 @@ fn explain_failures(results: &Results) {
         console::error(format_args!("{}: {}: {}", check.scenario, check.name, check.message));
     }
     for scenario in &results.scenarios {
-        let first = scenario.setup.stale.iter().filter(|stale| !stale.tolerated).find_map(|stale| stale.difference.as_ref());
+        let first =
+            scenario.setup.stale.iter().filter(|stale| !stale.tolerated).find_map(|stale| stale.difference.as_ref());
         first.inspect(|difference| console::say(difference));
     }
     results.incomplete.iter().for_each(console::error);

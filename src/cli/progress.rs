@@ -17,7 +17,8 @@ pub struct Progress {
 
 impl Progress {
     pub fn new() -> Self {
-        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} trials {elapsed} {msg}").expect("the template is valid");
+        let style =
+            ProgressStyle::with_template("{bar:30} {pos}/{len} trials {elapsed} {msg}").expect("the template is valid");
         Self { bar: ProgressBar::new(0).with_style(style), warned: Mutex::default() }
     }
 

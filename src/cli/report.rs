@@ -26,12 +26,16 @@ pub struct Args {
 pub fn run(Args { results, judging, output }: Args) -> Result<Exit> {
     let book = PriceBook::load(judging.prices.as_deref())?;
     let baseline = judging.baseline.as_deref().map(read_results).transpose()?;
-    let saved = results.iter().map(|path| Ok((path.display().to_string(), read_results(path)?))).collect::<Result<Vec<_>>>()?;
+    let saved =
+        results.iter().map(|path| Ok((path.display().to_string(), read_results(path)?))).collect::<Result<Vec<_>>>()?;
     output.check(judging.baseline.as_deref())?;
     let objective = judging.objective.unwrap_or(saved[0].1.objective);
     let incomplete = saved.iter().find_map(|(_, results)| results.incomplete.clone());
-    if let Some(file) = saved.iter().find_map(|(_, results)| results.prices.overridden_by.as_ref()).filter(|_| judging.prices.is_none()) {
-        let problem = crate::problem::Problem::new(format!("these results were priced with {file}, and would change without it"));
+    if let Some(file) =
+        saved.iter().find_map(|(_, results)| results.prices.overridden_by.as_ref()).filter(|_| judging.prices.is_none())
+    {
+        let problem =
+            crate::problem::Problem::new(format!("these results were priced with {file}, and would change without it"));
         return Err(problem.help("pass it again with --prices; for the built-in prices, pass a file that holds `{}`"));
     }
 

@@ -114,7 +114,8 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 
 fn sweep(text: &str) -> Result<Sweep, String> {
     let (key, values) = text.split_once('=').ok_or("write it like employees=1,4,16")?;
-    let values: Vec<String> = values.split(',').map(str::trim).filter(|value| !value.is_empty()).map(str::to_owned).collect();
+    let values: Vec<String> =
+        values.split(',').map(str::trim).filter(|value| !value.is_empty()).map(str::to_owned).collect();
     match values.len() {
         1..=MOST_SWEEP_VALUES => Ok(Sweep { key: key.trim().to_owned(), values }),
         count => Err(format!("a sweep has 1 to {MOST_SWEEP_VALUES} values, and this has {count}")),
@@ -122,7 +123,11 @@ fn sweep(text: &str) -> Result<Sweep, String> {
 }
 
 fn dollars(text: &str) -> Result<Decimal, &'static str> {
-    let amount = text.trim_start_matches('$').parse().ok().filter(|amount| (Decimal::ZERO..=Decimal::from(1_000_000)).contains(amount));
+    let amount = text
+        .trim_start_matches('$')
+        .parse()
+        .ok()
+        .filter(|amount| (Decimal::ZERO..=Decimal::from(1_000_000)).contains(amount));
     amount.ok_or("write an amount of dollars up to a million, such as 2.50")
 }
 
@@ -159,7 +164,12 @@ pub async fn run(args: Args) -> Result<Exit> {
 
 impl Args {
     fn points(&self) -> Result<Vec<Point>> {
-        let overrides = Overrides { model: self.model.clone(), set: self.set.clone(), arms: self.arms.clone(), tasks: self.tasks.clone() };
+        let overrides = Overrides {
+            model: self.model.clone(),
+            set: self.set.clone(),
+            arms: self.arms.clone(),
+            tasks: self.tasks.clone(),
+        };
         let mut points = Vec::new();
         for file in scenario::find(&self.paths)? {
             match &self.sweep {
@@ -187,11 +197,17 @@ impl Args {
 fn write_downloads(finished: &Finished, output: &Output) -> Result<()> {
     for (label, key, file) in finished.downloads.iter().filter(|_| !output.no_transcripts) {
         // The container chose the name, so only its last part is trusted.
-        let base_name = Path::new(file.name.rsplit('\\').next().unwrap_or_default()).file_name().map(|name| name.to_string_lossy().into_owned());
-        let base_name = base_name.filter(|name| name.len() < 200 && !name.contains(char::is_control)).unwrap_or_else(|| safe_name(&file.file_id));
+        let base_name = Path::new(file.name.rsplit('\\').next().unwrap_or_default())
+            .file_name()
+            .map(|name| name.to_string_lossy().into_owned());
+        let base_name = base_name
+            .filter(|name| name.len() < 200 && !name.contains(char::is_control))
+            .unwrap_or_else(|| safe_name(&file.file_id));
         let trial = [label, key.task.as_deref().unwrap_or_default(), &key.arm, &key.round.to_string()].map(safe_name);
         let path = output.out.join("files").join(trial.iter().collect::<PathBuf>()).join(base_name);
-        let bytes = BASE64_STANDARD.decode(&*file.content).map_err(|error| crate::problem::Problem::io("write", &path, error))?;
+        let bytes = BASE64_STANDARD
+            .decode(&*file.content)
+            .map_err(|error| crate::problem::Problem::io("write", &path, error))?;
         files::write(&path, &bytes)?;
     }
     Ok(())

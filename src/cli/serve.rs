@@ -46,20 +46,27 @@ type Responder = Box<dyn Fn(&[u8]) -> Result<Message, ApiError> + Send + Sync>;
 pub async fn run(args: Args) -> Result<Exit> {
     let book = Arc::new(PriceBook::load(args.prices.as_deref())?);
     let scenarios = scenario::find(&args.paths)?.iter().map(Scenario::load).collect::<Result<Vec<_>>>()?;
-    let respond = if args.simulate { simulated(scenarios, &book, args.call_timeout).await? } else { recorded(&scenarios, &args)? };
+    let respond = if args.simulate {
+        simulated(scenarios, &book, args.call_timeout).await?
+    } else {
+        recorded(&scenarios, &args)?
+    };
     let server = Loopback::start(args.port, move |path, body| {
         let reply = match path {
             "/v1/messages" => respond(body).map(|message| Reply::message(&message, wants_stream(body))),
-            "/v1/messages/count_tokens" => {
-                simulator::count_tokens(&book, body).map(|tokens| Reply::json(format!(r#"{{"input_tokens":{tokens}}}"#).into_bytes()))
-            }
+            "/v1/messages/count_tokens" => simulator::count_tokens(&book, body)
+                .map(|tokens| Reply::json(format!(r#"{{"input_tokens":{tokens}}}"#).into_bytes())),
             _ => Err(ApiError::new("not_found_error", "only /v1/messages and /v1/messages/count_tokens are served")),
         };
         reply.unwrap_or_else(|error| Reply::error(&error))
     })
     .await?;
     console::print(&server.url());
-    console::say(if args.simulate { "Serving the simulator: its usage is estimated. Ctrl-C stops it." } else { "Serving fixtures. Ctrl-C stops it." });
+    console::say(if args.simulate {
+        "Serving the simulator: its usage is estimated. Ctrl-C stops it."
+    } else {
+        "Serving fixtures. Ctrl-C stops it."
+    });
     std::future::pending().await
 }
 
@@ -77,7 +84,8 @@ fn recorded(scenarios: &[Scenario], args: &Args) -> Result<Responder> {
         trials.extend(Store::to_replay(scenario, args.fixtures.as_deref()).trials()?);
     }
     if trials.is_empty() {
-        return Err(Problem::new("these scenarios have no fixtures to serve").help("record some with `run --live`, or pass --simulate"));
+        return Err(Problem::new("these scenarios have no fixtures to serve")
+            .help("record some with `run --live`, or pass --simulate"));
     }
     let playback = Playback(trials);
     Ok(Box::new(move |body| playback.find(body).cloned()))
@@ -87,10 +95,13 @@ async fn simulated(scenarios: Vec<Scenario>, book: &Arc<PriceBook>, call_timeout
     let mut simulators = Vec::new();
     for scenario in scenarios.into_iter().map(Arc::new) {
         let assumptions = Assumptions::for_scenario(&scenario)?;
-        let toolbox = Toolbox::open(scenario.clone(), Access::Run { allow_writes: Vec::new() }, &HashMap::new()).await?;
+        let toolbox =
+            Toolbox::open(scenario.clone(), Access::Run { allow_writes: Vec::new() }, &HashMap::new()).await?;
         simulators.push(Simulator::prepare(scenario, &toolbox, book.clone(), assumptions).await?);
         toolbox.close().await;
     }
-    let service = call_timeout.into_iter().fold(Service::new(simulators, book.clone()), |service, span| service.with_call_timeout(span.0));
+    let service = call_timeout
+        .into_iter()
+        .fold(Service::new(simulators, book.clone()), |service, span| service.with_call_timeout(span.0));
     Ok(Box::new(move |body| service.messages(body)))
 }

@@ -67,7 +67,9 @@ impl Budget {
                 }
                 if books.in_flight == 0 {
                     let (limit, spent, amount) = (usd(self.limit), usd(books.spent), usd(amount));
-                    return Err(format!("the budget of {limit} has run out: {spent} is spent, and the next request could cost {amount}"));
+                    return Err(format!(
+                        "the budget of {limit} has run out: {spent} is spent, and the next request could cost {amount}"
+                    ));
                 }
             }
             settled.await;
@@ -110,7 +112,8 @@ impl Reservation {
         let settings: serde_json::Value = serde_json::from_str(settings).unwrap_or_default();
         let tools = settings["tools"].as_array().map_or(&[][..], Vec::as_slice);
         let kinds = || tools.iter().filter_map(|tool| tool["type"].as_str());
-        let searches = tools.iter().filter(|tool| tool["name"] == "web_search").filter_map(|tool| tool["max_uses"].as_u64());
+        let searches =
+            tools.iter().filter(|tool| tool["name"] == "web_search").filter_map(|tool| tool["max_uses"].as_u64());
         let tokens = Tokens { output: settings["max_tokens"].as_u64().unwrap_or(0), ..Tokens::default() };
         let request = RequestUse {
             charges: vec![Charge { model: arm.model.clone(), tokens }],
@@ -148,7 +151,11 @@ impl Reservation {
         let last_sampled = trial.exchanges.iter().rposition(|exchange| exchange.response.usage.prompt() > 0);
         let since = &trial.exchanges[last_sampled.unwrap_or(0)..];
         let (known, new_turns, settings) = match last_sampled.map(|index| &trial.exchanges[index]) {
-            Some(last) => (last.response.usage.prompt().saturating_add(last.response.usage.output_tokens.unwrap_or(0)), last.turn + 1, 0),
+            Some(last) => (
+                last.response.usage.prompt().saturating_add(last.response.usage.output_tokens.unwrap_or(0)),
+                last.turn + 1,
+                0,
+            ),
             None => (self.hidden_tokens, 0, trial.settings.len()),
         };
         let read_by_model = since.iter().flat_map(|exchange| &exchange.calls).filter(|call| call.script.is_none());

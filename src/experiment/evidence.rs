@@ -22,20 +22,28 @@ const TRANSCRIPTS_KEPT: usize = 5;
 impl Rig<'_> {
     /// The evidence of these trials, in the scenario's order.
     pub fn observe(&self, setup: Setup, trials: &[Trial]) -> Observed {
-        let downloads = trials.iter().flat_map(|trial| trial.downloads.iter().map(|file| (trial.key.clone(), file.clone())));
-        Observed { evidence: Evidence { setup, trials: self.records(trials, self.experiment.transcripts) }, downloads: downloads.collect() }
+        let downloads =
+            trials.iter().flat_map(|trial| trial.downloads.iter().map(|file| (trial.key.clone(), file.clone())));
+        Observed {
+            evidence: Evidence { setup, trials: self.records(trials, self.experiment.transcripts) },
+            downloads: downloads.collect(),
+        }
     }
 
     pub fn records(&self, trials: &[Trial], with_text: bool) -> Vec<TrialRecord> {
         let mut trials: Vec<&Trial> = trials.iter().collect();
-        trials.sort_by_cached_key(|trial| (trial.key.case, trial.key.task.is_some(), trial.key.round, self.locate(&trial.key)));
+        trials.sort_by_cached_key(|trial| {
+            (trial.key.case, trial.key.task.is_some(), trial.key.round, self.locate(&trial.key))
+        });
         let mut clerk = Clerk { rig: self, graders: HashMap::new(), result_tokens: HashMap::new() };
         let mut kept: HashMap<(&str, bool), usize> = HashMap::new();
         let first_round = trials.iter().filter(|trial| trial.key.task.is_some()).map(|trial| trial.key.round).min();
         let records = trials.into_iter().map(|trial| {
             let mut record = clerk.record(trial);
             let went_wrong = !matches!(record.status, Status::Passed | Status::Ungraded);
-            let is_telling = record.task.is_some() && record.case == Case::Typical && (went_wrong || Some(record.round) == first_round);
+            let is_telling = record.task.is_some()
+                && record.case == Case::Typical
+                && (went_wrong || Some(record.round) == first_round);
             let count = kept.entry((&trial.key.arm, went_wrong)).or_default();
             if with_text && is_telling && *count < TRANSCRIPTS_KEPT {
                 *count += 1;
@@ -53,7 +61,8 @@ impl Rig<'_> {
         let mut fingerprint = Xxh3::new();
         self.settings().for_each(|settings| fingerprint.update(settings.as_bytes()));
         for task in &scenario.tasks {
-            fingerprint.update(&serde_json::to_vec(&(&task.id, &task.turns, &task.expect, task.weight)).unwrap_or_default());
+            fingerprint
+                .update(&serde_json::to_vec(&(&task.id, &task.turns, &task.expect, task.weight)).unwrap_or_default());
         }
         let tasks_per_month = experiment.tasks_per_month.or(scenario.volume.tasks_per_month);
         Setup {
@@ -95,7 +104,10 @@ impl Rig<'_> {
             model: arm.model.clone(),
             cache: arm.cache,
             tools: self.experiment.transcripts.then(offered).flatten().unwrap_or_default(),
-            undocumented_tools: from_code.filter(|tool| !tools::output_documented(tool)).map(|tool| tool.definition.name.clone()).collect(),
+            undocumented_tools: from_code
+                .filter(|tool| !tools::output_documented(tool))
+                .map(|tool| tool.definition.name.clone())
+                .collect(),
         }
     }
 
@@ -112,7 +124,9 @@ impl Rig<'_> {
                 _ => format!(" --set {}", quoted(&format!("{key}={}", plain(value)))),
             };
         }
-        command.extend(self.experiment.fixtures.iter().map(|folder| format!(" --fixtures {}", quoted(&folder.to_string_lossy()))));
+        command.extend(
+            self.experiment.fixtures.iter().map(|folder| format!(" --fixtures {}", quoted(&folder.to_string_lossy()))),
+        );
         command
     }
 }
@@ -147,7 +161,8 @@ impl Clerk<'_, '_> {
             reason,
             detail,
             failed_attempts: trial.failed_attempts.len() as u32,
-            possibly_billed_attempts: trial.failed_attempts.iter().filter(|attempt| attempt.may_be_billed).count() as u32,
+            possibly_billed_attempts: trial.failed_attempts.iter().filter(|attempt| attempt.may_be_billed).count()
+                as u32,
             hidden_result_tokens: hidden.sum(),
             requests: meter::trial(trial),
             transcript: None,
@@ -162,7 +177,12 @@ impl Clerk<'_, '_> {
         };
         let made = trial.calls().filter(|call| call.name != SCRIPT_TOOL && call.answer.handling != Handling::Rejected);
         let calls: Vec<_> = made.map(|call| (call.name.as_str(), &*call.input)).collect();
-        let attempt = Attempt { answer: &trial.answer(), calls: &calls, params: &task.params, solution_output: trial.solution_output.as_deref() };
+        let attempt = Attempt {
+            answer: &trial.answer(),
+            calls: &calls,
+            params: &task.params,
+            solution_output: trial.solution_output.as_deref(),
+        };
         let grader = self.graders.entry(&task.id).or_insert_with(|| Grader::new(expect, self.rig.toolbox.redactor()));
         match grader.grade(&attempt) {
             Ok(()) => (Status::Passed, None, None),

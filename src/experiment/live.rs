@@ -54,10 +54,14 @@ pub(super) async fn run(experiment: &Experiment, live: &Live) -> Result<(Vec<Obs
         plan.rig.toolbox.close().await;
         let mut trials = recording.trials;
         trials.retain(|trial| trial.key.task.is_none() || decided_at.is_none_or(|last| trial.key.round <= last));
-        trials.extend(void.into_iter().filter(|trial| !trial.exchanges.is_empty() || !trial.failed_attempts.is_empty()));
+        trials
+            .extend(void.into_iter().filter(|trial| !trial.exchanges.is_empty() || !trial.failed_attempts.is_empty()));
         observed.push(plan.rig.observe(plan.setup, &trials));
     }
-    Ok((observed, stopped.map(|reason| format!("{reason}. Finished trials are saved, and the same command goes on from them"))))
+    Ok((
+        observed,
+        stopped.map(|reason| format!("{reason}. Finished trials are saved, and the same command goes on from them")),
+    ))
 }
 
 /// Does everything that can fail for free, and tells the user the plan.
@@ -65,7 +69,10 @@ async fn prepare<'a>(experiment: &'a Experiment, live: &Live) -> Result<Vec<(Pla
     let mut plans = Vec::new();
     for point in &experiment.points {
         experiment.check_baseline(&point.scenario, Origin::Live)?;
-        plans.push(Plan::new(Rig::open(experiment, point, Access::Run { allow_writes: live.allow_writes.clone() }).await?, live)?);
+        plans.push(Plan::new(
+            Rig::open(experiment, point, Access::Run { allow_writes: live.allow_writes.clone() }).await?,
+            live,
+        )?);
     }
     let (mut parts, mut to_play) = (Vec::new(), 0);
     for mut plan in plans {
@@ -75,7 +82,9 @@ async fn prepare<'a>(experiment: &'a Experiment, live: &Live) -> Result<Vec<(Pla
         to_play += missing;
         if missing == 0 {
             let name = &plan.setup.name;
-            experiment.note(format!("{name}: the fixtures are complete and current, so nothing is spent; --fresh records them again"));
+            experiment.note(format!(
+                "{name}: the fixtures are complete and current, so nothing is spent; --fresh records them again"
+            ));
         } else {
             recording.check_writable()?;
             experiment.note(plan.describe(&recording));
@@ -86,7 +95,11 @@ async fn prepare<'a>(experiment: &'a Experiment, live: &Live) -> Result<Vec<(Pla
         check_default_budget(&parts)?;
     }
     if to_play > 0 {
-        experiment.note(format!("Calling {} with a budget of {}.", live.endpoint.host(), usd(live.budget.unwrap_or(DEFAULT_BUDGET))));
+        experiment.note(format!(
+            "Calling {} with a budget of {}.",
+            live.endpoint.host(),
+            usd(live.budget.unwrap_or(DEFAULT_BUDGET))
+        ));
         (experiment.on_event)(Event::Planned(to_play as u64));
     }
     Ok(parts)
@@ -120,8 +133,11 @@ impl Progress<'_> {
         let Some(&last_round) = self.plan.milestones.get(milestone) else { return Ok(()) };
         let rounds: Vec<u32> = self.plan.rig.experiment.shard.rounds(last_round).collect();
         let (scenario, recording) = (self.plan.rig.scenario, &self.recording);
-        let unplayed = |round: &u32| schedule::shuffled_round(scenario, *round).into_iter().filter(|key| !recording.has(key)).collect();
-        let batches: VecDeque<Vec<TrialKey>> = rounds.iter().map(unplayed).filter(|keys: &Vec<_>| !keys.is_empty()).collect();
+        let unplayed = |round: &u32| {
+            schedule::shuffled_round(scenario, *round).into_iter().filter(|key| !recording.has(key)).collect()
+        };
+        let batches: VecDeque<Vec<TrialKey>> =
+            rounds.iter().map(unplayed).filter(|keys: &Vec<_>| !keys.is_empty()).collect();
         if !batches.is_empty() {
             if self.last_played.is_none_or(|then| then.elapsed() > PRIMED_FOR) {
                 self.play([self.priming_keys(&batches)].into(), session).await?;
@@ -131,7 +147,11 @@ impl Progress<'_> {
         }
         if session.live.until_decided && last_round < self.plan.last_round && self.is_decided(last_round) {
             self.decided_at = Some(last_round);
-            self.plan.rig.experiment.note(format!("{}: decided after {}", self.plan.setup.name, counted(last_round, "round")));
+            self.plan.rig.experiment.note(format!(
+                "{}: decided after {}",
+                self.plan.setup.name,
+                counted(last_round, "round")
+            ));
         }
         if self.decided_at.is_some() || last_round == self.plan.last_round {
             self.recording.promote().map_err(|problem| problem.message)?;
@@ -143,10 +163,16 @@ impl Progress<'_> {
     fn priming_keys(&self, batches: &VecDeque<Vec<TrialKey>>) -> Vec<TrialKey> {
         let playing: HashSet<&String> = batches.iter().flatten().map(|key| &key.arm).collect();
         let unused = |key: TrialKey| {
-            let mut numbered = self.plan.rig.experiment.shard.rounds(u32::MAX).map(|round| TrialKey { round, ..key.clone() });
+            let mut numbered =
+                self.plan.rig.experiment.shard.rounds(u32::MAX).map(|round| TrialKey { round, ..key.clone() });
             numbered.find(|key| !self.recording.has(key))
         };
-        self.plan.rig.priming_keys(1, Case::Typical).filter(|key| playing.contains(&key.arm)).filter_map(unused).collect()
+        self.plan
+            .rig
+            .priming_keys(1, Case::Typical)
+            .filter(|key| playing.contains(&key.arm))
+            .filter_map(unused)
+            .collect()
     }
 
     fn is_decided(&self, last_round: u32) -> bool {
@@ -164,7 +190,8 @@ impl Progress<'_> {
         let Session { client, budget, live } = *session;
         let experiment = plan.rig.experiment;
         // A reset between trials means nothing if they overlap.
-        let concurrency = if plan.rig.scenario.reset.is_some() && !live.allow_writes.is_empty() { 1 } else { experiment.concurrency };
+        let concurrency =
+            if plan.rig.scenario.reset.is_some() && !live.allow_writes.is_empty() { 1 } else { experiment.concurrency };
         let mut running: FuturesUnordered<LocalBoxFuture<(Trial, Decimal, Stage)>> = FuturesUnordered::new();
         let (mut queue, mut playing, mut retried) = (VecDeque::new(), Vec::<usize>::new(), HashSet::new());
         let mut stopped: Option<String> = None;
@@ -212,7 +239,9 @@ impl Progress<'_> {
                     recording.count(trial);
                     continue;
                 }
-                Some(Either::Left(Stop::Api(failure))) if matches!(failure.remedy, Remedy::Retry(_)) && retried.insert(trial.key.clone()) => {
+                Some(Either::Left(Stop::Api(failure)))
+                    if matches!(failure.remedy, Remedy::Retry(_)) && retried.insert(trial.key.clone()) =>
+                {
                     experiment.note(format!("an outage voided a trial, which is run again: {}", failure.reason));
                     queue.push_front(trial.key.clone());
                     None
@@ -240,7 +269,13 @@ impl Progress<'_> {
 }
 
 /// Whether the budget should carry a batch to its end, beside the trials under way.
-fn affordable(plan: &Plan, recording: &Recording, batch: &[TrialKey], playing: &[usize], session: &Session) -> Result<(), String> {
+fn affordable(
+    plan: &Plan,
+    recording: &Recording,
+    batch: &[TrialKey],
+    playing: &[usize],
+    session: &Session,
+) -> Result<(), String> {
     let Some(TrialKey { task: Some(_), round, .. }) = batch.first() else { return Ok(()) };
     // Only trying the first round can tell what one costs.
     if playing.is_empty() && !plan.costs.is_measured() {
@@ -248,11 +283,18 @@ fn affordable(plan: &Plan, recording: &Recording, batch: &[TrialKey], playing: &
     }
     let arms = batch.iter().filter_map(|key| Some(plan.rig.locate(key)?.1)).chain(playing.iter().copied());
     let (budget, next_round) = (session.budget, arms.map(|arm| plan.costs.allowance(arm)).sum());
-    let is_wasted = session.live.budget.is_none() && *round <= plan.verdict_round() && !budget.covers(plan.price(recording, plan.verdict_round()));
+    let is_wasted = session.live.budget.is_none()
+        && *round <= plan.verdict_round()
+        && !budget.covers(plan.price(recording, plan.verdict_round()));
     if budget.covers(next_round) && !is_wasted {
         return Ok(());
     }
     let shortfall = if is_wasted { "would not reach a verdict" } else { "does not cover another round" };
     let rest = budget_for(plan.price(recording, plan.last_round));
-    Err(format!("the budget of {} {shortfall} of {}, with {} spent; --budget {rest} should cover the rest", usd(budget.limit), plan.setup.name, usd(budget.spent())))
+    Err(format!(
+        "the budget of {} {shortfall} of {}, with {} spent; --budget {rest} should cover the rest",
+        usd(budget.limit),
+        plan.setup.name,
+        usd(budget.spent())
+    ))
 }

@@ -104,7 +104,10 @@ impl Point {
             let scenario = Scenario::load_with(path, &overrides)?;
             let value = scenario.params.get(key).or(scenario.changed.get(key)).cloned();
             let value = value.or_else(|| serde_json::from_str(typed).ok()).unwrap_or_else(|| typed.as_str().into());
-            Ok(Self { scenario: Arc::new(scenario), sweep: Some((SweepPoint { key: key.to_owned(), value }, unswept.clone())) })
+            Ok(Self {
+                scenario: Arc::new(scenario),
+                sweep: Some((SweepPoint { key: key.to_owned(), value }, unswept.clone())),
+            })
         };
         values.iter().map(point).collect()
     }
@@ -210,8 +213,13 @@ impl Experiment {
                 for point in &self.points {
                     let one = self.interrupt.or(async {
                         match *offline {
-                            Backend::Simulate { record, calibrate } => simulate::run(self, point, record, calibrate).await,
-                            _ => replay::run(self, point, matches!(offline, Backend::Replay { estimate_stale: true })).await,
+                            Backend::Simulate { record, calibrate } => {
+                                simulate::run(self, point, record, calibrate).await
+                            }
+                            _ => {
+                                replay::run(self, point, matches!(offline, Backend::Replay { estimate_stale: true }))
+                                    .await
+                            }
                         }
                     });
                     let Some(one) = one.await else { break };
@@ -220,25 +228,35 @@ impl Experiment {
                 (observed, self.interrupt.is_triggered().then(|| "the run was interrupted".to_owned()))
             }
         };
-        let (evidence, downloads): (Vec<_>, Vec<_>) = observed.into_iter().map(|one| (one.evidence, one.downloads)).unzip();
+        let (evidence, downloads): (Vec<_>, Vec<_>) =
+            observed.into_iter().map(|one| (one.evidence, one.downloads)).unzip();
         let results = analysis::analyse(evidence, incomplete, self.terms());
-        let labelled = results.scenarios.iter().zip(downloads).flat_map(|(scenario, files)| {
-            files.into_iter().map(|(key, file)| (scenario.label.clone(), key, file))
-        });
+        let labelled = results
+            .scenarios
+            .iter()
+            .zip(downloads)
+            .flat_map(|(scenario, files)| files.into_iter().map(|(key, file)| (scenario.label.clone(), key, file)));
         Ok(Finished { downloads: labelled.collect(), results })
     }
 
     fn check_points(&self) -> Result<()> {
         for (index, point) in self.points.iter().enumerate() {
             let scenario = &point.scenario;
-            let is_twin = |other: &&Point| other.scenario.name == scenario.name && other.scenario.changed == scenario.changed;
+            let is_twin =
+                |other: &&Point| other.scenario.name == scenario.name && other.scenario.changed == scenario.changed;
             if let Some(twin) = self.points[..index].iter().find(is_twin) {
-                let message = format!("`{}` is in this run twice, also from {}", scenario.name, twin.scenario.path().display());
-                return Err(scenario.problem("name", message).help("give each scenario its own name, and a sweep each value once"));
+                let message =
+                    format!("`{}` is in this run twice, also from {}", scenario.name, twin.scenario.path().display());
+                return Err(scenario
+                    .problem("name", message)
+                    .help("give each scenario its own name, and a sweep each value once"));
             }
             let trials = u64::from(self.rounds.unwrap_or(1)) * (scenario.tasks.len() * scenario.arms.len()) as u64;
             if trials > MOST_TRIALS {
-                return Err(Problem::new(format!("`{}` would have {trials} trials, and the limit is {MOST_TRIALS}", scenario.name)));
+                return Err(Problem::new(format!(
+                    "`{}` would have {trials} trials, and the limit is {MOST_TRIALS}",
+                    scenario.name
+                )));
             }
         }
         Ok(())

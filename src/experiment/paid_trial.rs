@@ -63,17 +63,29 @@ async fn prepare(rig: &Rig<'_>, client: &Client, trial: &mut Trial) -> Result<()
 
 /// A file that cannot be fetched or deleted is worth a word, but not the loss of a paid trial.
 async fn tidy_up(rig: &Rig<'_>, client: &Client, trial: &mut Trial, is_finished: bool) {
-    let results = trial.exchanges.iter().flat_map(|exchange| &exchange.response.content).filter(|block| is_finished && block.ends_code());
-    let produced = results.filter_map(|block| block.field::<Value>("content")?.get("content")?.as_array().cloned()).flatten();
+    let results = trial
+        .exchanges
+        .iter()
+        .flat_map(|exchange| &exchange.response.content)
+        .filter(|block| is_finished && block.ends_code());
+    let produced =
+        results.filter_map(|block| block.field::<Value>("content")?.get("content")?.as_array().cloned()).flatten();
     for file_id in produced.filter_map(|file| Some(file["file_id"].as_str()?.to_owned())).collect::<Vec<_>>() {
         match client.download(&file_id).await {
-            Ok((name, bytes)) => trial.downloads.push(StoredFile { file_id, name, content: BASE64_STANDARD.encode(bytes).into() }),
-            Err(failure) => rig.experiment.note(format!("the produced file {file_id} could not be downloaded: {}", failure.reason)),
+            Ok((name, bytes)) => {
+                trial.downloads.push(StoredFile { file_id, name, content: BASE64_STANDARD.encode(bytes).into() })
+            }
+            Err(failure) => {
+                rig.experiment.note(format!("the produced file {file_id} could not be downloaded: {}", failure.reason))
+            }
         }
     }
     for file in &trial.uploads {
         if let Err(failure) = client.delete(&file.file_id).await {
-            rig.experiment.note(format!("the upload {} could not be deleted, so delete it yourself: {}", file.file_id, failure.reason));
+            rig.experiment.note(format!(
+                "the upload {} could not be deleted, so delete it yourself: {}",
+                file.file_id, failure.reason
+            ));
         }
     }
 }

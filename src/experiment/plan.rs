@@ -57,7 +57,9 @@ impl Costs {
     /// What to allow for a trial. Until one has been measured, that errs well on the dear side.
     pub fn allowance(&self, arm: usize) -> Decimal {
         match self.0[arm] {
-            ArmCost { measured_trials: 0, simulated, first_hold, .. } => (first_hold * dec!(5)).max(simulated.unwrap_or_default() * dec!(2)),
+            ArmCost { measured_trials: 0, simulated, first_hold, .. } => {
+                (first_hold * dec!(5)).max(simulated.unwrap_or_default() * dec!(2))
+            }
             cost => cost.known().unwrap_or_default(),
         }
     }
@@ -71,19 +73,25 @@ impl<'a> Plan<'a> {
     /// Refuses an unpriced model, since no budget could hold it.
     pub fn new(rig: Rig<'a>, live: &Live) -> Result<Self> {
         let (scenario, book) = (rig.scenario, &rig.experiment.book);
-        let reservations: Vec<_> = scenario.arms.iter().zip(rig.settings()).map(|(arm, text)| Reservation::new(arm, text)).collect();
+        let reservations: Vec<_> =
+            scenario.arms.iter().zip(rig.settings()).map(|(arm, text)| Reservation::new(arm, text)).collect();
         let opening = |(key, reservation): (TrialKey, &Reservation)| {
             let arm = rig.cell(&key).1;
             let mut trial = rig.cast(key, Origin::Live, 0);
             trial.prompts = rig.turns(&trial);
             let prompt = reservation.next_prompt(&trial);
-            let unpriced = || scenario.problem("model", format!("`{}` is unpriced, so no budget could hold a live run of it", arm.model)).help(how_to_add(&arm.model));
+            let unpriced = || {
+                scenario
+                    .problem("model", format!("`{}` is unpriced, so no budget could hold a live run of it", arm.model))
+                    .help(how_to_add(&arm.model))
+            };
             let first_hold = reservation.for_prompt(book, prompt).ok_or_else(unpriced)?;
             // The reservation's guess at the prompt is about twice what is likely.
             let floor = (first_hold - reservation.for_prompt(book, prompt / 2).unwrap_or_default()).max(Decimal::ZERO);
             Ok(ArmCost { floor, first_hold, ..ArmCost::default() })
         };
-        let costs = Costs(schedule::round(scenario, 1, Case::Typical).zip(&reservations).map(opening).collect::<Result<_>>()?);
+        let costs =
+            Costs(schedule::round(scenario, 1, Case::Typical).zip(&reservations).map(opening).collect::<Result<_>>()?);
         let tasks = scenario.tasks.len();
         let last_round = rig.experiment.rounds.unwrap_or(schedule::default_rounds(tasks, live.until_decided));
         // With several scenarios, each gets enough rounds for a verdict before any gets more.
@@ -109,9 +117,16 @@ impl<'a> Plan<'a> {
         }
         let book = &self.rig.experiment.book;
         let tasks = Decimal::from(self.rig.scenario.tasks.len());
-        for (arm, cost) in self.rig.scenario.arms.iter().zip(&mut self.costs.0).filter(|_| !self.setup.estimate.is_empty()) {
-            let typical = self.setup.estimate.iter().filter(|record| record.arm == arm.name && record.case == Case::Typical && record.task.is_some());
-            cost.simulated = billing::sum(typical.map(|record| billing::price(book, &record.requests).cost_usd)).map(|sum| sum / tasks);
+        for (arm, cost) in
+            self.rig.scenario.arms.iter().zip(&mut self.costs.0).filter(|_| !self.setup.estimate.is_empty())
+        {
+            let typical = self
+                .setup
+                .estimate
+                .iter()
+                .filter(|record| record.arm == arm.name && record.case == Case::Typical && record.task.is_some());
+            cost.simulated = billing::sum(typical.map(|record| billing::price(book, &record.requests).cost_usd))
+                .map(|sum| sum / tasks);
         }
         Ok(())
     }
@@ -124,7 +139,11 @@ impl<'a> Plan<'a> {
     }
 
     /// The trials up to a round that are not on disk yet.
-    pub fn missing<'r>(&self, recording: &'r Recording, last_round: u32) -> impl Iterator<Item = TrialKey> + use<'a, 'r> {
+    pub fn missing<'r>(
+        &self,
+        recording: &'r Recording,
+        last_round: u32,
+    ) -> impl Iterator<Item = TrialKey> + use<'a, 'r> {
         let scenario = self.rig.scenario;
         let rounds = self.rig.experiment.shard.rounds(last_round);
         rounds.flat_map(move |round| schedule::round(scenario, round, Case::Typical)).filter(|key| !recording.has(key))
@@ -132,7 +151,9 @@ impl<'a> Plan<'a> {
 
     /// The likely price of the trials still to play up to a round.
     pub fn price(&self, recording: &Recording, last_round: u32) -> Decimal {
-        let cost = |key: TrialKey| self.rig.locate(&key).map(|(_, arm)| self.costs.0[arm].known().unwrap_or(self.costs.0[arm].floor));
+        let cost = |key: TrialKey| {
+            self.rig.locate(&key).map(|(_, arm)| self.costs.0[arm].known().unwrap_or(self.costs.0[arm].floor))
+        };
         self.missing(recording, last_round).filter_map(cost).sum()
     }
 
@@ -144,7 +165,10 @@ impl<'a> Plan<'a> {
 
     pub fn describe(&self, recording: &Recording) -> String {
         let scenario = self.rig.scenario;
-        let (to_play, rounds) = (self.missing(recording, self.last_round).count(), self.rig.experiment.shard.rounds(self.last_round).count());
+        let (to_play, rounds) = (
+            self.missing(recording, self.last_round).count(),
+            self.rig.experiment.shard.rounds(self.last_round).count(),
+        );
         let price = usd(self.price(recording, self.last_round));
         let price = match self.costs.0.iter().all(|cost| cost.known().is_some()) {
             true if self.costs.is_measured() => format!("about {price}, going by the recorded trials"),
@@ -152,22 +176,35 @@ impl<'a> Plan<'a> {
             false => format!("at least {price}; only a simulated solution gives a closer estimate"),
         };
         let most = if self.setup.sequential_limit.is_some() { "at most " } else { "" };
-        let stale = if recording.stale > 0 { format!(", in place of {} stale", recording.stale) } else { String::new() };
-        let size = [(scenario.tasks.len(), "task"), (scenario.arms.len(), "arm"), (rounds, "round")].map(|(n, noun)| counted(n as f64, noun));
-        format!("{}: {}; {most}{} to record{stale}, for {price}", scenario.name, size.join(" x "), counted(to_play as f64, "trial"))
+        let stale =
+            if recording.stale > 0 { format!(", in place of {} stale", recording.stale) } else { String::new() };
+        let size = [(scenario.tasks.len(), "task"), (scenario.arms.len(), "arm"), (rounds, "round")]
+            .map(|(n, noun)| counted(n as f64, noun));
+        format!(
+            "{}: {}; {most}{} to record{stale}, for {price}",
+            scenario.name,
+            size.join(" x "),
+            counted(to_play as f64, "trial")
+        )
     }
 }
 
 /// The default budget is not spent on a run that it could not carry to a verdict.
 pub(super) fn check_default_budget(parts: &[(Plan, Recording)]) -> Result<()> {
-    let price = |round: fn(&Plan) -> u32| parts.iter().map(|(plan, recording)| plan.price(recording, round(plan))).sum::<Decimal>();
+    let price = |round: fn(&Plan) -> u32| {
+        parts.iter().map(|(plan, recording)| plan.price(recording, round(plan))).sum::<Decimal>()
+    };
     let holds = parts.iter().flat_map(|(plan, _)| &plan.costs.0).map(|cost| cost.first_hold);
     let last_hold = holds.max().unwrap_or_default();
     let (to_verdict, in_all) = (price(|plan| plan.verdict_round()), price(|plan| plan.last_round));
     if to_verdict.is_zero() || to_verdict + last_hold <= DEFAULT_BUDGET {
         return Ok(());
     }
-    let message = format!("a verdict would cost about {}, and the default budget of {} would stop short of it; nothing was spent", usd(to_verdict), usd(DEFAULT_BUDGET));
+    let message = format!(
+        "a verdict would cost about {}, and the default budget of {} would stop short of it; nothing was spent",
+        usd(to_verdict),
+        usd(DEFAULT_BUDGET)
+    );
     let [to_verdict, in_all] = [to_verdict, in_all].map(|price| budget_for(price + last_hold));
     let whole = if in_all > to_verdict { format!(", or --budget {in_all} for every round") } else { String::new() };
     Err(Problem::new(message).help(format!("pass --budget {to_verdict} to reach a verdict{whole}")))

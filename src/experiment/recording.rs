@@ -25,7 +25,10 @@ fn cell(key: &TrialKey) -> Cell {
 pub(super) fn open_writer(rig: &Rig, origin: Origin) -> Result<Writer> {
     let store = Store::of(rig.scenario, origin, rig.experiment.fixtures.as_deref());
     let writer = Writer::open(&store)?;
-    keep_out_of_git(store.folder().parent().unwrap_or(store.folder()), if rig.scenario.is_private() { &["*"] } else { &[] })?;
+    keep_out_of_git(
+        store.folder().parent().unwrap_or(store.folder()),
+        if rig.scenario.is_private() { &["*"] } else { &[] },
+    )?;
     Ok(writer)
 }
 
@@ -63,11 +66,17 @@ impl Recording {
         let current = verify(rig, ours(stored.current), &|| {}).await?;
         let next = verify(rig, ours(stored.next), &|| {}).await?;
 
-        let stale_cells: HashSet<Cell> = current.iter().filter(|(_, miss)| miss.is_some()).map(|(trial, _)| cell(&trial.key)).collect();
+        let stale_cells: HashSet<Cell> =
+            current.iter().filter(|(_, miss)| miss.is_some()).map(|(trial, _)| cell(&trial.key)).collect();
         let recorded_cells: HashSet<Cell> = current.iter().map(|(trial, _)| cell(&trial.key)).collect();
         let begun_cells: HashSet<Cell> = next.iter().map(|(trial, _)| cell(&trial.key)).collect();
-        let all_cells = rig.priming_keys(1, Case::Typical).chain(schedule::round(rig.scenario, 1, Case::Typical)).map(|key| cell(&key));
-        let is_replaced = |cell: &Cell| fresh || stale_cells.contains(cell) || (begun_cells.contains(cell) && !recorded_cells.contains(cell));
+        let all_cells = rig
+            .priming_keys(1, Case::Typical)
+            .chain(schedule::round(rig.scenario, 1, Case::Typical))
+            .map(|key| cell(&key));
+        let is_replaced = |cell: &Cell| {
+            fresh || stale_cells.contains(cell) || (begun_cells.contains(cell) && !recorded_cells.contains(cell))
+        };
         let replaced: HashSet<Cell> = all_cells.filter(is_replaced).collect();
 
         let stale = current.iter().filter(|(trial, miss)| miss.is_some() && trial.key.task.is_some()).count();
@@ -88,7 +97,8 @@ impl Recording {
                 usable.push(trial);
             }
         }
-        usable.retain(|trial| shard.has(trial.key.round) && (trial.key.task.is_none() || trial.key.round <= last_round));
+        usable
+            .retain(|trial| shard.has(trial.key.round) && (trial.key.task.is_none() || trial.key.round <= last_round));
         let done = usable.iter().map(|trial| trial.key.clone()).collect();
         Ok(Self { writer: Arc::new(writer), trials: usable, done, replaced, outdated, successors, stale })
     }

@@ -32,13 +32,15 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, estimate_stale: 
     let rig = Rig::open(experiment, point, Access::Replay { mcp_tools }).await?;
     let last_round = experiment.rounds.unwrap_or(u32::MAX);
     let is_wanted = |round| round <= last_round && experiment.shard.has(round);
-    recorded.retain(|trial| rig.locate(&trial.key).is_some() && (trial.key.task.is_none() || is_wanted(trial.key.round)));
+    recorded
+        .retain(|trial| rig.locate(&trial.key).is_some() && (trial.key.task.is_none() || is_wanted(trial.key.round)));
 
     let mut setup = rig.setup(origin);
     setup.replayed = true;
     setup.sequential_limit = recorded.iter().find_map(|trial| trial.sequential_limit);
     setup.stale = missing(&rig, &recorded);
-    let rounds = recorded.iter().filter(|trial| trial.key.task.is_some()).map(|trial| trial.key.round).collect::<BTreeSet<_>>();
+    let rounds =
+        recorded.iter().filter(|trial| trial.key.task.is_some()).map(|trial| trial.key.round).collect::<BTreeSet<_>>();
     let highest = rounds.last().copied().unwrap_or(0);
     if origin == Origin::Live && highest > 0 && highest != schedule::default_rounds(rig.scenario.tasks.len(), false) {
         setup.record_command += &format!(" --rounds {highest}");
@@ -46,7 +48,10 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, estimate_stale: 
     if recorded.is_empty() {
         setup.notes.push("There is no recording yet. `--simulate` gives an estimate with no key.".to_owned());
     } else if experiment.rounds.is_some_and(|asked| asked > highest) {
-        setup.notes.push(format!("The recording has {}, and playing them twice would be no more evidence.", counted(rounds.len() as f64, "round")));
+        setup.notes.push(format!(
+            "The recording has {}, and playing them twice would be no more evidence.",
+            counted(rounds.len() as f64, "round")
+        ));
     }
     if let Some(simulation) = recorded.iter().find_map(Simulation::of) {
         (setup.assumptions, setup.notes) = (simulation.assumptions, [setup.notes, simulation.notes].concat());
@@ -64,7 +69,9 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, estimate_stale: 
 
     if origin == Origin::Live && rig.is_self_contained() && !trials.is_empty() {
         let outputs = rig.solution_outputs().await?;
-        trials.iter_mut().for_each(|trial| trial.solution_output = trial.key.task.as_ref().and_then(|id| outputs.get(id).cloned()));
+        trials
+            .iter_mut()
+            .for_each(|trial| trial.solution_output = trial.key.task.as_ref().and_then(|id| outputs.get(id).cloned()));
         simulate::add_estimate(&rig, &mut setup).await;
     }
     let observed = rig.observe(setup, &trials);
@@ -88,13 +95,27 @@ fn split(checked: Vec<(Trial, Option<Mismatch>)>) -> (Vec<Trial>, Vec<(Trial, Mi
 /// The tasks and arms that have no recorded trial at all.
 fn missing(rig: &Rig, recorded: &[Trial]) -> Vec<Stale> {
     let present: HashSet<_> = recorded.iter().map(|trial| (&trial.key.task, &trial.key.arm)).collect();
-    let absent = schedule::round(rig.scenario, 1, Case::Typical).filter(|key| !present.contains(&(&key.task, &key.arm)));
+    let absent =
+        schedule::round(rig.scenario, 1, Case::Typical).filter(|key| !present.contains(&(&key.task, &key.arm)));
     let reason = || "there is no fixture".to_owned();
-    absent.map(|key| Stale { task: key.task, arm: key.arm, reason: reason(), difference: None, estimated_cost_change: None, tolerated: false }).collect()
+    absent
+        .map(|key| Stale {
+            task: key.task,
+            arm: key.arm,
+            reason: reason(),
+            difference: None,
+            estimated_cost_change: None,
+            tolerated: false,
+        })
+        .collect()
 }
 
 /// Plays each trial again, and gives it back with the first way in which today's scenario differs from it.
-pub(super) async fn verify(rig: &Rig<'_>, recorded: Vec<Trial>, on_played: &dyn Fn()) -> Result<Vec<(Trial, Option<Mismatch>)>> {
+pub(super) async fn verify(
+    rig: &Rig<'_>,
+    recorded: Vec<Trial>,
+    on_played: &dyn Fn(),
+) -> Result<Vec<(Trial, Option<Mismatch>)>> {
     if recorded.is_empty() {
         return Ok(Vec::new());
     }
@@ -111,18 +132,31 @@ pub(super) async fn verify(rig: &Rig<'_>, recorded: Vec<Trial>, on_played: &dyn 
         async move {
             let mismatch = replay(rig, client, index, recorded).await?;
             on_played();
-            let is_outdated = recorded.simulated_from.as_ref().is_some_and(|inputs| *inputs != Simulation::inputs(rig, &recorded.key));
-            Ok(mismatch.or_else(|| is_outdated.then(|| Mismatch::new("a solution or an assumption has changed since it was simulated"))))
+            let is_outdated = recorded
+                .simulated_from
+                .as_ref()
+                .is_some_and(|inputs| *inputs != Simulation::inputs(rig, &recorded.key));
+            Ok(mismatch.or_else(|| {
+                is_outdated.then(|| Mismatch::new("a solution or an assumption has changed since it was simulated"))
+            }))
         }
     });
-    let mismatches = replays.buffered(LOOPBACK_CONCURRENCY).collect::<Vec<Result<_>>>().await.into_iter().collect::<Result<Vec<_>>>()?;
+    let mismatches = replays
+        .buffered(LOOPBACK_CONCURRENCY)
+        .collect::<Vec<Result<_>>>()
+        .await
+        .into_iter()
+        .collect::<Result<Vec<_>>>()?;
     Ok(Arc::unwrap_or_clone(playback).0.into_iter().zip(mismatches).collect())
 }
 
 async fn replay(rig: &Rig<'_>, client: &Client, index: usize, recorded: &Trial) -> Result<Option<Mismatch>> {
     let (task, arm) = rig.cell(&recorded.key);
     let files = task.map_or(&[][..], |task| &task.files);
-    let digests = files.iter().map(|file| recording::read_upload(file).map(|(_, stored)| stored.content)).collect::<Result<Vec<_>>>()?;
+    let digests = files
+        .iter()
+        .map(|file| recording::read_upload(file).map(|(_, stored)| stored.content))
+        .collect::<Result<Vec<_>>>()?;
     if !digests.iter().eq(recorded.uploads.iter().map(|file| &file.content)) {
         return Ok(Some(Mismatch::new("a file that the task uploads has changed")));
     }
@@ -132,8 +166,16 @@ async fn replay(rig: &Rig<'_>, client: &Client, index: usize, recorded: &Trial) 
     let session = task.map(|task| rig.toolbox.session(task, Some(arm)));
     let backend = Replaying { rig, recorded, session, mismatch: OnceLock::new() };
     let mismatch = match rig.play(&mut trial, client, &Loopback::prefix(index), &backend).await {
-        Ok(()) if trial.exchanges.len() == recorded.exchanges.len() && trial.prompts.len() == recorded.prompts.len() => None,
-        Ok(()) => Some(Mismatch::new(format!("the trial now ends after {} of the {} recorded requests", trial.exchanges.len(), recorded.exchanges.len()))),
+        Ok(())
+            if trial.exchanges.len() == recorded.exchanges.len() && trial.prompts.len() == recorded.prompts.len() =>
+        {
+            None
+        }
+        Ok(()) => Some(Mismatch::new(format!(
+            "the trial now ends after {} of the {} recorded requests",
+            trial.exchanges.len(),
+            recorded.exchanges.len()
+        ))),
         Err(Stop::Api(failure)) => {
             let mismatch = failure.error.as_deref().and_then(Mismatch::in_error);
             Some(mismatch.ok_or_else(|| Problem::new(format!("the replay server failed: {}", failure.reason)))?)
@@ -168,7 +210,8 @@ impl Backend for Replaying<'_, '_> {
             return Answer::error(format!("the recording has no answer to {}", input_of(call)));
         };
         for nested in &recorded.answer.nested {
-            let changed = self.rig.rerun(self.session.as_ref(), nested).await.filter(|now| now.result != nested.answer.result);
+            let changed =
+                self.rig.rerun(self.session.as_ref(), nested).await.filter(|now| now.result != nested.answer.result);
             if let Some(now) = changed {
                 let reason = format!("the result of `{}` in a script differs", nested.name);
                 self.mismatch.get_or_init(|| Mismatch::between(reason, &nested.answer.result, &now.result));

@@ -47,7 +47,11 @@ impl<'a> Rig<'a> {
         let requests = |arm: &Arm| {
             let value = request::settings(scenario, arm, toolbox.tools(), toolbox.redactor());
             let settings = text(&value);
-            ArmRequests { priming: request::priming_settings(arm, &value).as_ref().map(text), betas: request::betas(&settings), settings }
+            ArmRequests {
+                priming: request::priming_settings(arm, &value).as_ref().map(text),
+                betas: request::betas(&settings),
+                settings,
+            }
         };
         let arms = scenario.arms.iter().map(requests).collect();
         let task_index = scenario.tasks.iter().enumerate().map(|(index, task)| (task.id.as_str(), index)).collect();
@@ -103,7 +107,13 @@ impl<'a> Rig<'a> {
         texts.iter().enumerate().map(content).collect()
     }
 
-    pub async fn play(&self, trial: &mut Trial, client: &Client, prefix: &str, backend: &impl Backend) -> Result<(), Stop> {
+    pub async fn play(
+        &self,
+        trial: &mut Trial,
+        client: &Client,
+        prefix: &str,
+        backend: &impl Backend,
+    ) -> Result<(), Stop> {
         let (_, arm) = self.locate(&trial.key).expect("only the scenario's own trials are played");
         let mut betas = self.arms[arm].betas.clone();
         betas.extend((!trial.uploads.is_empty()).then_some(Client::FILES_BETA));
@@ -120,7 +130,8 @@ impl<'a> Rig<'a> {
     /// What each task's solution prints, for the tasks that are graded against that.
     pub async fn solution_outputs(&self) -> Result<HashMap<String, String>> {
         let mut outputs = HashMap::new();
-        for task in self.scenario.tasks.iter().filter(|task| task.expect.as_ref().is_some_and(|expect| expect.solution)) {
+        for task in self.scenario.tasks.iter().filter(|task| task.expect.as_ref().is_some_and(|expect| expect.solution))
+        {
             let last_turn = self.toolbox.solve(task).await?.pop();
             outputs.insert(task.id.clone(), last_turn.map(|solved| solved.stdout).unwrap_or_default());
         }
@@ -129,7 +140,8 @@ impl<'a> Rig<'a> {
 
     /// Whether its solutions can run without reaching anything but the scenario's own files.
     pub fn is_self_contained(&self) -> bool {
-        let stays_here = |tool: &crate::scenario::Tool| tool.source.is_pure() || tool.effect == crate::scenario::Effect::Write;
+        let stays_here =
+            |tool: &crate::scenario::Tool| tool.source.is_pure() || tool.effect == crate::scenario::Effect::Write;
         self.toolbox.tools().iter().all(stays_here) && self.scenario.built_ins().all(|tool| !tool.family.is_client())
     }
 }

@@ -31,7 +31,9 @@ impl FromStr for Shard {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let shard = text.split_once('/').and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }));
+        let shard = text
+            .split_once('/')
+            .and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }));
         shard.filter(|shard| (1..=shard.count).contains(&shard.index)).ok_or("write it like 2/4, counting from 1")
     }
 }
@@ -56,7 +58,8 @@ pub(super) fn round(scenario: &Scenario, round: u32, case: Case) -> impl Iterato
 
 /// The same in seeded random order. A task's arms stay together, so that a run cut short leaves whole pairs.
 pub(super) fn shuffled_round(scenario: &Scenario, number: u32) -> Vec<TrialKey> {
-    let mut random = fastrand::Rng::with_seed(xxhash_rust::xxh3::xxh3_64_with_seed(scenario.name.as_bytes(), number.into()));
+    let mut random =
+        fastrand::Rng::with_seed(xxhash_rust::xxh3::xxh3_64_with_seed(scenario.name.as_bytes(), number.into()));
     let mut keys: Vec<TrialKey> = round(scenario, number, Case::Typical).collect();
     let mut by_task: Vec<&mut [TrialKey]> = keys.chunks_mut(scenario.arms.len()).collect();
     random.shuffle(&mut by_task);

@@ -44,7 +44,8 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, record: bool, ca
     experiment.check_baseline(scenario, Origin::Simulated)?;
     let live = Store::of(scenario, Origin::Live, experiment.fixtures.as_deref());
     if record && live.has_trials() {
-        let problem = Problem::new(format!("`{}` has a live recording, which a simulated one never replaces", scenario.name));
+        let problem =
+            Problem::new(format!("`{}` has a live recording, which a simulated one never replaces", scenario.name));
         return Err(problem.help("drop --record, or pass another --fixtures folder"));
     }
     let mut measured = live.trials()?;
@@ -78,7 +79,9 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, record: bool, ca
 pub(super) async fn add_estimate(rig: &Rig<'_>, setup: &mut Setup) {
     let estimate = async {
         let assumptions = Assumptions::for_scenario(rig.scenario)?;
-        let simulator = Arc::new(Simulator::prepare(rig.scenario.clone(), &rig.toolbox, rig.experiment.book.clone(), assumptions).await?);
+        let simulator = Arc::new(
+            Simulator::prepare(rig.scenario.clone(), &rig.toolbox, rig.experiment.book.clone(), assumptions).await?,
+        );
         let trials = play(rig, &simulator, keys(rig, 1..=1), &|| {}).await?;
         Ok::<_, Problem>((rig.records(&trials, false), simulator.assumptions().rows()))
     };
@@ -95,7 +98,8 @@ async fn calibrated(rig: &Rig<'_>, measured: &Arc<Scenario>) -> Result<Assumptio
         return Err(problem.help("record one with --live, or drop --calibrate"));
     }
     let defaults = Assumptions::for_scenario(measured)?;
-    let simulator = Simulator::prepare(measured.clone(), &rig.toolbox, experiment.book.clone(), defaults.clone()).await?;
+    let simulator =
+        Simulator::prepare(measured.clone(), &rig.toolbox, experiment.book.clone(), defaults.clone()).await?;
     Ok(defaults.calibrated(&simulator, &live))
 }
 
@@ -108,12 +112,18 @@ fn keys(rig: &Rig, rounds: impl Iterator<Item = u32> + Clone) -> Vec<TrialKey> {
     [Case::Typical, Case::Low, Case::High].into_iter().flat_map(of_case).collect()
 }
 
-async fn play(rig: &Rig<'_>, simulator: &Arc<Simulator>, keys: Vec<TrialKey>, on_played: &dyn Fn()) -> Result<Vec<Trial>> {
+async fn play(
+    rig: &Rig<'_>,
+    simulator: &Arc<Simulator>,
+    keys: Vec<TrialKey>,
+    on_played: &dyn Fn(),
+) -> Result<Vec<Trial>> {
     let keys: Arc<[TrialKey]> = keys.into();
     let (served, served_keys) = (simulator.clone(), keys.clone());
     let server = Loopback::start(0, move |path, body| {
         let key = Loopback::trial_in(path).and_then(|index| served_keys.get(index));
-        let response = key.ok_or_else(|| ApiError::invalid("there is no such trial")).and_then(|key| served.respond(key, body));
+        let response =
+            key.ok_or_else(|| ApiError::invalid("there is no such trial")).and_then(|key| served.respond(key, body));
         response.map_or_else(|error| Reply::error(&error), |message| Reply::message(&message, true))
     })
     .await?;
@@ -123,9 +133,13 @@ async fn play(rig: &Rig<'_>, simulator: &Arc<Simulator>, keys: Vec<TrialKey>, on
         async move {
             let tag_number = xxh3_64(&serde_json::to_vec(key).unwrap_or_default());
             let mut trial = rig.cast(key.clone(), Origin::Simulated, tag_number);
-            if let Err(Stop::Api(failure)) = rig.play(&mut trial, client, &Loopback::prefix(index), &Simulating { simulator, key }).await {
+            if let Err(Stop::Api(failure)) =
+                rig.play(&mut trial, client, &Loopback::prefix(index), &Simulating { simulator, key }).await
+            {
                 let cause = failure.error.map_or(failure.reason, |error| error.message);
-                return Err(rig.scenario.problem(&rig.cell(key).1.key, format!("the simulator refuses arm `{}`: {cause}", key.arm)));
+                return Err(rig
+                    .scenario
+                    .problem(&rig.cell(key).1.key, format!("the simulator refuses arm `{}`: {cause}", key.arm)));
             }
             simulator.clock(&mut trial);
             on_played();
@@ -156,9 +170,16 @@ fn save(rig: &Rig, trials: Vec<Trial>, setup: &Setup) -> Result<()> {
     let writer = recording::open_writer(rig, Origin::Simulated)?;
     let stored = writer.read()?;
     stored.next.iter().try_for_each(|trial| writer.discard(&trial.key))?;
-    let old = stored.current.into_iter().map(|trial| trial.key).filter(|key| rig.locate(key).is_some() || !rig.scenario.is_filtered);
+    let old = stored
+        .current
+        .into_iter()
+        .map(|trial| trial.key)
+        .filter(|key| rig.locate(key).is_some() || !rig.scenario.is_filtered);
     let new = trials.iter().map(|trial| trial.key.clone()).collect();
-    let simulation = Text::from(serde_json::json!(Simulation { assumptions: setup.assumptions.clone(), notes: setup.notes.clone() }).to_string());
+    let simulation = Text::from(
+        serde_json::json!(Simulation { assumptions: setup.assumptions.clone(), notes: setup.notes.clone() })
+            .to_string(),
+    );
     for trial in trials {
         let inputs = Some(Simulation::inputs(rig, &trial.key));
         writer.save(Trial { simulation: Some(simulation.clone()), simulated_from: inputs, ..trial }, Area::Next)?;

@@ -16,7 +16,11 @@ use crate::wire::Text;
 use crate::{meter, tokens};
 
 /// One finding for each task and arm with a mismatch, and the trials that may stand on their estimate.
-pub(super) async fn review(rig: &Rig<'_>, mismatched: Vec<(Trial, Mismatch)>, may_tolerate: bool) -> (Vec<Stale>, Vec<Trial>) {
+pub(super) async fn review(
+    rig: &Rig<'_>,
+    mismatched: Vec<(Trial, Mismatch)>,
+    may_tolerate: bool,
+) -> (Vec<Stale>, Vec<Trial>) {
     let mut cells: IndexMap<_, Vec<(Trial, Mismatch)>> = IndexMap::new();
     for (trial, mismatch) in mismatched {
         cells.entry((trial.key.task.clone(), trial.key.arm.clone())).or_default().push((trial, mismatch));
@@ -31,7 +35,8 @@ pub(super) async fn review(rig: &Rig<'_>, mismatched: Vec<(Trial, Mismatch)>, ma
             sums = sums.zip(costs).map(|((before, added), (cost, change))| (before + cost, added + change));
         }
         let estimated_cost_change = sums.map(|(before, added)| added / before).filter(|share| share.is_finite());
-        let tolerated = may_tolerate && estimated_cost_change.is_some_and(|share| share.abs() <= rig.scenario.gate.cost_increase.0);
+        let tolerated =
+            may_tolerate && estimated_cost_change.is_some_and(|share| share.abs() <= rig.scenario.gate.cost_increase.0);
         let Mismatch { reason, difference } = trials[0].1.clone();
         let difference = difference.filter(|_| rig.experiment.transcripts);
         findings.push(Stale { task, arm, reason, difference, estimated_cost_change, tolerated });
@@ -52,7 +57,11 @@ impl Estimator<'_, '_> {
         let (rig, book) = (self.rig, &*self.rig.experiment.book);
         let (task, arm) = rig.cell(&recorded.key);
         let tokenizer = book.tokenizer(&arm.model);
-        let today = Trial { tag: recorded.tag.clone(), uploads: recorded.uploads.clone(), ..rig.cast(recorded.key.clone(), recorded.origin, 0) };
+        let today = Trial {
+            tag: recorded.tag.clone(),
+            uploads: recorded.uploads.clone(),
+            ..rig.cast(recorded.key.clone(), recorded.origin, 0)
+        };
         let turns = Some(rig.turns(&today)).filter(|turns| turns.len() == recorded.prompts.len())?;
         let session = rig.toolbox.session(task?, Some(arm));
         let requests = meter::trial(recorded);
@@ -79,7 +88,9 @@ impl Estimator<'_, '_> {
     }
 
     fn growth(&mut self, tokenizer: Tokenizer, before: &Text, now: &Text) -> f64 {
-        let mut count = |text: &Text| *self.texts.entry((tokenizer, text.digest())).or_insert_with(|| tokens::text(tokenizer, text));
+        let mut count = |text: &Text| {
+            *self.texts.entry((tokenizer, text.digest())).or_insert_with(|| tokens::text(tokenizer, text))
+        };
         if before == now { 0.0 } else { count(now) as f64 - count(before) as f64 }
     }
 
@@ -87,7 +98,8 @@ impl Estimator<'_, '_> {
         let book = &self.rig.experiment.book;
         *self.settings.entry((before.digest(), now.digest())).or_insert_with(|| {
             let [before, now] = [before, now].map(|text| serde_json::from_str::<Value>(text).unwrap_or_default());
-            (shape(&before) == shape(&now)).then(|| tokens::request(book, &now) as f64 - tokens::request(book, &before) as f64)
+            (shape(&before) == shape(&now))
+                .then(|| tokens::request(book, &now) as f64 - tokens::request(book, &before) as f64)
         })
     }
 }
@@ -97,7 +109,9 @@ fn shape(settings: &Value) -> Value {
     let mut shape = settings.clone();
     let tools = shape.get_mut("tools").and_then(Value::as_array_mut).into_iter().flatten();
     for tool in tools.filter_map(Value::as_object_mut) {
-        tool.retain(|key, _| !["description", "input_schema", "input_examples", "cache_control"].contains(&key.as_str()));
+        tool.retain(|key, _| {
+            !["description", "input_schema", "input_examples", "cache_control"].contains(&key.as_str())
+        });
     }
     shape.as_object_mut().map(|fields| fields.remove("system"));
     shape

@@ -61,9 +61,13 @@ impl Transcript {
         self.calls_in_a_row = if matches!(step, Step::Call { .. }) { self.calls_in_a_row + 1 } else { 0 };
         match (self.steps.last_mut(), step) {
             (Some(Step::Omitted { calls }), Step::Call { .. }) => *calls += 1,
-            (_, Step::Call { .. }) if self.calls_in_a_row > CALLS_IN_A_ROW => self.steps.push(Step::Omitted { calls: 1 }),
+            (_, Step::Call { .. }) if self.calls_in_a_row > CALLS_IN_A_ROW => {
+                self.steps.push(Step::Omitted { calls: 1 })
+            }
             // Citations cut one answer into many blocks.
-            (Some(Step::Assistant { text }), Step::Assistant { text: more }) if text.len() < TEXT_CHARS => text.push_str(&more),
+            (Some(Step::Assistant { text }), Step::Assistant { text: more }) if text.len() < TEXT_CHARS => {
+                text.push_str(&more)
+            }
             (_, step) => self.steps.push(step),
         }
     }
@@ -85,7 +89,8 @@ impl Transcript {
             self.script(block.id(), &field(block, "input"));
         } else if block.ends_code() {
             let content: Value = block.field("content").unwrap_or_default();
-            let printed: Vec<&str> = ["stdout", "stderr", "error_code"].iter().filter_map(|key| content[key].as_str()).collect();
+            let printed: Vec<&str> =
+                ["stdout", "stderr", "error_code"].iter().filter_map(|key| content[key].as_str()).collect();
             let text = if printed.is_empty() { content.to_string() } else { printed.concat() };
             self.push(Step::ScriptOutput { text: cut(&text, TEXT_CHARS), failed: script_failed(block) });
         } else if block.kind() == "server_tool_use" {

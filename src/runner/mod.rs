@@ -13,12 +13,11 @@ pub use halt::Interrupt;
 use crate::client::{Client, Failure, Received, Remedy, Route};
 use crate::conversation::{Conversation, container_for};
 use crate::meter::count_passes;
+use crate::tools::CALLS_AT_ONCE;
 use crate::trial::{Answer, Ending, Exchange, FailedAttempt, Timing, ToolCall, Trial};
 use crate::wire::{self, Block, Message, Raw};
 
 const LARGEST_REQUEST: usize = 32_000_000;
-/// Enough for any real fan-out, and few enough that a script cannot start a thousand processes at once.
-const CALLS_AT_ONCE: usize = 64;
 
 /// What differs between a live run, a replay and a simulation, besides the base URL.
 pub trait Backend {
