@@ -134,7 +134,7 @@ impl Rig<'_> {
 /// Remembers what many trials share.
 struct Clerk<'r, 'a> {
     rig: &'r Rig<'a>,
-    graders: HashMap<&'a str, Grader>,
+    graders: HashMap<&'a str, Option<Grader>>,
     result_tokens: HashMap<(Tokenizer, u128), u64>,
 }
 
@@ -172,9 +172,10 @@ impl Clerk<'_, '_> {
     fn grade(&mut self, trial: &Trial) -> (Status, Option<String>, Option<String>) {
         // No model ran in a simulation, so there is nothing to grade.
         let task = self.rig.cell(&trial.key).0.filter(|_| trial.origin == Origin::Live);
-        let Some((task, expect)) = task.and_then(|task| Some((task, task.expect.as_ref()?))) else {
-            return (Status::Ungraded, None, None);
-        };
+        let Some(task) = task else { return (Status::Ungraded, None, None) };
+        let grader =
+            self.graders.entry(&task.id).or_insert_with(|| Grader::for_task(task, self.rig.toolbox.redactor()));
+        let Some(grader) = grader else { return (Status::Ungraded, None, None) };
         let made = trial.calls().filter(|call| call.name != SCRIPT_TOOL && call.answer.handling != Handling::Rejected);
         let calls: Vec<_> = made.map(|call| (call.name.as_str(), &*call.input)).collect();
         let attempt = Attempt {
@@ -183,7 +184,6 @@ impl Clerk<'_, '_> {
             params: &task.params,
             solution_output: trial.solution_output.as_deref(),
         };
-        let grader = self.graders.entry(&task.id).or_insert_with(|| Grader::new(expect, self.rig.toolbox.redactor()));
         match grader.grade(&attempt) {
             Ok(()) => (Status::Passed, None, None),
             Err(failure) => (Status::Failed, Some(failure.reason), Some(failure.detail)),
