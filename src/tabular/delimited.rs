@@ -6,7 +6,7 @@ use csv::StringRecord;
 
 use super::layout::{self, is_blank, offset};
 use super::typing::{self, Doubt, Kind, Survey, is_number};
-use super::{MOST_COLUMNS, Table, check_size, number};
+use super::{Table, check_size, number};
 use crate::files::clip;
 use crate::problem::{Problem, Result};
 
@@ -86,8 +86,8 @@ struct Sheet<'a> {
 impl<'a> Sheet<'a> {
     fn open(text: &'a str, start: usize, separator: u8, path: &'a Path) -> Result<Self> {
         let mut sheet = Self { text, start, separator, path, names: Vec::new() };
-        let first_line = text[start..].trim_start_matches('\n').lines().next().unwrap_or_default();
-        check_size(0, memchr::memchr_iter(separator, first_line.as_bytes()).take(MOST_COLUMNS).count() + 1, 0)?;
+        // Counted first, since a single row can be large enough to exhaust memory.
+        check_size(0, 0, memchr::memchr_iter(separator, text.as_bytes()).count())?;
         let header = layout::reader(&text[start..], separator).into_records().flatten().next().unwrap_or_default();
         check_size(0, header.len(), 0)?;
         sheet.names = header.iter().map(|name| name.trim().to_owned()).collect();

@@ -11,6 +11,10 @@ pub fn parse(text: &str, decimal: char) -> Option<Cow<'_, str>> {
     if is_plain_integer(text) {
         return Some(text.into());
     }
+    if text.starts_with(is_full_width) {
+        let narrow = |c: char| if is_full_width(c) { char::from((c as u32 - 0xfee0) as u8) } else { c };
+        return parse(&text.chars().map(narrow).collect::<String>(), decimal).map(|number| number.into_owned().into());
+    }
     let (negative, unsigned) = split_sign(text);
     if !unsigned.starts_with(|c: char| c.is_ascii_digit() || c == decimal) {
         return None;
@@ -44,6 +48,11 @@ pub fn from_json(text: &str) -> Option<Cow<'_, str>> {
         return None;
     }
     Some(compose(text.starts_with('-'), whole, fraction, power.parse::<i16>().ok()?.into()).into())
+}
+
+/// A digit or sign as an East Asian keyboard types it.
+fn is_full_width(c: char) -> bool {
+    ('＋'..='９').contains(&c)
 }
 
 fn all_digits(text: &str) -> bool {

@@ -52,7 +52,7 @@ fn a_file_gives_the_same_rows_however_it_was_saved() {
 #[test]
 fn types_are_decided_by_the_whole_column() {
     assert_eq!(column(&["7", "007"]), r#"["7","007"]"#);
-    assert_eq!(column(&["7", "", "n/a", "0.10"]), "[7,null,null,0.1]");
+    assert_eq!(column(&["7", "", "#DIV/0!", "0.10", "１２．５"]), "[7,null,null,0.1,12.5]");
     assert_eq!(column(&["NA", ""]), r#"["NA",""]"#);
     assert_eq!(column(&["TRUE", "false", ""]), "[true,false,null]");
     assert_eq!(column(&["9007199254740993", "0.12345678901234567891"]), "[9007199254740993,0.12345678901234567891]");
@@ -79,6 +79,7 @@ fn what_is_ambiguous_or_broken_is_named_with_its_line() {
     let cases = [
         ("t.csv", "id;n\r\n\r\na;2\r\nb;1.234\r\n", 4, "`1.234` in column `n` could be 1.234 or 1234"),
         ("t.csv", "id,n\na,\"1,234\"\n", 2, "could be 1234 or 1.234"),
+        ("t.csv", "ids,n\n\"1,2\",1.234\n", 2, "could be 1.234 or 1234"),
         ("t.csv", "id;n\na;1.5\nb;2,5\n", 3, "`1.5` on line 2 has a decimal point"),
         ("t.csv", "id,n\na,\"open\nb,2\n", 2, "does not close"),
         ("t.csv", "id,n\na,1\nb,2,5\n", 3, "`5` is in column 3"),

@@ -3,7 +3,7 @@
 use super::{number, write_string};
 
 /// What a column of numbers or booleans has in place of a value.
-const MISSING: [&str; 8] = ["", "-", "na", "n/a", "#n/a", "nan", "null", "none"];
+const MISSING: [&str; 13] = ["", "-", "na", "n/a", "nan", "null", "none", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kind {
@@ -97,10 +97,11 @@ pub(super) struct Doubt<'a> {
 
 /// The kind of each column. `decimal` is the mark that the scenario gives.
 pub(super) fn decide(surveys: &[Survey], separator: u8, decimal: Option<char>) -> Result<Vec<Kind>, Doubt<'_>> {
-    let proven = |mark| surveys.iter().any(|survey| survey.mark() == Some(mark));
-    let of_file = match (proven('.'), proven(',')) {
+    let [has_points, has_commas] = ['.', ','].map(|mark| surveys.iter().any(|survey| survey.mark() == Some(mark)));
+    let of_file = match (has_points, has_commas) {
         (true, false) => Some('.'),
-        (false, true) => Some(','),
+        // Between commas a plain `1.234` is so usual that a quoted `1,2` elsewhere does not outweigh it.
+        (false, true) if separator != b',' => Some(','),
         // Between commas, a quoted `1,2` beside plain decimals is a list.
         (true, true) if separator == b',' => Some('.'),
         _ => None,
@@ -117,7 +118,7 @@ pub(super) fn decide(surveys: &[Survey], separator: u8, decimal: Option<char>) -
             None => match (point, comma, either, survey.mark().or(of_file)) {
                 (Some(rival), Some(example), ..) => return Err(Doubt { column, example, rival: Some(rival) }),
                 (.., Some(mark)) => Kind::Number(mark),
-                (_, _, Some(example), None) if separator != b',' || example.cell.contains(',') => {
+                (_, _, Some(example), None) if separator != b',' || example.cell.contains(',') || has_commas => {
                     return Err(Doubt { column, example, rival: None });
                 }
                 _ => Kind::Number('.'),

@@ -27,7 +27,7 @@ fn programs(command: &str) -> Result<Vec<&str>, &'static str> {
             (Some(open), _) if c == open => quote = None,
             (Some('\''), _) => {}
             (_, '\\') => {
-                drop(chars.next().filter(|(_, next)| *next != '\n').ok_or("A backslash at the end of a line")?)
+                chars.next().filter(|(_, next)| *next != '\n').ok_or("A backslash at the end of a line")?;
             }
             (Some(_), '$') if rest.starts_with("$\"") => {}
             (_, '$' | '`') => return Err(EXPANSION),
