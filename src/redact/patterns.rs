@@ -19,16 +19,12 @@ const BUILT_IN: [(&str, Kind, &str, Test); 7] = [
         r"[a-zA-Z0-9À-ɏ_%+-]+(?:[.'][a-zA-Z0-9À-ɏ_%+-]*)*@(?:[a-zA-Z0-9À-ɏ-]+\.)+[a-zA-Z]{2,}",
         |_| true,
     ),
-    ("phone", Kind::Phone, PHONE, |text| {
-        (8..=15).contains(&digits(text).count()) && text.parse::<f64>().map_or(true, |number| number.fract() == 0.0)
-    }),
+    ("phone", Kind::Phone, PHONE, is_phone),
     ("card", Kind::Number, r"(?-u)\b[2-6]\d{3}(?:\d{9,15}|(?:[ -]\d{3,6}){2,4})\b", is_card),
     ("ssn", Kind::Ssn, r"(?-u)\b\d{3}(?:-\d\d-| \d\d )\d{4}\b", |_| true),
     ("iban", Kind::Iban, r"(?-u)\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?\b", is_iban),
     ("ip", Kind::Ipv4, r"(?-u)\b\d{1,3}(?:\.\d{1,3}){3}\b", |text| text.parse::<Ipv4Addr>().is_ok()),
-    ("ip", Kind::Ipv6, r"(?i-u)\b[\da-f]{3,4}(?:::?[\da-f]{1,4}){1,7}\b", |text| {
-        text.parse::<Ipv6Addr>().is_ok() && digits(text).next().is_some()
-    }),
+    ("ip", Kind::Ipv6, r"(?i-u)\b[\da-f]{3,4}(?:::?[\da-f]{1,4}){1,7}\b", is_ipv6),
 ];
 
 /// International, North American, and national with a leading zero. A bare run of digits could be anything.
@@ -41,6 +37,17 @@ const PHONE: &str = concat!(
 
 fn digits(text: &str) -> impl DoubleEndedIterator<Item = u32> {
     text.chars().filter_map(|c| c.to_digit(10))
+}
+
+/// Not a ZIP+4 code, and not a signed fraction.
+fn is_phone(text: &str) -> bool {
+    let fewest = if text.starts_with('+') { 8 } else { 10 };
+    (fewest..=15).contains(&digits(text).count()) && !(text.contains('.') && text.parse::<f64>().is_ok())
+}
+
+/// Not a path in source code, such as `add::face`.
+fn is_ipv6(text: &str) -> bool {
+    text.parse::<Ipv6Addr>().is_ok() && digits(text).next().is_some()
 }
 
 fn is_card(text: &str) -> bool {

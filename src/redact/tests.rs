@@ -42,7 +42,7 @@ fn each_built_in_value_is_replaced_whole_and_restored() {
 #[test]
 fn other_figures_are_left_alone() {
     let text = "2026-03-04 12:30:45 +0100, 04-03-2026, 1767225600000, 4111111111111112, 0.4111111111111111, \
-                +1234567.89, v1.2.3, 1.2.3.400, add::face, 100 200 300, INV-2041, pkg@1.2.3";
+                +1234567.89, v1.2.3, 1.2.3.400, add::face, 100 200 300, INV-2041, 02134-1234, pkg@1.2.3";
     assert_eq!(redactor(&BUILT_IN).redact(text), text);
 }
 

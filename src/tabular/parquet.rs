@@ -2,7 +2,10 @@
 //!
 //! It stops at polars' arrays: a data frame needs a crate feature for each of dates, times and small integers.
 
+use std::cell::Cell;
 use std::io::Cursor;
+use std::panic::{self, UnwindSafe};
+use std::sync::Once;
 
 use jiff::{SignedDuration, civil};
 use polars::io::parquet::read::{_internal::to_deserializer, FileMetadata, infer_schema};
@@ -20,8 +23,25 @@ use crate::problem::{Problem, Result};
 type Writer = Box<dyn Fn(usize, &mut Vec<u8>)>;
 
 pub(super) fn read(bytes: Vec<u8>) -> Result<Table> {
-    // polars panics on some damaged files.
-    std::panic::catch_unwind(|| unpack(&bytes)).unwrap_or_else(|_| Err(damaged("its data cannot be decoded")))
+    catch_quietly(|| unpack(&bytes)).unwrap_or_else(|| Err(damaged("its data cannot be decoded")))
+}
+
+/// polars panics on some damaged files. That is bad input, so it is not printed as a crash; other panics still are.
+fn catch_quietly<T>(work: impl FnOnce() -> T + UnwindSafe) -> Option<T> {
+    thread_local!(static IS_QUIET: Cell<bool> = const { Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let usual = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if !IS_QUIET.get() {
+                usual(info);
+            }
+        }));
+    });
+    IS_QUIET.set(true);
+    let outcome = panic::catch_unwind(work);
+    IS_QUIET.set(false);
+    outcome.ok()
 }
 
 fn damaged(cause: impl std::fmt::Display) -> Problem {

@@ -3,7 +3,8 @@
 use super::{number, write_string};
 
 /// What a column of numbers or booleans has in place of a value.
-const MISSING: [&str; 13] = ["", "-", "na", "n/a", "nan", "null", "none", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"];
+const MISSING: [&str; 13] =
+    ["", "-", "na", "n/a", "nan", "null", "none", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kind {
