@@ -97,7 +97,7 @@ impl Toolbox {
     pub async fn open(scenario: Arc<Scenario>, access: Access, rust: &HashMap<String, RustTool>) -> Result<Arc<Self>> {
         let redactor = Redactor::new(&scenario.redact).map_err(|problem| located(problem, &scenario, "redact"))?;
         let mut secrets = Secrets::from_env();
-        if !access.is_replay() && scenario.built_ins().any(|tool| tool.family.is_client()) {
+        if !access.is_replay() {
             workspace::check_sandbox(&scenario)?;
         }
         let servers = mcp::Servers::open(&scenario, &access, &mut secrets).await?;

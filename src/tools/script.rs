@@ -50,7 +50,7 @@ impl Session {
         ledger: &mut Ledger,
     ) -> Result<(String, Option<String>), String> {
         let origin = Instant::now();
-        let limits = Limits::MODEL;
+        let limits = Limits { time: self.toolbox.scenario.script_timeout, ..Limits::MODEL };
         let mut worker = slot.take().map_or_else(Worker::start, Ok)?;
         let offered = self.toolbox.tools.iter().filter(|tool| self.callers_of(tool).code());
         let tools = offered.map(|tool| tool.definition.name.clone()).collect();

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::ledger::Ledger;
@@ -29,8 +28,10 @@ impl Toolbox {
     pub async fn solve(self: &Arc<Self>, task: &Task) -> Result<Vec<Solved>> {
         let names: Vec<String> = self.tools.iter().map(|tool| tool.definition.name.clone()).collect();
         // A model sees stand-ins everywhere, so a solution must too, or its comparisons with results would fail.
-        let params = task.params.iter().map(|(name, value)| (name.clone(), self.redacted(value))).collect();
-        let interpreter = Interpreter::with_limits(&names, &params, Limits::USER);
+        let mut params = task.params.clone();
+        params.values_mut().for_each(|value| self.redactor.redact_value(value));
+        let limits = Limits { time: self.scenario.script_timeout, ..Limits::USER };
+        let interpreter = Interpreter::with_limits(&names, &params, limits);
         let mut solver =
             Solver { session: self.session(task, None), interpreter: Some(interpreter), made: HashMap::new() };
         solver.session.stubs_every_write = true;
@@ -42,15 +43,6 @@ impl Toolbox {
             turns.push(Solved { batches: ledger.batches, stdout });
         }
         Ok(turns)
-    }
-
-    fn redacted(&self, value: &Value) -> Value {
-        match value {
-            Value::String(text) => self.redactor.redact(text).into(),
-            Value::Array(items) => items.iter().map(|item| self.redacted(item)).collect(),
-            Value::Object(fields) => fields.iter().map(|(name, field)| (name.clone(), self.redacted(field))).collect(),
-            other => other.clone(),
-        }
     }
 
     fn failed(&self, task: &Task, traceback: &str, batches: &[Vec<ToolCall>]) -> Problem {

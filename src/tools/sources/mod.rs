@@ -19,7 +19,7 @@ use super::process::Program;
 use super::{RustTool, located, mcp, off_thread};
 use crate::problem::{Problem, Result};
 use crate::redact::Redactor;
-use crate::scenario::{Scenario, Source, Tool};
+use crate::scenario::{Scenario, Source, Tool, ToolEntry};
 use crate::secrets::Secrets;
 use crate::tabular::{Index, Table};
 use pure::PythonFile;
@@ -61,6 +61,15 @@ impl<'a> Loader<'a> {
         opened.map_err(|problem| located(problem, self.scenario, &format!("{}.source", tool.options.key)))
     }
 
+    /// What all the tools with this source say, since they share one table and so one spelling of its columns.
+    fn descriptions_of(&self, source: &Source) -> String {
+        let description = |entry: &'a ToolEntry| match entry {
+            ToolEntry::Custom(tool) if tool.source == *source => Some(tool.definition.description.as_str()),
+            _ => None,
+        };
+        self.scenario.tools.iter().filter_map(description).collect()
+    }
+
     async fn open(&mut self, tool: &Tool) -> Result<Backend> {
         let name = &tool.definition.name;
         // A replay serves other tools' stand-ins from its fixture, and only our files can say what those stood for.
@@ -69,7 +78,10 @@ impl<'a> Loader<'a> {
         Ok(match &tool.source {
             Source::Text(text) => Backend::Pure(Pure::Text(text.as_str().into())),
             Source::Table { file, decimal } => {
-                let read = |(file, decimal): (PathBuf, _)| Table::read(&file, decimal).map(Index::new);
+                let descriptions = self.descriptions_of(&tool.source);
+                let read = move |(file, decimal): (PathBuf, _)| {
+                    Ok(Index::new(Table::read(&file, decimal)?.spelled_as(&descriptions)))
+                };
                 let (index, is_new) = shared(&mut self.tables, (file.clone(), *decimal), read).await?;
                 if redacts && is_new {
                     learn(&index.lookup(&Map::new()).unwrap_or_default());
