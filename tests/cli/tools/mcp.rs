@@ -1,0 +1,143 @@
+use serde_json::json;
+use wiremock::ResponseTemplate;
+
+use super::*;
+
+/// Lists its tools on two pages, and notes its process id and each write.
+const SERVER: &str = r#"echo $$ >> ids
+while read -r line; do
+  id=$(printf %s "$line" | sed -n 's/^{"jsonrpc":"2.0","id":\([0-9]*\).*/\1/p')
+  reply() { printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$id" "$1"; }
+  text() { reply "{\"content\":[{\"type\":\"text\",\"text\":\"$1\"}]$2}"; }
+  tool() { printf '{"name":"%s","inputSchema":{"type":"object"}%s}' "$1" "$2"; }
+  case $line in
+    *'"initialize"'*) reply '{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}' ;;
+    *'"cursor":"2"'*) reply "{\"tools\":[$(tool get_crash),$(tool get_hang),$(tool get_env),$(tool get_error),$(tool save ',"annotations":{"readOnlyHint":true}'),$(tool admin)]}" ;;
+    *tools/list*) reply "{\"nextCursor\":\"2\",\"tools\":[$(tool get.stock ',"description":"Stock.","outputSchema":{"properties":{"bin":{},"units":{}}}')]}" ;;
+    *'"get.stock"'*) text '{\"units\": 4}' ',"structuredContent":{"units":4}' ;;
+    *get_crash*) echo out of cheese >&2; exit 1 ;;
+    *get_hang*) sleep 300 & echo $! >> ids; wait ;;
+    *get_env*) text "[$ANTHROPIC_API_KEY] $REGION" ;;
+    *get_error*) text 'no such bin' ',"isError":true' ;;
+    *'"save"'*) touch saved; text saved ;;
+  esac
+done"#;
+
+fn served(settings: &str) -> Project {
+    let project = project("direct", &format!("- timeout: 2s\n  mcp: {{ command: [sh, server.sh], {settings} }}"));
+    project.write("scenarios/server.sh", SERVER);
+    project
+}
+
+fn plain<const N: usize>(names: [&str; N]) -> [(&str, Value); N] {
+    names.map(|name| (name, json!({})))
+}
+
+#[test]
+fn the_model_gets_the_tools_own_text_and_a_replay_needs_no_server() {
+    let project = served("only: [get_*, save], read: [get_*], env: { REGION: 'eu-${NO_COLOR}' }");
+    let api = calling(&plain(["get_stock", "get_env", "get_error", "save", "admin"]));
+    project.run_live(&api.url, LIVE).exits(0);
+    let expected =
+        [r#"{"units": 4}"#, "[] eu-1", "error: no such bin", r#"{"ok":true}"#, "error: there is no tool `admin`"];
+    assert_eq!(results(&api), expected);
+    let offered = api.requests()[0]["tools"].as_array().unwrap().clone();
+    assert_eq!(offered.len(), 6);
+    assert_eq!(offered[0]["description"], "Stock.\n\nOutput schema: {\"properties\":{\"bin\":{},\"units\":{}}}");
+    assert!(!project.path("scenarios/saved").exists());
+    assert_ended(&project, "scenarios/ids");
+
+    project.run("run scenarios/s.yaml").exits(0);
+    assert_eq!(project.read("scenarios/ids").lines().count(), 1);
+}
+
+#[test]
+fn a_crashed_or_hung_server_costs_one_error_result() {
+    let project = served("read: [get_*]");
+    let got = answers(&project, &plain(["get_crash", "get_stock", "get_hang", "get_stock"]));
+    assert_error(&got[0], "out of cheese");
+    assert_error(&got[2], "timeout of 2s");
+    assert_eq!([&got[1], &got[3]], [r#"{"units": 4}"#; 2]);
+    assert_ended(&project, "scenarios/ids");
+}
+
+#[test]
+fn a_server_that_has_run_a_write_is_not_restarted() {
+    let project = served("read: [get_*]");
+    let api = calling(&plain(["save", "get_crash", "get_stock"]));
+    project.run_live(&api.url, &format!("{LIVE} --allow-writes save")).exits(0);
+    assert_eq!(results(&api)[0], "saved");
+    assert_error(&results(&api)[2], "not restarted");
+}
+
+#[test]
+fn a_mistake_in_a_server_entry_stops_the_run_before_it_spends() {
+    refused(&served("read: [get_*, get_stok]"), "").says("did you mean `get_stock`?");
+    refused(&served("only: [fetch_*]"), "").says("`fetch_*` matches no tool");
+    refused(&served("env: { K: '${ANTHROPIC_API_KEY}' }"), "").says("no tool may have it");
+    let broken = served("read: []");
+    broken.write("scenarios/server.sh", "echo no database >&2");
+    refused(&broken, "").says("did not start").says("no database").says("tools[0].mcp");
+    let clash = project("direct", "- { name: save, source: { text: ok } }\n- mcp: { command: [sh, server.sh] }");
+    clash.write("scenarios/server.sh", SERVER);
+    refused(&clash, "").says("two tools are called `save`");
+    assert_ended(&clash, "scenarios/ids");
+}
+
+#[test]
+fn a_server_can_speak_streamable_http() {
+    let server = Api::raw(|request, body| {
+        let result = match body["method"].as_str() {
+            None => return ResponseTemplate::new(405),
+            Some("initialize") => {
+                json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "s", "version": "1"}})
+            }
+            Some("tools/list") => json!({"tools": [{"name": "echo", "inputSchema": {"type": "object"}}]}),
+            Some("tools/call") => {
+                let text = format!("{} {:?}", body["params"]["arguments"], request.headers["authorization"]);
+                json!({"content": [{"type": "text", "text": text}]})
+            }
+            Some(_) => return ResponseTemplate::new(202),
+        };
+        ResponseTemplate::new(200).set_body_json(json!({"jsonrpc": "2.0", "id": body["id"], "result": result}))
+    });
+    let entry =
+        format!("- mcp: {{ url: '{}', read: echo, headers: {{ Authorization: 'Bearer ${{SHOP}}' }} }}", server.url);
+    let project = project("direct", &entry);
+    let api = calling(&[("echo", json!({"n": 1}))]);
+    Outcome::of(project.live_command(&api.url, LIVE).env("SHOP", "shop-credential")).exits(0);
+    assert_eq!(results(&api), [r#"{"n":1} "[secret]""#]);
+    let received = server.requests().len();
+    project.run("run scenarios/s.yaml").exits(0);
+    assert_eq!(server.requests().len(), received);
+}
+
+#[test]
+#[ignore = "needs Node and the npm registry"]
+fn the_reference_filesystem_server_reads_and_does_not_write() {
+    let project = solvable(
+        "- mcp: { command: [npx, -y, '@modelcontextprotocol/server-filesystem@2026.8.31', data], read: [read_*, list_*] }",
+        "assert await read_text_file(path='note.txt') == 'kept'\nprint(await write_file(path='note.txt', content='lost'))",
+    );
+    project.write("scenarios/data/note.txt", "kept");
+    project.run("run scenarios/s.yaml --simulate --record").exits(0);
+    Outcome::of(project.command("run scenarios/s.yaml").env("PATH", "")).exits(0);
+    assert_eq!(project.read("scenarios/data/note.txt"), "kept");
+}
+
+#[test]
+#[ignore = "needs python3 with the mcp package"]
+fn the_manuals_server_serves_python_functions() {
+    let manual = std::fs::read_to_string(root().join("docs/tools.md")).unwrap();
+    let section = manual.split_once("## Serving Python functions over MCP").unwrap().1;
+    let block = |language| section.split_once(&format!("```{language}\n")).unwrap().1.split_once("```").unwrap().0;
+    let project = project("direct", block("yaml").strip_prefix("tools:\n").unwrap());
+    project.write("scenarios/serve_tools.py", block("python")).write(
+        "scenarios/support.py",
+        "def get_order(order_id: str) -> dict[str, str]:\n    'One order.'\n    return {'id': order_id}
+def issue_refund(order_id: str) -> str:\n    raise SystemExit",
+    );
+    let got = answers(&project, &["get_order", "issue_refund"].map(|name| (name, json!({"order_id": "A1"}))));
+    assert_eq!(serde_json::from_str::<Value>(&got[0]).unwrap(), json!({"id": "A1"}));
+    assert_eq!(got[1], r#"{"ok":true}"#);
+}
