@@ -1,1 +1,252 @@
-//! analysis
+//! Verdicts, shards and the gate.
+
+use std::sync::Mutex;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// An API whose direct and programmatic responses take about this many input tokens, give or take `noise`.
+fn api(direct: u64, programmatic: u64, noise: f64, seed: u64) -> Api {
+    let random = Mutex::new(fastrand::Rng::with_seed(seed));
+    stock_api_costing(move |request| {
+        let tokens = if is_programmatic(request) { programmatic } else { direct };
+        (tokens as f64 * (1.0 + noise * (2.0 * random.lock().unwrap().f64() - 1.0))) as u64
+    })
+}
+
+fn measure(project: &Project, api: &Api, flags: &str) -> Outcome {
+    project.run_live(&api.url, &format!("run scenarios --live --concurrency 1 --budget 100 --json {flags}"))
+}
+
+fn scenario(outcome: Outcome) -> Value {
+    outcome.exits(0).json()["scenarios"][0].take()
+}
+
+fn more_tasks(count: usize) -> String {
+    (0..count).map(|n| format!("  - {{ id: t{n}, prompt: Task {n}, expect: {{ contains: seven }} }}\n")).collect()
+}
+
+#[test]
+fn each_outcome_follows_from_its_interval() {
+    let cases = [
+        (api(50_000, 10_000, 0.2, 1), 5, "winner", json!("programmatic")),
+        (api(1000, 5000, 0.2, 1), 5, "winner", json!("direct")),
+        (api(50_000, 10_000, 0.2, 1), 4, "too_few_rounds", Value::Null),
+        (api(90_000, 89_000, 0.01, 1), 5, "same", Value::Null),
+        (api(90_000, 75_000, 0.6, 1), 5, "inconclusive", Value::Null),
+    ];
+    for (api, rounds, outcome, winner) in cases {
+        let verdict = scenario(measure(&stock_project(""), &api, &format!("--rounds {rounds}")))["verdict"].take();
+        assert_eq!(
+            json!([verdict["outcome"], verdict["winner"], verdict["estimated"]]),
+            json!([outcome, winner, false])
+        );
+        let step = verdict["next_step"].as_str().unwrap_or_default();
+        assert_eq!(
+            step.contains("more round") && step.contains('$'),
+            ["too_few_rounds", "inconclusive"].contains(&outcome),
+            "{step}"
+        );
+    }
+}
+
+#[test]
+fn five_tasks_are_paired_by_task_so_one_round_decides() {
+    let result = scenario(measure(&stock_project(&more_tasks(9)), &api(50_000, 10_000, 0.2, 1), ""));
+    assert_eq!(
+        json!([result["rounds"], result["comparisons"][0]["pairs"], result["verdict"]["winner"]]),
+        json!([1, 10, "programmatic"])
+    );
+}
+
+#[test]
+fn tasks_that_disagree_are_routed_and_weighted() {
+    let api =
+        stock_api_costing(|request| match (request["messages"][0]["content"] == "Task 0", is_programmatic(request)) {
+            (true, false) => 100_000,
+            (false, false) => 1000,
+            (_, true) => 10_000,
+        });
+    let result = scenario(measure(&stock_project(&format!("    weight: 3\n{}", more_tasks(1))), &api, "--rounds 1"));
+    assert_eq!(result["arms"][0]["per_task"]["input_tokens"], (3 * 2000 + 200_000) / 4);
+    let routes = &result["routing"]["tasks"];
+    assert_eq!(json!([routes[0]["winner"], routes[1]["winner"]]), json!(["direct", "programmatic"]));
+    assert_eq!(result["routing"]["cost_per_task_usd"], "0.016041666667");
+}
+
+#[test]
+fn a_cheaper_arm_that_is_wrong_more_often_does_not_win_on_price() {
+    for (wrong_of_ten, winner) in [(3, Value::Null), (9, json!("direct"))] {
+        let answered = Mutex::new(0);
+        let api = Api::new(move |request| {
+            let mut reply = stock_reply(request);
+            if is_programmatic(request) && turn_of(request) == 1 {
+                *answered.lock().unwrap() += 1;
+                reply = if *answered.lock().unwrap() <= wrong_of_ten { script_ends("", "six") } else { reply };
+            }
+            reply["usage"]["input_tokens"] = if is_programmatic(request) { 10_000 } else { 30_000 }.into();
+            reply
+        });
+        let result = scenario(measure(&stock_project(""), &api, ""));
+        assert_eq!(
+            json!([result["verdict"]["winner"], result["arms"][1]["passed"]]),
+            json!([winner, 10 - wrong_of_ten])
+        );
+        assert!(result["verdict"]["summary"].as_str().unwrap().contains("correct answers cost"));
+    }
+}
+
+#[test]
+fn the_latency_objective_decides_on_time() {
+    let api = Api::raw(|_, body| {
+        let mut reply = stock_reply(body);
+        reply["usage"]["input_tokens"] = if is_programmatic(body) { 1000 } else { 90_000 }.into();
+        streamed(&reply)
+    });
+    let project = stock_project("");
+    assert_eq!(scenario(measure(&project, &api, "--rounds 5"))["verdict"]["winner"], "programmatic");
+    // A replay shows recorded times, so the test sets them and does not wait for them.
+    for (path, text) in project.files("fixtures/stock/live/count") {
+        let time = if path.to_string_lossy().contains("programmatic") { "9000000" } else { "1000000" };
+        std::fs::write(
+            path,
+            regex::Regex::new(r#"("duration_us": ?)\d+"#)
+                .unwrap()
+                .replace_all(&text, format!("${{1}}{time}"))
+                .as_bytes(),
+        )
+        .unwrap();
+    }
+    assert_eq!(scenario(project.run("run scenarios --objective latency --json"))["verdict"]["winner"], "direct");
+}
+
+#[test]
+fn until_decided_stops_early_and_a_replay_keeps_its_wider_interval() {
+    let (project, api) = (stock_project(""), api(50_000, 10_000, 0.2, 1));
+    let live = scenario(measure(&project, &api, "--until-decided"));
+    assert_eq!(
+        json!([live["rounds"], live["verdict"]["winner"], api.requests().len()]),
+        json!([5, "programmatic", 20])
+    );
+    assert_eq!(scenario(project.run("run scenarios --json"))["comparisons"], live["comparisons"]);
+    scenario(measure(&project, &api, "--until-decided"));
+    assert_eq!(api.requests().len(), 20);
+}
+
+#[test]
+fn shards_merge_into_the_whole_run() {
+    let (project, api) = (stock_project(""), api(50_000, 10_000, 0.2, 1));
+    for shard in [1, 2] {
+        measure(&project, &api, &format!("--rounds 5 --shard {shard}/2 --out s{shard}")).exits(0);
+    }
+    let (merged, whole) =
+        (project.run("report s2 s1 --json").exits(0).json(), project.run("run scenarios --json").exits(0).json());
+    assert_eq!(
+        (&merged["totals"], &merged["scenarios"][0]["verdict"]),
+        (&whole["totals"], &whole["scenarios"][0]["verdict"])
+    );
+    assert_eq!(api.requests().len(), 20);
+    project.run("report s1 s2 s1").exits(2).says("duplicate");
+    project.write("scenarios/s.yaml", STOCK.replace("first bin", "last bin"));
+    measure(&project, &api, "--rounds 5 --shard 2/2 --fixtures other --out s3").exits(0);
+    project.run("report s1 s3").exits(2).says("not the same scenario");
+}
+
+#[test]
+fn noise_passes_the_gate_and_a_real_rise_fails_it() {
+    let project = stock_project("");
+    measure(&project, &api(50_000, 10_000, 0.5, 0), "--out base").exits(0);
+    for seed in 1..6 {
+        measure(&project, &api(50_000, 10_000, 0.5, seed), "--fresh --baseline base").exits(0);
+    }
+    measure(&project, &api(50_000, 20_000, 0.5, 9), "--fresh --baseline base")
+        .exits(1)
+        .says("cost of programmatic")
+        .says("a usage change");
+    project
+        .write("scenarios/s.yaml", format!("{STOCK}gate: {{ cost_increase: 200% }}"))
+        .run("run scenarios --baseline base")
+        .exits(0);
+    measure(&project, &api(5000, 15_000, 0.1, 9), "--fresh --baseline base")
+        .exits(1)
+        .says("from programmatic to direct");
+}
+
+#[test]
+fn the_gate_names_price_changes_lost_passes_and_what_has_vanished() {
+    let project = stock_project("");
+    measure(&project, &api(50_000, 10_000, 0.5, 0), "--rounds 2 --out base").exits(0);
+    project.run("run scenarios --baseline base").exits(0);
+    project.run("run scenarios --baseline base --out base").exits(2).says("its own baseline");
+    project.write("prices.yaml", "models: { claude-sonnet-5-5: { input: 2.2 } }");
+    project
+        .run("run scenarios --baseline base --prices prices.yaml")
+        .exits(1)
+        .says("a price change, with usage as it was");
+    project.run("run scenarios --baseline base --arm direct").exits(1).says("programmatic is still there");
+    project.run("run scenarios --baseline base --simulate").exits(2).says("cannot be compared");
+    project
+        .write("scenarios/s.yaml", STOCK.replace("[seven]", "[eight]"))
+        .run("run scenarios --baseline base")
+        .exits(1)
+        .says("0/2 against 2/2");
+    project
+        .write("scenarios/s.yaml", STOCK.replace("name: stock", "name: other"))
+        .run("run scenarios --baseline base")
+        .exits(1)
+        .says("the baseline has it");
+}
+
+#[test]
+fn ceilings_and_fixture_age_fail_the_gate() {
+    let project = stock_project("");
+    measure(&project, &stock_api(), "--rounds 1").exits(0);
+    let gate =
+        |gate: &str| project.write("scenarios/s.yaml", format!("{STOCK}gate: {{ {gate} }}")).run("run scenarios");
+    gate("max_cost_usd: 0.02, max_passes: 2, max_latency: 1h, max_fixture_age: 30d").exits(0);
+    gate("max_cost_usd: 0.007").exits(1).says("cost ceiling of programmatic");
+    gate("max_cost_usd: 0.007, arms: [direct]").exits(0);
+    gate("max_passes: 1").exits(1).says("passes ceiling");
+    gate("max_latency: 0s").exits(1).says("latency ceiling");
+    for (path, text) in project.files("fixtures/stock/live/count") {
+        std::fs::write(path, regex::Regex::new(r"\d{4}-\d\d-\d\dT").unwrap().replace(&text, "2026-01-31T").as_bytes())
+            .unwrap();
+    }
+    gate("max_fixture_age: 30").exits(1).says("recorded 2026-01-31, past max_fixture_age of 30 days");
+}
+
+#[test]
+fn a_live_sweep_finds_the_break_even_and_replays() {
+    let project = stock_project("params: { bins: 1 }");
+    project.write(
+        "scenarios/s.yaml",
+        project.read("scenarios/s.yaml").replace("How many units are in the first bin?", "'{{ bins }}'"),
+    );
+    let api = stock_api_costing(|request| match is_programmatic(request) {
+        true => 10_000,
+        false => 3000 * request["messages"][0]["content"].as_str().unwrap().parse::<u64>().unwrap(),
+    });
+    measure(&project, &api, "--rounds 1 --sweep bins=8,1,2,4").exits(0);
+    project
+        .run("run scenarios --sweep bins=8,1,2,4")
+        .exits(0)
+        .says("programmatic is cheaper from 4 bins up and direct is cheaper up to 2");
+}
+
+#[test]
+fn extra_and_failed_scripts_earn_advice() {
+    let mut probe = script_ends("", "seven");
+    probe["content"][0]["content"]["stderr"] = "TimeoutError: Calling tool ['bin_stock'] timed out".into();
+    probe["content"].as_array_mut().unwrap().insert(1, script_calls("", json!({}))["content"][0].take());
+    let project = stock_project("");
+    project.write("scenarios/s.yaml", STOCK.replace("Returns a JSON list of {bin, units}.", ""));
+    let result = scenario(measure(
+        &project,
+        &Api::turns(vec![script_calls("bin_stock", json!({})), probe]),
+        "--rounds 1 --arm programmatic",
+    ));
+    assert_eq!(result["arms"][0]["totals"]["wasted_passes"], 1);
+    let advice = result["advice"].to_string();
+    assert!(advice.contains("do not spell out their output") && advice.contains("wasted a pass"), "{advice}");
+}

@@ -1,1 +1,69 @@
-//! scenario
+//! Scenario files: errors that point at the mistake, and the limits on their size.
+
+use crate::support::*;
+
+fn refused(from: &str, to: &str) -> Outcome {
+    assert!(STOCK.contains(from));
+    stock_project("").write("scenarios/s.yaml", STOCK.replacen(from, to, 1)).run("run scenarios").exits(2)
+}
+
+#[test]
+fn an_error_names_the_file_the_line_the_key_and_the_fix() {
+    refused("source:", "sorce:").says("scenarios/s.yaml:9").says("tools[0]").says("did you mean `source`?");
+    refused("cache: none", "cache: wram").says("s.yaml:3").says("did you mean `warm`?");
+    refused("contains", "contians").says("s.yaml:13").says("did you mean `contains`?");
+    refused("bins.csv", "bin.csv").says("s.yaml:9, at `tools[0].source.table`").says("does not exist");
+    refused("max_tokens: 1000", "max_tokens: lots").says("s.yaml:4, at `max_tokens`");
+    refused("model: claude-sonnet-5-5\n", "").says("add `model:`");
+    refused("    prompt: How many units are in the first bin?\n", "").says("s.yaml:11").says("add `prompt:`");
+    refused("contains: [seven]", "regex: '('").says("s.yaml:13").says("regex is not valid");
+    refused("table: bins.csv", "command: [cat]").says("s.yaml:6").says("effect: read");
+    refused("name: bin_stock", "name: bin stock").says("s.yaml:6").says("letters, digits");
+    refused("cache: none", "params: { bins: 1 }\nsystem: Count {{ bin }}.")
+        .says("s.yaml:4")
+        .says("did you mean `bins`?");
+    refused("cache: none", "arms: { fast: {} }").says("add `mode: direct`");
+    refused("cache: none", "margin: 5").says("write it like 5%");
+    refused("cache: none", "name: twice").says("s.yaml:3").says("name");
+}
+
+#[test]
+fn an_unknown_name_on_the_command_line_is_refused_with_the_known_ones() {
+    let project = stock_project("params: { bins: 1 }");
+    project.run("run scenarios --arm programatic").exits(2).says("did you mean `programmatic`?");
+    project.run("run scenarios --task x").exits(2).says("choose from: count");
+    project.run("run scenarios --set bin=2").exits(2).says("did you mean `bins`?");
+    project.run("run scenarios --set bins=many").exits(2).says("is a number");
+    project.run("run scenarios --sweep bins=1,1").exits(2).says("twice");
+    project.run(&format!("run scenarios --sweep bins={}", "1,".repeat(101))).exits(2).says("1 to 100 values");
+    project.run("run scenarios --simulate --allow-writes x").exits(2);
+    project.run("run scenarios --allow-writes x").exits(2);
+    project.run("run nowhere").exits(2).says("nowhere");
+}
+
+#[test]
+fn a_file_past_a_limit_is_refused() {
+    let laughs: String = (1..12).map(|n| format!("  l{n}: &l{n} [{}]\n", format!("*l{}, ", n - 1).repeat(9))).collect();
+    refused("cache: none", &format!("params:\n  l0: &l0 lol\n{laughs}")).says("limit");
+    refused("cache: none", &format!("params: {{ deep: {}{} }}", "[".repeat(100), "]".repeat(100))).says("limit");
+    refused("cache: none", &"#".repeat(17 << 20)).says("limit of 16 MiB");
+}
+
+#[test]
+fn a_list_of_models_runs_every_arm_on_each() {
+    let (project, api) = (stock_project(""), stock_api());
+    project.write("scenarios/s.yaml", STOCK.replace("claude-sonnet-5-5", "[claude-sonnet-5-5, claude-opus-5-5]"));
+    project.run_live(&api.url, "run scenarios --live --rounds 1").exits(0).says("programmatic@opus-5-5");
+    assert_eq!(api.requests().iter().filter(|request| request["model"] == "claude-opus-5-5").count(), 4);
+}
+
+#[test]
+fn the_schema_accepts_the_shipped_scenarios_and_rejects_a_typo() {
+    let validator = jsonschema::validator_for(&Project::new().run("schema").exits(0).json()).unwrap();
+    let is_valid =
+        |yaml: &str| validator.validate(&serde_saphyr::from_str(yaml).unwrap()).map_err(|error| error.to_string());
+    for file in callcost::scenario::find(&[root().join("scenarios")]).unwrap() {
+        assert_eq!(is_valid(&std::fs::read_to_string(&file).unwrap()), Ok(()), "{file:?}");
+    }
+    assert!(is_valid(STOCK).is_ok() && is_valid(&STOCK.replace("source:", "sorce:")).is_err());
+}

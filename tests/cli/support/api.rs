@@ -108,3 +108,54 @@ pub fn script_ends(stdout: &str, text: &str) -> Value {
     let result = json!({"type": "code_execution_tool_result", "tool_use_id": "srvtoolu_1", "content": output});
     message(json!([result, {"type": "text", "text": text}]), "end_turn")
 }
+
+/// One tool, one task and the two default arms, without caching. [`stock_api`] answers it.
+pub const STOCK: &str = "\
+name: stock
+model: claude-sonnet-5-5
+cache: none
+max_tokens: 1000
+tools:
+  - name: bin_stock
+    description: 'One bin. Returns a JSON list of {bin, units}.'
+    input_schema: { type: object, properties: { bin: { type: string } } }
+    source: { table: bins.csv }
+tasks:
+  - id: count
+    prompt: How many units are in the first bin?
+    expect: { contains: [seven] }
+";
+
+/// A project that holds [`STOCK`], with more lines after it.
+pub fn stock_project(more: &str) -> super::Project {
+    let project = super::Project::with_scenario(&format!("{STOCK}{more}"));
+    project.write("scenarios/bins.csv", "bin,units,note\nA1,7,checked on the night shift\nB2,0,empty\n");
+    project
+}
+
+pub fn is_programmatic(request: &Value) -> bool {
+    request["tools"].to_string().contains("allowed_callers")
+}
+
+/// A model that calls `bin_stock` once, in the way that the request offers, and then answers.
+pub fn stock_reply(request: &Value) -> Value {
+    match (is_programmatic(request), turn_of(request)) {
+        (false, 0) => calls(&[("bin_stock", json!({"bin": "A1"}))]),
+        (false, _) => says("seven"),
+        (true, 0) => script_calls("bin_stock", json!({"bin": "A1"})),
+        (true, _) => script_ends("7\n", "seven"),
+    }
+}
+
+pub fn stock_api() -> Api {
+    Api::new(stock_reply)
+}
+
+/// The same, with each response's input tokens chosen from its request.
+pub fn stock_api_costing(input_tokens: impl Fn(&Value) -> u64 + Send + Sync + 'static) -> Api {
+    Api::new(move |request| {
+        let mut reply = stock_reply(request);
+        reply["usage"]["input_tokens"] = input_tokens(request).into();
+        reply
+    })
+}
