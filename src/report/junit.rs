@@ -13,8 +13,7 @@ pub fn report(results: &Results) -> Vec<u8> {
     let mut suites = Suites::default();
     for scenario in &results.scenarios {
         let failure = (scenario.verdict.outcome == Outcome::Invalid).then_some(NonSuccessKind::Failure);
-        let message = format!("{} ({})", scenario.verdict.summary, words::origin(scenario));
-        let suite = suites.add(&scenario.label, "verdict", failure, &message);
+        let suite = suites.add(&scenario.label, "verdict", failure, &scenario.verdict.summary);
         suite.add_property(("origin", if words::is_simulated(scenario) { "simulated" } else { "live" }));
         suite.add_properties(scenario.recorded.map(|[_, last]| Property::new("recorded", last.to_string())));
     }

@@ -6,6 +6,7 @@ use std::fmt::Write;
 use rust_decimal::Decimal;
 
 use super::{text, words};
+use crate::analysis::words::plain;
 use crate::analysis::{Results, ScenarioResult, Status, Tally, TrialResult, WhatIf};
 use crate::billing::Counts;
 use crate::meter::{RequestUse, Tokens};
@@ -45,7 +46,7 @@ fn trial_labels<'a>(scenario: &'a ScenarioResult, trial: &'a TrialResult) -> Vec
     vec![
         words(&scenario.name),
         maybe(sweep.map(|point| point.key.as_str())),
-        Field::Text(sweep.map(|point| text::value(&point.value).into())),
+        Field::Text(sweep.map(|point| plain(&point.value).into())),
         maybe(record.task.as_deref()),
         words(&record.arm),
         maybe(scenario.arms.iter().find(|arm| arm.name == record.arm).map(|arm| arm.mode.name())),

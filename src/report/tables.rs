@@ -4,7 +4,8 @@ use rust_decimal::Decimal;
 
 use super::figures::{self, UNKNOWN, count, usd, usd_parts, usd_per_thousand};
 use super::table::{Builder, Cell, Table, Tone};
-use super::{text, words};
+use super::words;
+use crate::analysis::words::plain;
 use crate::analysis::{ArmResult, Comparison, Forecast, Objective, Results, ScenarioResult, Sweep};
 use crate::billing::Counts;
 
@@ -122,7 +123,7 @@ pub fn sweep_unit(objective: Objective) -> &'static str {
 /// Each arm at the first `most` values of a sweep.
 pub fn sweep(sweep: &Sweep, objective: Objective, most: usize) -> Table {
     let points: Vec<usize> = (0..sweep.values.len()).collect();
-    let start = Table::of_first(most, &sweep.key, &points, |&point| text::value(&sweep.values[point]));
+    let start = Table::of_first(most, &sweep.key, &points, |&point| plain(&sweep.values[point]));
     let filled = sweep.arms.iter().fold(start, |table, line| {
         table.figures(&line.arm, |&point| match line.points.get(point).copied().flatten() {
             Some(value) => sweep_figure(value, objective),

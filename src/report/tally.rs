@@ -19,12 +19,12 @@ pub fn summary(tally: &Tally) -> String {
     let requests = counted(float(totals.requests) as usize, "request");
     let cost = match totals.cost_usd {
         Some(_) => format!("cost {} at list price", usd(totals.cost_usd)),
-        None => "had an unknown cost, since a model is unpriced".into(),
+        None => "had an unknown cost".into(),
     };
     let simulated = if tally.simulated { " Some or all of this traffic is simulated." } else { "" };
     let unread = match tally.unreadable.len() {
         0 => String::new(),
-        files => format!(", leaving out {} that could not be read", counted(files, "file")),
+        files => format!("; {} could not be read in full", counted(files, "file")),
     };
     format!("{requests} in {} {cost}{unread}.{simulated}", counted(tally.files.len(), "file"))
 }
@@ -34,7 +34,7 @@ pub fn failures(tally: &Tally, most: usize) -> Vec<String> {
     let unpriced = tally.unpriced.iter().map(|model| {
         format!("Unpriced: the price book lacks a rate for {}. Add it with `--prices FILE`.", name(model))
     });
-    let unreadable = tally.unreadable.iter().map(|file| format!("Not counted: {}: {}", file.path, file.reason));
+    let unreadable = tally.unreadable.iter().map(|file| format!("Cannot read: {}: {}", file.path, file.reason));
     first_of(most, unpriced.chain(unreadable))
 }
 

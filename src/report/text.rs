@@ -2,8 +2,6 @@
 
 use std::fmt::Write;
 
-use serde_json::Value;
-
 use super::figures::number;
 use crate::files::clip;
 
@@ -45,11 +43,6 @@ pub fn name(text: &str) -> String {
 /// A sentence of the results, on one line.
 pub fn sentence(text: &str) -> String {
     one_line(clip(text, LONGEST_SENTENCE).trim())
-}
-
-/// A parameter's value as the user typed it.
-pub fn value(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// The pieces of a sentence, each with whether it stood between backticks.

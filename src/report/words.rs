@@ -5,6 +5,7 @@ use indexmap::IndexSet;
 use super::figures::{self, counted};
 use super::table::{Cell, Tone};
 use super::text::{first_of, name};
+use crate::analysis::words::change as signed;
 use crate::analysis::{Comparison, Finding, Objective, Outcome, PricesUsed, Results, ScenarioResult, Verdict};
 use crate::trial::Origin;
 
@@ -82,7 +83,7 @@ pub fn finding(finding: Finding, objective: Objective) -> Cell {
 /// A measured change that the trials cannot tell from noise is withheld, and only its interval is shown.
 pub fn change(comparison: &Comparison) -> Cell {
     let Some(ratio) = comparison.ratio else { return figures::UNKNOWN.into() };
-    let (show, point) = (figures::change, format!("{}%", figures::change(ratio)));
+    let (show, point) = (|end: f64| signed(end).replace('%', ""), signed(ratio));
     match (comparison.interval, comparison.range) {
         (Some(bounds), _) => {
             let point = if comparison.finding == Finding::Inconclusive { "~".into() } else { point };
@@ -123,7 +124,7 @@ pub fn notes(scenario: &ScenarioResult) -> IndexSet<String> {
         .arms
         .iter()
         .filter_map(|arm| arm.infeasible.as_ref().map(|reason| format!("{} is infeasible: {reason}", name(&arm.name))));
-    infeasible.chain(scenario.notes.iter().chain(&scenario.setup.notes).cloned()).collect()
+    infeasible.chain(scenario.notes.iter().cloned()).collect()
 }
 
 /// Each sweep's break-even, unless it is the summary too.

@@ -132,7 +132,8 @@ fn the_page_keeps_its_order_and_holds_the_winners_tools() {
     ] {
         rest = &rest[rest.find(part).unwrap_or_else(|| panic!("{part} is missing or out of order"))..];
     }
-    assert!(page.contains("default-src 'none'") && !page.contains("<script") && !page.contains("simulated"));
+    assert!(page.contains("default-src 'none'") && !page.contains("<script"));
+    assert!(!page.contains(r#"class="tag""#), "a measured chart is tagged as simulated");
 }
 
 #[test]
@@ -242,8 +243,9 @@ fn hostile_text_stays_text_in_every_output() {
     assert_fits(&stdout);
     assert!(stdout.lines().all(|line| !line.trim_start().starts_with("::")), "{stdout}");
     for text in FILES.map(|file| project.read(&format!("out/{file}"))).iter().chain([&stdout]) {
-        assert!(!text.contains(['\u{1b}', '\u{202e}']) && text.contains("\\u202e"), "{text:.2000}");
+        assert!(!text.contains(['\u{1b}', '\u{202e}']), "{text:.2000}");
     }
+    assert!(stdout.contains("\\u001b[31m\\u202ered"), "{stdout}");
     for file in ["index.html", "summary.md", "junit.xml"] {
         let text = project.read(&format!("out/{file}"));
         assert!(["<script", "<img", "<svg onload", "<i>", "]]>"].iter().all(|tag| !text.contains(tag)), "{file}");

@@ -4,6 +4,7 @@ use rust_decimal::Decimal;
 
 use super::Palette;
 use super::canvas::{Axis, Caption, Key, Mark, Plot, Strip, Strips, levels, thinned};
+use crate::analysis::words::{change, plain};
 use crate::analysis::{ArmResult, Breakdown, Comparison, Objective, ScenarioResult, Sweep};
 use crate::billing::float;
 use crate::files::clip;
@@ -27,7 +28,7 @@ pub fn ratios(scenarios: &[ScenarioResult], objective: Objective, palette: &Pale
     let label = |ratio: f64| match ratio {
         1.0 => "same".into(),
         10.0.. => format!("×{}", short(ratio)),
-        _ => format!("{}%", figures::change(ratio)),
+        _ => change(ratio),
     };
     let axis = Axis::powers(2.0, values.map(|ratio| ratio.clamp(1.0 / 256.0, 256.0)), label);
 
@@ -138,7 +139,7 @@ fn sweep_axis(sweep: &Sweep) -> (Axis, Vec<f64>) {
     let numbers: Option<Vec<f64>> = sweep.values.iter().map(serde_json::Value::as_f64).collect();
     let Some(numbers) = numbers.filter(|numbers| numbers.iter().all(|number| *number >= 0.0)) else {
         let label =
-            |index: f64| sweep.values.get(index as usize).map(|value| text::name(&clip(&text::value(value), 5)));
+            |index: f64| sweep.values.get(index as usize).map(|value| text::name(&clip(&plain(value), 5)));
         let axis = Axis::counting(0, sweep.values.len().saturating_sub(1), |index| label(index).unwrap_or_default());
         return (axis, (0..sweep.values.len()).map(|index| index as f64).collect());
     };

@@ -4,9 +4,10 @@ use indexmap::IndexMap;
 use rust_decimal::Decimal;
 
 use super::charts::{COMPONENTS, components, spends_on};
+use crate::analysis::words::{change, grouped, plain};
 use crate::analysis::{ArmResult, Forecast, Objective, Routing, ScenarioResult, Status};
 use crate::billing::{Counts, float};
-use crate::report::figures::{self, UNKNOWN, count, duration, number, thousand, usd, usd_parts, usd_per_thousand};
+use crate::report::figures::{UNKNOWN, count, duration, number, thousand, usd, usd_parts, usd_per_thousand};
 use crate::report::sheet::status_name;
 use crate::report::table::{Cell, Table};
 use crate::report::tables::{self, by_arm, per_task, usd_range};
@@ -85,7 +86,7 @@ pub fn month(scenario: &ScenarioResult) -> Vec<Table> {
 
 /// Everything else that is known of each arm.
 pub fn figures(scenario: &ScenarioResult) -> Vec<Table> {
-    let percent = |share: f64| figures::fixed(share * 100.0, 0);
+    let percent = |share: f64| grouped(share * 100.0, 0);
     let costs = by_arm("per 1,000 tasks", scenario)
         .figures("as run", |arm| usd_per_thousand(arm.cost_per_task_usd))
         .figures("cold cache", |arm| usd_per_thousand(arm.cold_cache_cost_usd))
@@ -143,7 +144,7 @@ pub fn estimate(scenario: &ScenarioResult) -> Table {
         .figures("simulated", |(_, estimate)| with_range(&estimate.typical, Some((&estimate.low, &estimate.high))))
         .figures("off by", |(arm, estimate)| {
             let ratio = estimate.typical.cost_usd.zip(arm.per_task.cost_usd).and_then(|(a, b)| a.checked_div(b));
-            ratio.map_or_else(|| UNKNOWN.into(), |ratio| format!("{}%", figures::change(float(ratio))))
+            ratio.map_or_else(|| UNKNOWN.into(), |ratio| change(float(ratio)))
         })
         .figures("passes measured", |(arm, _)| per_task(|counts| counts.passes)(arm))
         .figures("passes simulated", |(_, estimate)| count(estimate.typical.passes))
@@ -187,7 +188,7 @@ pub fn assumptions(scenario: &ScenarioResult) -> Table {
 pub fn provenance(scenarios: &[ScenarioResult]) -> Table {
     let params = |scenario: &ScenarioResult| {
         let all: IndexMap<_, _> = scenario.params.iter().chain(&scenario.setup.changed).collect();
-        let all = all.iter().map(|(key, value)| text::name(&format!("{key}={}", text::value(value))));
+        let all = all.iter().map(|(key, value)| text::name(&format!("{key}={}", plain(value))));
         all.collect::<Vec<_>>().join(", ")
     };
     Table::of("scenario", scenarios, |scenario| scenario.label.clone())

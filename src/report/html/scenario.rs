@@ -4,9 +4,10 @@ use askama::Template;
 
 use super::canvas::{Plot, Strips};
 use super::{Grid, Palette, charts, ledger, prose, trials};
+use crate::analysis::words::change;
 use crate::analysis::{Objective, ScenarioResult};
 use crate::files::clip;
-use crate::report::figures::{self, counted, number};
+use crate::report::figures::{counted, number};
 use crate::report::table::{Table, at_most};
 use crate::report::text::{self, first_of};
 use crate::report::{printable, words};
@@ -116,8 +117,8 @@ fn winning_tools(scenario: &ScenarioResult) -> Option<(String, String)> {
 fn stale(scenario: &ScenarioResult) -> Vec<(String, Option<String>)> {
     let entries = at_most(LISTED, &scenario.setup.stale).iter().map(|stale| {
         let task = stale.task.as_ref().map(|task| format!(", {}", text::name(task))).unwrap_or_default();
-        let estimate = stale.estimated_cost_change.map(|share| figures::change(1.0 + share));
-        let estimate = estimate.map(|change| format!(" Estimated change in cost: {change}%.")).unwrap_or_default();
+        let estimate = stale.estimated_cost_change.map(|share| change(1.0 + share));
+        let estimate = estimate.map(|change| format!(" Estimated change in cost: {change}.")).unwrap_or_default();
         let allowed = if stale.tolerated { " Allowed, on that estimate." } else { "" };
         let said =
             format!("{}{task}: {}.{estimate}{allowed}", text::name(&stale.arm), stale.reason.trim_end_matches('.'));
