@@ -35,7 +35,8 @@ pub fn summary(results: &Results) -> String {
         comment += &(block + "\n\n");
     }
     let checks = words::checks(results);
-    let small_print = format!("{checks} {} {}", words::prices(&results.prices), words::legend(&results.scenarios));
+    let small_print =
+        format!("Checks: {checks}. {} {}", words::prices(&results.prices), words::legend(&results.scenarios));
     format!("{comment}<sub>{}</sub>\n", escape(small_print.trim_end()))
 }
 

@@ -7,7 +7,7 @@ use super::table::{Builder, Cell, Table, Tone};
 use super::words;
 use crate::analysis::words::plain;
 use crate::analysis::{ArmResult, Comparison, Forecast, Objective, Results, ScenarioResult, Sweep};
-use crate::billing::Counts;
+use crate::billing::{Counts, float};
 
 /// Starts a table with a row for each arm.
 pub fn by_arm<'a>(corner: &str, scenario: &'a ScenarioResult) -> Builder<'a, ArmResult> {
@@ -24,7 +24,7 @@ pub fn passed(arm: &ArmResult) -> String {
 }
 
 pub fn latency(arm: &ArmResult) -> String {
-    figures::duration(arm.latency.map(|latency| latency.median_ms))
+    figures::duration(arm.per_task.latency_ms.map(float))
 }
 
 fn comparison<'a>(scenario: &'a ScenarioResult, arm: &ArmResult) -> Option<&'a Comparison> {
@@ -42,7 +42,7 @@ pub fn change(scenario: &ScenarioResult, arm: &ArmResult) -> Cell {
 pub fn finding(scenario: &ScenarioResult, arm: &ArmResult, objective: Objective) -> Cell {
     match comparison(scenario, arm) {
         _ if arm.infeasible.is_some() => Cell::from("infeasible").toned(Tone::Bad),
-        Some(comparison) => words::finding(comparison.finding, objective),
+        Some(comparison) => words::finding(scenario, comparison, objective),
         None if scenario.comparisons.iter().any(|comparison| comparison.baseline == arm.name) => "baseline".into(),
         None => Cell::default(),
     }

@@ -23,7 +23,8 @@ pub fn results(results: &Results, width: usize) -> String {
         _ => several_scenarios(&mut screen, results),
     }
     let simulated = if results.scenarios.iter().any(words::is_simulated) { words::SIMULATED } else { "" };
-    let small_print = [&words::legend(&results.scenarios), simulated, &words::prices(&results.prices)];
+    let (basis, legend) = (words::costs_are(&results.scenarios), words::legend(&results.scenarios));
+    let small_print = [&basis, &legend, simulated, &words::prices(&results.prices)];
     screen.paragraph(&small_print.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join(" "), FAINT);
     screen.list("Notes", first_of(LISTED, results.notes.iter().cloned()), PLAIN);
     screen.list("Break-even", words::break_evens(results, LISTED), PLAIN);
@@ -37,7 +38,7 @@ pub fn results(results: &Results, width: usize) -> String {
 
 fn one_scenario(screen: &mut Screen, results: &Results, scenario: &ScenarioResult) {
     screen.heading(&[text::name(&scenario.label).into(), words::verdict(&scenario.verdict)]);
-    screen.paragraph(&format!("{}; costs {}", words::provenance(scenario), words::basis(scenario)), FAINT);
+    screen.paragraph(&words::provenance(scenario), FAINT);
     screen.table(tables::cost(scenario, results.objective));
     screen.table(tables::usage(scenario));
     screen.table(tables::month(scenario).table);
@@ -157,7 +158,7 @@ impl Screen {
     fn item(&mut self, item: &str, style: Style) {
         let (mut bullet, mut pending) = ("- ", String::new());
         for (span, is_code) in text::spans(item) {
-            if is_code && span.starts_with("callcost ") {
+            if is_code && text::is_command(span) {
                 self.wrap(std::mem::take(&mut pending).trim(), bullet, GAP, style);
                 self.line(&format!("    {}", paint(span, PLAIN)));
                 bullet = GAP;

@@ -45,12 +45,20 @@ pub fn sentence(text: &str) -> String {
     one_line(clip(text, LONGEST_SENTENCE).trim())
 }
 
-/// The pieces of a sentence, each with whether it stood between backticks.
+pub fn is_command(code: &str) -> bool {
+    code.starts_with("callcost ")
+}
+
+/// The pieces of a sentence, each with whether it is code: text between backticks, or a command that ends it.
 pub fn spans(text: &str) -> Vec<(&str, bool)> {
-    if text.matches('`').count() % 2 == 1 || text.contains("``") {
-        return vec![(text, false)];
-    }
-    text.split('`').zip([false, true].into_iter().cycle()).collect()
+    let command = text.rfind(": callcost ").map(|colon| colon + 2).filter(|&start| !text[start..].contains('`'));
+    let (text, command) = text.split_at(command.unwrap_or(text.len()));
+    let mut spans = match text.matches('`').count() % 2 == 1 || text.contains("``") {
+        true => vec![(text, false)],
+        false => text.split('`').zip([false, true].into_iter().cycle()).collect(),
+    };
+    spans.extend((!command.is_empty()).then_some((command, true)));
+    spans
 }
 
 /// Says how many items of a list were left out, if any were.
@@ -75,7 +83,8 @@ mod tests {
     }
 
     #[test]
-    fn only_paired_backticks_make_code() {
+    fn paired_backticks_and_a_closing_command_make_code() {
+        assert_eq!(spans("Try: callcost run a"), [("Try: ", false), ("callcost run a", true)]);
         assert_eq!(spans("run `a b` now"), [("run ", false), ("a b", true), (" now", false)]);
         assert_eq!(spans("a ` b"), [("a ` b", false)]);
     }

@@ -49,6 +49,19 @@ pub fn basis(scenario: &ScenarioResult) -> String {
     format!("at {}", scenario.basis.trim_start_matches("at "))
 }
 
+/// What the costs of these scenarios assume.
+pub fn costs_are(scenarios: &[ScenarioResult]) -> String {
+    match scenarios.first().filter(|first| scenarios.iter().all(|other| other.basis == first.basis)) {
+        Some(first) => format!("Costs are {}.", basis(first)),
+        None => "Costs are at each scenario's own volume, or at list price if it has none.".into(),
+    }
+}
+
+/// The arm to single out. A close call names its leader too, but that is no winner.
+pub fn winner(scenario: &ScenarioResult) -> Option<&str> {
+    scenario.verdict.winner.as_deref().filter(|_| scenario.verdict.outcome == Outcome::Winner)
+}
+
 pub fn prices(prices: &PricesUsed) -> String {
     let overridden = prices.overridden_by.as_ref().map(|file| format!(", overridden by {}", name(file)));
     format!("Prices of {}{}.", prices.date, overridden.unwrap_or_default())
@@ -64,13 +77,15 @@ pub fn verdict(verdict: &Verdict) -> Cell {
     Cell::from(name(&verdict.headline)).toned(tone)
 }
 
-pub fn finding(finding: Finding, objective: Objective) -> Cell {
-    let (word, tone) = match (finding, objective) {
+pub fn finding(scenario: &ScenarioResult, comparison: &Comparison, objective: Objective) -> Cell {
+    let (word, tone) = match (comparison.finding, objective) {
+        _ if scenario.verdict.outcome == Outcome::Invalid => ("invalid", Tone::Bad),
         (Finding::Lower, Objective::Cost) => ("cheaper", Tone::Good),
         (Finding::Lower, Objective::Latency) => ("faster", Tone::Good),
         (Finding::Higher, Objective::Cost) => ("dearer", Tone::Bad),
         (Finding::Higher, Objective::Latency) => ("slower", Tone::Bad),
         (Finding::Same, _) => ("same", Tone::Plain),
+        (Finding::Inconclusive, _) if is_simulated(scenario) => ("not firm", Tone::Open),
         (Finding::Inconclusive, _) => ("inconclusive", Tone::Open),
         (Finding::TooFewRounds, _) => ("too few rounds", Tone::Open),
         (Finding::NotComparable, _) => ("not comparable", Tone::Plain),
@@ -107,14 +122,17 @@ pub fn legend(scenarios: &[ScenarioResult]) -> String {
 
 pub fn checks(results: &Results) -> String {
     let passed = results.checks.iter().filter(|check| check.passed).count();
-    format!("{passed} of {} passed.", counted(results.checks.len(), "check"))
+    format!("{passed} of {} passed", results.checks.len())
 }
 
 /// Why the run stopped short, and each check that failed.
 pub fn failures(results: &Results, most: usize) -> Vec<String> {
     let incomplete = results.incomplete.iter().map(|reason| format!("Incomplete: {reason}"));
     let failed = results.checks.iter().filter(|check| !check.passed);
-    let failed = failed.map(|check| format!("Failed: {}, {}: {}", name(&check.scenario), check.name, check.message));
+    let failed = failed.map(|check| match check.message.starts_with(&check.scenario) {
+        true => format!("Failed \"{}\": {}", check.name, check.message),
+        false => format!("Failed \"{}\" for {}: {}", check.name, name(&check.scenario), check.message),
+    });
     first_of(most, incomplete.chain(failed))
 }
 
@@ -135,10 +153,14 @@ pub fn break_evens(results: &Results, most: usize) -> Vec<String> {
     )
 }
 
-/// Each next step, after its scenario's name where there are several.
+/// Each next step that no failed check has given, after its scenario's name where there are several.
 pub fn next_steps(results: &Results, most: usize) -> Vec<String> {
+    let shown_failures = || results.checks.iter().filter(|check| !check.passed).take(most);
     let steps = results.scenarios.iter().filter_map(|scenario| {
         let step = scenario.verdict.next_step.as_ref()?;
+        if shown_failures().any(|check| check.message.contains(step)) {
+            return None;
+        }
         Some(if results.scenarios.len() == 1 { step.clone() } else { format!("{}: {step}", name(&scenario.label)) })
     });
     first_of(most, steps)

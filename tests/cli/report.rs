@@ -222,9 +222,12 @@ fn the_comment_and_the_junit_file_hold_no_prompt_result_or_answer() {
     };
     assert_private();
     project.write("scenarios/s.yaml", scenario().to_string().replace("SECRET-PROMPT", "SECRET-REWORDED"));
-    project.run("run scenarios --out out").exits(1).says("Failed:");
+    project.run("run scenarios --out out").exits(1).says("Failed \"fixtures");
     assert_private();
-    assert!(project.read("out/junit.xml").contains("<failure") && project.read("out/summary.md").contains("Failed:"));
+    assert!(
+        project.read("out/junit.xml").contains("<failure")
+            && project.read("out/summary.md").contains("Failed \"fixtures")
+    );
 }
 
 #[test]

@@ -94,7 +94,7 @@ pub struct Axis {
 }
 
 impl Axis {
-    /// An axis with ticks at these values, which ends at the first and the last of `ends`.
+    /// An axis with ticks at these values, which runs between `ends`.
     pub fn new(
         ends: [f64; 2],
         logarithmic: bool,
@@ -118,7 +118,8 @@ impl Axis {
     /// Whole numbers from `first` to `last`.
     pub fn counting(first: usize, last: usize, label: impl Fn(f64) -> String) -> Self {
         let step = round_step((last.saturating_sub(first) as f64 / MOST_STEPS).max(1.0)) as usize;
-        let ticks = (first.next_multiple_of(step)..=last).step_by(step).map(|value| value as f64);
+        let multiples = (first.next_multiple_of(step)..=last).step_by(step).filter(|value| *value > first + step / 2);
+        let ticks = std::iter::once(first).chain(multiples).map(|value| value as f64);
         Self::new([first as f64, last as f64], false, ticks, label)
     }
 

@@ -32,10 +32,11 @@ pub fn ratios(scenarios: &[ScenarioResult], objective: Objective, palette: &Pale
     };
     let axis = Axis::powers(2.0, values.map(|ratio| ratio.clamp(1.0 / 256.0, 256.0)), label);
 
+    let all_simulated = scenarios.iter().all(words::is_simulated);
     let strip = |scenario: &ScenarioResult, index: usize, comparison: &Comparison| {
         let (class, margin) = (palette.class(&comparison.arm), 1.0 + scenario.setup.margin.0);
         let whisker = bounds(comparison).map(|bounds| [bounds.low, bounds.high].map(|end| (axis.share(end), 0.5)));
-        let simulated = if words::is_simulated(scenario) { " (simulated)" } else { "" };
+        let simulated = if words::is_simulated(scenario) && !all_simulated { " (simulated)" } else { "" };
         let against =
             format!("{}, against {}{simulated}", text::name(&scenario.label), text::name(&comparison.baseline));
         Strip {
@@ -46,7 +47,7 @@ pub fn ratios(scenarios: &[ScenarioResult], objective: Objective, palette: &Pale
                 .with("rule", [Mark::upright(axis.share(1.0))])
                 .with(&format!("whisker {class}"), whisker.map(|ends| Mark::Line(ends.into())))
                 .with(&format!("estimate {class}"), comparison.ratio.map(|ratio| Mark::dot((axis.share(ratio), 0.5)))),
-            value: vec![words::change(comparison), words::finding(comparison.finding, objective)],
+            value: vec![words::change(comparison), words::finding(scenario, comparison, objective)],
             class,
         }
     };
@@ -61,8 +62,7 @@ pub fn ratios(scenarios: &[ScenarioResult], objective: Objective, palette: &Pale
          may be. The shaded band is too small a difference to count. {}",
         words::legend(scenarios)
     );
-    let caption =
-        Caption::new(format!("{noun} against {baseline}"), scenarios.iter().all(words::is_simulated), reading);
+    let caption = Caption::new(format!("{noun} against {baseline}"), all_simulated, reading);
     Some(Strips { caption, strips, axis, unit: "change, on a log scale".into() })
 }
 
@@ -138,8 +138,7 @@ pub fn volume(scenario: &ScenarioResult, palette: &Palette) -> Option<Plot> {
 fn sweep_axis(sweep: &Sweep) -> (Axis, Vec<f64>) {
     let numbers: Option<Vec<f64>> = sweep.values.iter().map(serde_json::Value::as_f64).collect();
     let Some(numbers) = numbers.filter(|numbers| numbers.iter().all(|number| *number >= 0.0)) else {
-        let label =
-            |index: f64| sweep.values.get(index as usize).map(|value| text::name(&clip(&plain(value), 5)));
+        let label = |index: f64| sweep.values.get(index as usize).map(|value| text::name(&clip(&plain(value), 5)));
         let axis = Axis::counting(0, sweep.values.len().saturating_sub(1), |index| label(index).unwrap_or_default());
         return (axis, (0..sweep.values.len()).map(|index| index as f64).collect());
     };

@@ -109,7 +109,7 @@ pub fn figures(scenario: &ScenarioResult) -> Vec<Table> {
         .figures("refused writes", if_any(scenario, |counts| counts.refused_writes))
         .figures("unanswered", if_any(scenario, |counts| counts.unanswered_calls));
     let time = by_arm("time per task", scenario)
-        .figures("median", tables::latency)
+        .figures("median", |arm| duration(arm.latency.map(|latency| latency.median_ms)))
         .figures("95th percentile", |arm| duration(arm.latency.map(|latency| latency.p95_ms)))
         .figures("median first token", |arm| duration(arm.latency.and_then(|latency| latency.median_first_token_ms)))
         .figures("mean in the API", |arm| duration(arm.per_task.api_ms.map(float)))

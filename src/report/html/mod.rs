@@ -107,11 +107,7 @@ fn tone(cell: &Cell) -> &'static str {
 
 /// A sentence, with what stood between backticks set as code.
 #[derive(Template)]
-#[template(
-    ext = "html",
-    source = "{% for (span, is_code) in text::spans(sentence) %}\
-              {% if is_code %}<code>{{ span }}</code>{% else %}{{ span }}{% endif %}{% endfor %}"
-)]
+#[template(path = "prose.html")]
 struct Prose {
     sentence: String,
 }
@@ -167,7 +163,7 @@ struct Page<'a> {
 impl Page<'_> {
     /// The class of the swatch beside a verdict.
     fn winner_class(&self, scenario: &ScenarioResult) -> String {
-        scenario.verdict.winner.as_ref().map_or_else(|| "grid".into(), |winner| self.palette.class(winner))
+        words::winner(scenario).map_or_else(|| "grid".into(), |winner| self.palette.class(winner))
     }
 }
 

@@ -29,12 +29,13 @@ pub struct Verdict<'a> {
 impl<'a> Verdict<'a> {
     pub fn new(scenario: &'a ScenarioResult, objective: Objective, palette: &Palette) -> Self {
         let routing = scenario.routing.iter().map(|routing| &routing.summary);
+        let alone = std::slice::from_ref(scenario);
         let mut table = palette.grid(ledger::headline(scenario, objective));
-        table.winner = scenario.verdict.winner.as_deref().map(text::name);
+        table.winner = words::winner(scenario).map(text::name);
         Self {
             scenario,
             table,
-            basis: format!("Costs are {}. {}", words::basis(scenario), words::legend(std::slice::from_ref(scenario))),
+            basis: format!("{} {}", words::costs_are(alone), words::legend(alone)),
             why: first_of(LISTED, scenario.explanation.iter().chain(routing).cloned()),
             next: first_of(LISTED, scenario.verdict.next_step.iter().chain(&scenario.advice).cloned()),
         }
