@@ -18,6 +18,10 @@ pub fn short_usd(usd: f64) -> String {
     format!("${}", short(usd))
 }
 
+pub fn short_seconds(ms: f64) -> String {
+    format!("{} s", short(ms / 1000.0))
+}
+
 /// Each arm against its baseline, on a log axis.
 pub fn ratios(scenarios: &[ScenarioResult], objective: Objective, palette: &Palette) -> Option<Strips> {
     let bounds = |comparison: &Comparison| comparison.interval.or(comparison.range);
@@ -154,7 +158,7 @@ pub fn sweep(sweep: &Sweep, objective: Objective, palette: &Palette) -> Plot {
     let values = sweep.arms.iter().flat_map(|line| line.points.iter().flatten().copied());
     let y = match objective {
         Objective::Cost => Axis::from_zero(values, |usd| short_usd(usd * 1000.0)),
-        Objective::Latency => Axis::from_zero(values, |ms| format!("{} s", short(ms / 1000.0))),
+        Objective::Latency => Axis::from_zero(values, short_seconds),
     };
     let mut drawing = levels(&y);
     for line in &sweep.arms {

@@ -125,7 +125,9 @@ pub fn figures(scenario: &ScenarioResult) -> Vec<Table> {
             Cell::from(tables::passed(arm)).beside(interval)
         })
         .figures("per 1,000 correct answers", |arm| {
-            optional(arm.passed, |_| usd_per_thousand(arm.cost_per_correct_usd))
+            optional(arm.passed, |passed| {
+                if passed == 0 { "none correct".into() } else { usd_per_thousand(arm.cost_per_correct_usd) }
+            })
         })
         .figures("failed attempts", |arm| count(arm.totals.failed_attempts))
         .figures("total cost", |arm| usd(arm.totals.cost_usd));

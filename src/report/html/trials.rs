@@ -2,7 +2,7 @@
 
 use super::Palette;
 use super::canvas::{Axis, Caption, Key, Mark, Plot, Strip, Strips, levels, thinned};
-use super::charts::{MOST_POINTS, short_usd};
+use super::charts::{MOST_POINTS, short_seconds, short_usd};
 use crate::analysis::{ArmResult, Objective, ScenarioResult, Status, TrialResult};
 use crate::billing::float;
 use crate::meter::RequestUse;
@@ -34,10 +34,6 @@ pub fn by_arm(scenario: &ScenarioResult) -> Vec<ArmTrials<'_>> {
     arms
 }
 
-fn seconds(ms: f64) -> String {
-    if ms > 0.0 && ms < 100.0 { figures::duration(Some(ms)) } else { format!("{} s", short(ms / 1000.0)) }
-}
-
 /// A dot for each trial's cost, or its time.
 pub fn dots(scenario: &ScenarioResult, arms: &[ArmTrials], objective: Objective, palette: &Palette) -> Option<Strips> {
     let of = |counts: &crate::billing::Counts| match objective {
@@ -46,7 +42,7 @@ pub fn dots(scenario: &ScenarioResult, arms: &[ArmTrials], objective: Objective,
     };
     let mut values = arms.iter().flat_map(|arm| &arm.trials).filter_map(|trial| of(&trial.counts)).peekable();
     values.peek()?;
-    let axis = Axis::from_zero(values, if objective == Objective::Cost { short_usd } else { seconds });
+    let axis = Axis::from_zero(values, if objective == Objective::Cost { short_usd } else { short_seconds });
     let strip = |arm: &ArmTrials| {
         let mut all: Vec<_> = arm.trials.iter().filter_map(|trial| Some((of(&trial.counts)?, &trial.record))).collect();
         all.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -164,7 +160,7 @@ pub fn timeline(examples: &Examples, palette: &Palette) -> Option<Strips> {
     let whole = |trial| spans(trial, |request, start, end| Some((start, end.saturating_add(request.tool_us))));
     let mut ends = examples.trials.iter().flat_map(|trial| whole(trial)).map(|(_, end)| end).peekable();
     ends.peek()?;
-    let axis = Axis::from_zero(ends, seconds);
+    let axis = Axis::from_zero(ends, short_seconds);
     let mut strips = Vec::new();
     for trial in &examples.trials {
         let class = palette.class(&trial.record.arm);
