@@ -23,6 +23,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use assumptions::Assumptions;
+pub use rules::has_cycle;
 pub use service::{Service, count_tokens};
 
 use self::history::History;

@@ -85,7 +85,7 @@ fn tool_fault(tool: &Offered, tools: &[Offered], model: &Model) -> Option<&'stat
 }
 
 /// Whether some chain of `$ref`s leads back to where it began.
-fn has_cycle(schema: &Value) -> bool {
+pub fn has_cycle(schema: &Value) -> bool {
     fn targets<'a>(value: &'a Value, found: &mut Vec<&'a str>) {
         match value {
             Value::Array(items) => items.iter().for_each(|item| targets(item, found)),

@@ -1,0 +1,28 @@
+name: many-tools
+description: >-
+  The task of open-comments among 200 tools that it does not need, with and without tool search. It has the shape of
+  task T3 of mcp-code-mode-bench.
+model: claude-sonnet-5-5
+effort: medium
+system: You answer questions about a company's systems. End your answer with the JSON asked for.
+tools:
+  - definitions: tools/documents.json
+    source: { python: tools/documents.py }
+  - definitions: tools/unrelated.json # written by examples/generate_tools.rs
+    source: { text: "[]" }
+tasks:
+  - id: count-open
+    prompt: How many open comment threads does the document "Budget plan 2027" have? Answer as {"open_comments":0}.
+    expect: { json: { open_comments: 13 } }
+    solution: |
+      import json
+      import re
+
+      id = re.search(r"## Budget plan 2027\n- id: (\w+)", await list_documents({})).group(1)
+      reply = json.loads(await list_comments({"document_id": id, "status": "open"}))
+      print(json.dumps({"open_comments": len(reply["comments"])}))
+arms:
+  direct: { mode: direct }
+  programmatic: { mode: programmatic }
+  search: { mode: direct, tool_search: bm25 }
+  programmatic-search: { mode: programmatic, tool_search: regex }
