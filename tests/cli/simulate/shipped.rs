@@ -1,0 +1,77 @@
+//! The scenarios and fixtures in the repository.
+
+use serde_json::Value;
+
+use super::number;
+use crate::support::{Project, root};
+
+fn on_shipped(command: &str, files: &[&str], flags: &str) -> crate::support::Outcome {
+    let quoted = |file: &&str| shlex::try_quote(root().join(file).to_str().unwrap()).unwrap().into_owned();
+    Project::new().run(&format!("{command} {} {flags}", files.iter().map(quoted).collect::<Vec<_>>().join(" "))).exits(0)
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().unwrap()
+}
+
+#[test]
+fn they_replay_with_low_the_cheap_end_of_every_arm() {
+    let results = on_shipped("run", &["scenarios"], "--json").json();
+    for scenario in list(&results["scenarios"]) {
+        for arm in list(&scenario["arms"]) {
+            for figure in ["cost_usd", "latency_ms"] {
+                let ends = ["per_task_low", "per_task", "per_task_high"].map(|case| number(&arm[case][figure]));
+                assert!(ends[0] < ends[1] && ends[1] < ends[2], "{} {} {figure}: {ends:?}", scenario["name"], arm["name"]);
+            }
+        }
+    }
+    let winner = |name| &list(&results["scenarios"]).iter().find(|s| s["name"] == name).unwrap()["verdict"]["winner"];
+    assert_eq!([winner("single-lookup"), winner("expense-audit")], ["direct", "programmatic"]);
+}
+
+#[test]
+fn they_lint_clean() {
+    let outcome = on_shipped("lint", &["scenarios"], "");
+    assert!(!format!("{}{}", outcome.stdout, outcome.stderr).contains("-->"), "{outcome:?}");
+}
+
+#[test]
+fn they_stay_small() {
+    let files = ["scenarios", "fixtures"].into_iter().flat_map(|folder| walkdir::WalkDir::new(root().join(folder)));
+    let sizes: Vec<u64> = files.map(|file| file.unwrap().metadata().unwrap()).filter(|m| m.is_file()).map(|m| m.len()).collect();
+    assert!(sizes.iter().sum::<u64>() < 5_000_000 && sizes.iter().all(|size| *size < 1_000_000));
+}
+
+/// Each scenario's published total input and uncached token cost, for the direct and the programmatic arm.
+const PUBLISHED: [(&str, [[f64; 2]; 2]); 4] = [
+    ("expense-audit", [[108_609.0, 0.354], [14_496.0, 0.065]]),
+    ("stale-comments", [[77_385.0, 0.268], [44_025.0, 0.126]]),
+    ("open-comments", [[17_090.0, 0.039], [32_605.0, 0.071]]),
+    ("many-tools", [[117_600.0, 0.239], [161_447.0, 0.328]]),
+];
+
+#[test]
+fn the_published_workloads_come_out_as_published_and_as_the_manual_says() {
+    let (mut table, mut misses) = (String::new(), Vec::new());
+    for (name, published) in PUBLISHED {
+        let flags = "--simulate --json --set cache=none --arm direct --arm programmatic";
+        let results = on_shipped("run", &[&format!("scenarios/{name}.yaml")], flags).json();
+        let arms = list(&results["scenarios"][0]["arms"]);
+        for (arm, published) in arms.iter().zip(published) {
+            table += &format!("| `{name}` | {} |", arm["name"].as_str().unwrap());
+            for ((figure, unit, places), published) in [("input_tokens", 1e3, 1), ("token_cost_usd", 1.0, 3)].into_iter().zip(published) {
+                let [low, typical, high] = ["per_task_low", "per_task", "per_task_high"].map(|case| number(&arm[case][figure]) / unit);
+                let (published, error) = (published / unit, typical * unit / published - 1.0);
+                table += &format!(" {published:.places$} | {typical:.places$} ({low:.places$} to {high:.places$}) | {:+.0}% |", error * 100.0);
+                if error.abs() > 0.25 || !(low..=high).contains(&published) {
+                    misses.push(format!("{name} {} {figure}", arm["name"]));
+                }
+            }
+            table += "\n";
+        }
+        let cost = |arm: usize| number(&arms[arm]["per_task"]["token_cost_usd"]);
+        assert_eq!(cost(0) < cost(1), published[0][1] < published[1][1], "{name} has another winner");
+    }
+    assert!(misses.is_empty(), "{misses:?}\n{table}");
+    assert!(include_str!("../../../docs/accuracy.md").contains(&table), "docs/accuracy.md should hold:\n{table}");
+}
