@@ -12,15 +12,14 @@ use super::plan::{Call, micros};
 use super::prompt::{Prompt, stand_in};
 use super::request::{Part, Request};
 use super::rules::{self, reject};
+use super::setup::OPENING_TOKENS;
 use crate::meter::Tokens;
 use crate::tokens;
 use crate::trial::Timing;
 use crate::wire::{ApiError, Block, CacheCreation, Container, Message, ServerToolUse, Usage};
 
 /// The server's own loop stops with `pause_turn` after this many passes.
-const MOST_PASSES: u32 = 10;
-/// The tokens that open the model's turn. They follow the last breakpoint, so they are never cached.
-const OPENING_TOKENS: u64 = 2;
+const MOST_PASSES: usize = 10;
 
 /// Everything that a response depends on, the cache apart.
 pub(super) struct Scene<'a> {
@@ -102,7 +101,7 @@ impl Writer<'_> {
                 at = steps.len() - 1;
             }
             match &steps[at] {
-                Step::Found(_) | Step::Output(_) if self.passes.len() as u32 >= MOST_PASSES => return Ok("pause_turn"),
+                Step::Found(_) | Step::Output(_) if self.passes.len() >= MOST_PASSES => return Ok("pause_turn"),
                 Step::Found(names) => {
                     let found: Vec<_> =
                         names.iter().map(|n| json!({ "type": "tool_reference", "tool_name": n })).collect();

@@ -18,6 +18,9 @@ use crate::wire::ApiError;
 /// The minimum that is assumed for a model whose own is not published: that of every model since Opus 5.
 pub(super) const USUAL_CACHE_MINIMUM: u64 = 512;
 
+/// The tokens that open the model's turn. They follow the last breakpoint, so they are never cached.
+pub(super) const OPENING_TOKENS: u64 = 2;
+
 /// Reads each distinct setup once.
 pub(super) struct Setups {
     book: Arc<PriceBook>,
@@ -110,7 +113,9 @@ impl Setup {
 
         let tokenizer = book.tokenizer(&request.model);
         let mut prefix = Prompt::default();
-        prefix.extend("tools", xxh3_128(book.name(&request.model).as_bytes()), tokens::hidden(book, &settings), None);
+        let framing = tokens::request(book, &json!({ "model": request.model })).saturating_sub(OPENING_TOKENS);
+        let hidden = framing + tokens::hidden(book, &settings);
+        prefix.extend("tools", xxh3_128(book.name(&request.model).as_bytes()), hidden, None);
         for tool in offered.iter().filter(|tool| !tool.deferred) {
             let mut definition = tool.definition.clone();
             let marker = definition.as_object_mut().and_then(|fields| fields.shift_remove("cache_control"));

@@ -27,7 +27,8 @@ tasks:
 
 fn project(scenario: &str) -> Project {
     let project = Project::with_scenario(scenario);
-    project.write("scenarios/tools.py", "def fetch(id):\n    return {'id': id, 'text': 'some words ' * params['size']}\n");
+    project
+        .write("scenarios/tools.py", "def fetch(id):\n    return {'id': id, 'text': 'some words ' * params['size']}\n");
     project
 }
 
@@ -118,7 +119,8 @@ fn the_server_pauses_after_ten_passes() {
 fn caching_moves_tokens_between_classes_and_adds_none() {
     let arms = ["none", "cold", "warm"].map(|cache| format!("  {cache}: {{ mode: programmatic, cache: {cache} }}\n"));
     let scenario = fan_out(&format!("arms:\n{}", arms.concat()));
-    let [none, cold, warm] = [0, 1, 2].map(|arm| counts(&scenario, arm, ["input_tokens", "cache_write_5m_tokens", "cache_read_tokens"]));
+    let [none, cold, warm] =
+        [0, 1, 2].map(|arm| counts(&scenario, arm, ["input_tokens", "cache_write_5m_tokens", "cache_read_tokens"]));
     assert_eq!(none[1..], [0.0, 0.0]);
     assert_eq!((cold[0], cold[1] + cold[2]), (warm[0], warm[1] + warm[2]));
     assert!(cold[1] > 4000.0 && warm[1] < 1000.0, "only a cold trial writes the hidden prompt: {cold:?} {warm:?}");
@@ -195,7 +197,10 @@ fn effort_makes_no_difference_and_the_results_say_so() {
 fn what_cannot_be_simulated_is_refused_with_the_reason() {
     let no_solution = FAN_OUT.split("    solution").next().unwrap();
     let cases = [
-        (FAN_OUT.replace("tools:\n", "tools:\n  - { type: web_search_20250305, name: web_search }\n"), "what the web returns"),
+        (
+            FAN_OUT.replace("tools:\n", "tools:\n  - { type: web_search_20250305, name: web_search }\n"),
+            "what the web returns",
+        ),
         (FAN_OUT.replace("    prompt:", "    files: [tools.py]\n    prompt:"), "uploaded files"),
         (no_solution.to_owned(), "has no `solution`"),
         (format!("{FAN_OUT}assumptions: {{ extra_script: 1 }}"), "did you mean `extra_scripts`?"),

@@ -69,9 +69,11 @@ fn direct() -> Value {
 /// The request that answers each of a response's calls with this result.
 fn answered(request: &Value, response: &Value, result: &str) -> Value {
     let calls = response["content"].as_array().unwrap().iter().filter(|block| block["type"] == "tool_use");
-    let results: Value = calls.map(|call| json!({ "type": "tool_result", "tool_use_id": call["id"], "content": result })).collect();
+    let results: Value =
+        calls.map(|call| json!({ "type": "tool_result", "tool_use_id": call["id"], "content": result })).collect();
     let mut next = request.clone();
-    let turn = [json!({ "role": "assistant", "content": response["content"] }), json!({ "role": "user", "content": results })];
+    let turn =
+        [json!({ "role": "assistant", "content": response["content"] }), json!({ "role": "user", "content": results })];
     next["messages"].as_array_mut().unwrap().extend(turn);
     next["container"] = response["container"]["id"].clone();
     next
@@ -114,10 +116,14 @@ fn it_counts_the_clients_own_results_as_count_tokens_does() {
 
 #[test]
 fn conversations_share_one_cache() {
-    let (server, request) = (Server::of_stock(""), changed(&json!({ "cache_control": { "type": "ephemeral", "ttl": "1h" } })));
+    let (server, request) =
+        (Server::of_stock(""), changed(&json!({ "cache_control": { "type": "ephemeral", "ttl": "1h" } })));
     let [first, second] = [(); 2].map(|()| server.message(&request)["usage"].take());
     assert!(number(&first["cache_creation"]["ephemeral_1h_input_tokens"]) > 4000.0);
-    assert_eq!((&second["cache_read_input_tokens"], number(&second["cache_creation_input_tokens"])), (&first["cache_creation_input_tokens"], 0.0));
+    assert_eq!(
+        (&second["cache_read_input_tokens"], number(&second["cache_creation_input_tokens"])),
+        (&first["cache_creation_input_tokens"], 0.0)
+    );
 }
 
 /// The server stands for a model with other habits than the defaults, which a live run then records.
@@ -130,7 +136,12 @@ fn calibration_recovers_the_habits_of_the_model_that_was_recorded() {
     let results = project.run("run scenarios --simulate --calibrate --json").exits(0).json();
     let rows = results["scenarios"][0]["setup"]["assumptions"].as_array().unwrap();
     let row = |name: &str| rows.iter().find(|row| row["name"] == name).unwrap();
-    for (name, habit) in [("extra_scripts_documented", 4.0), ("extra_direct_passes", 2.0), ("sequential_share", 0.0), ("token_scale", 1.0)] {
+    for (name, habit) in [
+        ("extra_scripts_documented", 4.0),
+        ("extra_direct_passes", 2.0),
+        ("sequential_share", 0.0),
+        ("token_scale", 1.0),
+    ] {
         assert!((number(&row(name)["typical"]) - habit).abs() < 0.03, "{}", row(name));
         assert!(row(name)["source"].as_str().unwrap().starts_with("calibrated"));
     }

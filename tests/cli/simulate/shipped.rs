@@ -7,7 +7,9 @@ use crate::support::{Project, root};
 
 fn on_shipped(command: &str, files: &[&str], flags: &str) -> crate::support::Outcome {
     let quoted = |file: &&str| shlex::try_quote(root().join(file).to_str().unwrap()).unwrap().into_owned();
-    Project::new().run(&format!("{command} {} {flags}", files.iter().map(quoted).collect::<Vec<_>>().join(" "))).exits(0)
+    Project::new()
+        .run(&format!("{command} {} {flags}", files.iter().map(quoted).collect::<Vec<_>>().join(" ")))
+        .exits(0)
 }
 
 fn list(value: &Value) -> &[Value] {
@@ -21,7 +23,12 @@ fn they_replay_with_low_the_cheap_end_of_every_arm() {
         for arm in list(&scenario["arms"]) {
             for figure in ["cost_usd", "latency_ms"] {
                 let ends = ["per_task_low", "per_task", "per_task_high"].map(|case| number(&arm[case][figure]));
-                assert!(ends[0] < ends[1] && ends[1] < ends[2], "{} {} {figure}: {ends:?}", scenario["name"], arm["name"]);
+                assert!(
+                    ends[0] < ends[1] && ends[1] < ends[2],
+                    "{} {} {figure}: {ends:?}",
+                    scenario["name"],
+                    arm["name"]
+                );
             }
         }
     }
@@ -38,7 +45,8 @@ fn they_lint_clean() {
 #[test]
 fn they_stay_small() {
     let files = ["scenarios", "fixtures"].into_iter().flat_map(|folder| walkdir::WalkDir::new(root().join(folder)));
-    let sizes: Vec<u64> = files.map(|file| file.unwrap().metadata().unwrap()).filter(|m| m.is_file()).map(|m| m.len()).collect();
+    let sizes: Vec<u64> =
+        files.map(|file| file.unwrap().metadata().unwrap()).filter(|m| m.is_file()).map(|m| m.len()).collect();
     assert!(sizes.iter().sum::<u64>() < 5_000_000 && sizes.iter().all(|size| *size < 1_000_000));
 }
 
@@ -59,10 +67,16 @@ fn the_published_workloads_come_out_as_published_and_as_the_manual_says() {
         let arms = list(&results["scenarios"][0]["arms"]);
         for (arm, published) in arms.iter().zip(published) {
             table += &format!("| `{name}` | {} |", arm["name"].as_str().unwrap());
-            for ((figure, unit, places), published) in [("input_tokens", 1e3, 1), ("token_cost_usd", 1.0, 3)].into_iter().zip(published) {
-                let [low, typical, high] = ["per_task_low", "per_task", "per_task_high"].map(|case| number(&arm[case][figure]) / unit);
+            for ((figure, unit, places), published) in
+                [("input_tokens", 1e3, 1), ("token_cost_usd", 1.0, 3)].into_iter().zip(published)
+            {
+                let [low, typical, high] =
+                    ["per_task_low", "per_task", "per_task_high"].map(|case| number(&arm[case][figure]) / unit);
                 let (published, error) = (published / unit, typical * unit / published - 1.0);
-                table += &format!(" {published:.places$} | {typical:.places$} ({low:.places$} to {high:.places$}) | {:+.0}% |", error * 100.0);
+                table += &format!(
+                    " {published:.places$} | {typical:.places$} ({low:.places$} to {high:.places$}) | {:+.0}% |",
+                    error * 100.0
+                );
                 if error.abs() > 0.25 || !(low..=high).contains(&published) {
                     misses.push(format!("{name} {} {figure}", arm["name"]));
                 }
