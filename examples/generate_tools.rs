@@ -33,7 +33,9 @@ fn main() {
                 let tool = json!({
                     "name": format!("{system}_{verb}_{record}"),
                     "description": format!(
-                        "{does} one {noun} in the {system} system. It changes nothing, and it needs read access."
+                        "{does} one {noun} in the {system} system. It changes nothing, and it needs read access. \
+                         Archived records are included. If the id is unknown, search for the {noun} first, since a name \
+                         is not accepted in its place."
                     ),
                     "input_schema": {
                         "type": "object",

@@ -38,21 +38,21 @@ tools:
       with its approver, and a rejected one will not be paid.
 
       Returns a JSON list with one object for each claim:
-      - claim_id: the claim's own id, such as "E001-Q3-004"
+      - claim_id: the claim's own id, such as "C104"
       - date: the day of the purchase, as YYYY-MM-DD
       - category: travel, meals, software, equipment, training, office or internet. Flights and hotels are travel
       - description: what was bought, in the employee's words
       - amount: the price with tax, as a number with at most two decimals
       - currency: always "USD", since other currencies are converted on the day of the purchase
       - status: approved, pending or rejected
-      - receipt_url: where the scanned receipt is kept
+      - receipt: where the scanned receipt is kept
       - approver_id: the manager who approved the claim, or null if nobody has
       - merchant_id: the seller's id in the supplier register
       - merchant_city: where the purchase was made
       - payment_method: corporate_card, or own_card if the employee is to be paid back
       - project_code: the project that the cost is booked to
       - cost_centre: the budget line that the cost is booked to
-      - note: a remark by the finance team
+      - note: a remark by the finance team, or null
 
       The claims are in the order in which they were filed, which is not always the order of their dates. An employee
       who filed nothing in the quarter gives an empty list.

@@ -18,8 +18,8 @@ tasks:
       import json
       import re
 
-      id = re.search(r"## Budget plan 2027\n- id: (\w+)", await list_documents({})).group(1)
-      reply = json.loads(await list_comments({"document_id": id, "status": "open"}))
+      document = re.search(r"## Budget plan 2027\n- id: (\w+)", await list_documents({})).group(1)
+      reply = json.loads(await list_comments({"document_id": document, "status": "open"}))
       print(json.dumps({"open_comments": len(reply["comments"])}))
 arms:
   direct: { mode: direct }

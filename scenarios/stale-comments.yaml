@@ -21,13 +21,13 @@ tasks:
       import json
       import re
 
-      ids = re.findall(r"- id: (\w+)", await list_documents({}))
-      replies = await asyncio.gather(*[list_comments({"document_id": id, "status": "open"}) for id in ids])
+      documents = re.findall(r"- id: (\w+)", await list_documents({}))
+      replies = await asyncio.gather(*[list_comments({"document_id": d, "status": "open"}) for d in documents])
 
       by_document, by_author = {}, {}
-      for id, reply in zip(ids, replies):
+      for document, reply in zip(documents, replies):
           for thread in json.loads(reply)["comments"]:
               if max(entry["created"] for entry in [thread] + thread["replies"]) < "2026-11-13":
-                  by_document.setdefault(id, []).append(thread["id"])
+                  by_document.setdefault(document, []).append(thread["id"])
                   by_author[thread["author"]] = by_author.get(thread["author"], 0) + 1
       print(json.dumps({"by_document": by_document, "by_author": by_author}))

@@ -53,6 +53,7 @@ def threads(document_id: str) -> list[dict[str, Any]]:
                 "id": opaque_id(1000 + seed * 3 + reply, 11),
                 "author": member(seed * 3 + reply + 500),
                 "created": moment(day + 2 * reply + 2, seed + reply),
+                "deleted": False,
                 "text": REPLIES[(seed + reply) % 2],
             }
             for reply in range(scramble(seed + 300) % 4)
@@ -63,6 +64,8 @@ def threads(document_id: str) -> list[dict[str, Any]]:
                 "author": member(seed + 2000),
                 "created": moment(day, seed),
                 "resolved": index >= 13 - number * 3 % 8,
+                "deleted": False,
+                "anchor": {"block": opaque_id(5000 + seed, 12), "offset": scramble(seed) % 400},
                 "quoted_text": PASSAGES[seed % 3],
                 "text": REMARKS[scramble(seed + 700) % 5],
                 "replies": replies,

@@ -56,24 +56,23 @@ def list_expenses(employee_id: str, quarter: str) -> str:
         category, description, lowest, highest = KINDS[draw(state, len(KINDS))]
         luck = draw(state, 100)
         status = "approved" if luck < 85 else "pending" if luck < 95 else "rejected"
-        claim_id = f"{employee_id}-{quarter}-{index + 1:03d}"
         claims.append(
             {
-                "claim_id": claim_id,
+                "claim_id": f"C{number * 100 + index}",
                 "date": f"2026-{first_month + draw(state, 3):02d}-{1 + draw(state, 28):02d}",
                 "category": category,
                 "description": description,
                 "amount": (lowest * 100 + draw(state, (highest - lowest) * 100)) / 100,
                 "currency": "USD",
                 "status": status,
-                "receipt_url": f"https://receipts.example.com/2026/{claim_id}.pdf",
+                "receipt": f"receipts/{1000 + draw(state, 9000)}",
                 "approver_id": f"M{1 + draw(state, 4):03d}" if status == "approved" else None,
                 "merchant_id": f"V-{10000 + draw(state, 90000)}",
                 "merchant_city": CITIES[draw(state, 6)],
                 "payment_method": ["corporate_card", "own_card"][draw(state, 2)],
                 "project_code": f"PRJ-{1000 + draw(state, 40)}",
                 "cost_centre": f"CC-{410 + number % 5}",
-                "note": ["Receipt checked against the card statement", "Agreed with the budget holder"][draw(state, 2)],
+                "note": [None, None, "Receipt checked"][draw(state, 3)],
             }
         )
     return json.dumps(claims, indent=2)

@@ -21,7 +21,7 @@ tasks:
     solution: |
       import asyncio, json
       ids = json.loads(await list_ids({}))["ids"]
-      replies = await asyncio.gather(*[fetch({"id": id}) for id in ids])
+      replies = await asyncio.gather(*[fetch({"id": each}) for each in ids])
       print(sum(len(reply) for reply in replies))
 "#;
 
