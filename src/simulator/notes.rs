@@ -1,20 +1,23 @@
 //! What a reader should know before trusting a simulated comparison.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
 
 use super::CALL_TIMEOUT;
-use super::plan::{Turn, micros};
+use super::plan::{Call, Turn, micros};
 use super::setup::{USUAL_CACHE_MINIMUM, thinks};
 use crate::catalog::PriceBook;
 use crate::scenario::{Arm, Cache, Family, Mode, Scenario};
 
-pub(super) fn notes<'a>(scenario: &Scenario, book: &PriceBook, turns: impl Iterator<Item = &'a Turn>) -> Vec<String> {
+pub(super) fn notes(scenario: &Scenario, book: &PriceBook, plans: &HashMap<String, Vec<Turn>>) -> Vec<String> {
     let arms = &scenario.arms;
     let model = |arm: &Arm| book.model(&arm.model).cloned().unwrap_or_default();
     let differ = |key: &dyn Fn(&Arm) -> String| arms.iter().map(key).collect::<HashSet<_>>().len() > 1;
     let any = |test: &dyn Fn(&Arm) -> bool| arms.iter().any(test);
     let thinking = |arm: &Arm| arm.thinking.clone().unwrap_or_default();
-    let mut calls = turns.flat_map(|turn| turn.batches.iter().flatten());
+    let mut calls = plans.values().flatten().flat_map(|turn| turn.batches.iter().flatten());
     let too_slow = calls.any(|call| call.duration_us > micros(CALL_TIMEOUT.as_secs_f64()));
     let minimum =
         format!("A model's minimum cache prefix is not published, so {USUAL_CACHE_MINIMUM} tokens is assumed.");
@@ -60,5 +63,26 @@ pub(super) fn notes<'a>(scenario: &Scenario, book: &PriceBook, turns: impl Itera
              the trial reaches `max_passes`.",
         ),
     ];
-    caveats.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).collect()
+    let queued = scenario.tasks.iter().find_map(|task| {
+        let tool = plans[&task.id].iter().find_map(needless_queue).filter(|_| any(&|arm| arm.mode == Mode::Direct))?;
+        Some(format!(
+            "The solution of task `{}` awaits calls of `{tool}` one after another, so direct mode pays a pass for each. \
+             If a model could make them together, use `asyncio.gather`, or the estimate favours scripts.",
+            task.id
+        ))
+    });
+    caveats.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).chain(queued).collect()
+}
+
+/// A tool that is read three times in a row, each time with no new argument that the result before could have given.
+fn needless_queue(turn: &Turn) -> Option<&str> {
+    let independent = |pair: &[Vec<Arc<Call>>]| {
+        let ([before], [after]) = (&pair[0][..], &pair[1][..]) else { return false };
+        let arguments = |call: &Call| serde_json::from_str::<Map<String, Value>>(call.input.get()).unwrap_or_default();
+        let (old, new) = (arguments(before), arguments(after));
+        let mut changed = new.iter().filter(|(name, value)| old.get(*name) != Some(value));
+        let was_given = |value: &Value| value.as_str().is_some_and(|text| before.answer.result.contains(text));
+        after.repeatable && before.name == after.name && !changed.any(|(_, value)| was_given(value))
+    };
+    turn.batches.windows(3).find(|run| run.windows(2).all(independent)).map(|run| run[0][0].name.as_str())
 }

@@ -61,7 +61,11 @@ pub(super) async fn solve(scenario: &Scenario, toolbox: &Arc<Toolbox>) -> Result
         for (solved, code) in toolbox.solve(task).await?.into_iter().zip(&task.solutions) {
             let mut batch = |calls: Vec<ToolCall>| calls.into_iter().map(|call| facts.call(task, call)).collect();
             let batches = solved.batches.into_iter().map(&mut batch).collect::<Result<_>>()?;
-            turns.push(Turn { code: code.as_str().into(), batches, stdout: solved.stdout.into() });
+            turns.push(Turn {
+                code: toolbox.redactor().redact(code).as_ref().into(),
+                batches,
+                stdout: solved.stdout.into(),
+            });
         }
         plans.insert(task.id.clone(), turns);
     }

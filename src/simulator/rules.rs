@@ -30,6 +30,9 @@ pub(super) fn check_settings(settings: &Value, tools: &[Offered], model: &Model)
         return reject("tools: at least one tool must have defer_loading=false");
     }
     let choice = &settings["tool_choice"];
+    if (choice["type"] == "tool" || choice["type"] == "any") && model.forced_tool_choice == Some(false) {
+        return reject("tool_choice: this model does not support a forced tool choice");
+    }
     if choice["type"] == "tool" {
         match tools.iter().find(|tool| tool.definition["name"] == choice["name"]).map(|tool| tool.callers) {
             None => return reject(format!("tool_choice: the tool {} is not in tools", choice["name"])),

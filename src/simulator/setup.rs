@@ -11,6 +11,7 @@ use super::prompt::{Memo, Prompt, chain};
 use super::request::{Part, Request, read};
 use super::rules;
 use crate::catalog::{Model, PriceBook, Tokenizer};
+use crate::sandbox::function_names;
 use crate::scenario::{Callers, SCRIPT_TOOL};
 use crate::tokens;
 use crate::wire::ApiError;
@@ -159,10 +160,16 @@ impl Setup {
     /// Who can call a tool, if anyone can. A model without programmatic calling ignores `allowed_callers`.
     pub fn callers(&self, name: &str) -> Option<Callers> {
         match self.tools.get(name) {
+            Some(_) if self.is_self_hosted() && self.script_tool_offers(name) => Some(Callers::Both),
             Some(_) if self.model.programmatic == Some(false) => Some(Callers::Direct),
             Some(tool) => Some(tool.callers),
             None => self.is_self_hosted().then_some(Callers::Code),
         }
+    }
+
+    fn script_tool_offers(&self, name: &str) -> bool {
+        let description = self.tools[SCRIPT_TOOL].definition["description"].as_str().unwrap_or_default();
+        description.contains(&format!("async def {}(", function_names(&[name])[0]))
     }
 
     pub fn cache_minimum(&self) -> u64 {

@@ -194,6 +194,22 @@ fn effort_makes_no_difference_and_the_results_say_so() {
 }
 
 #[test]
+fn a_solution_that_queues_independent_calls_is_called_out() {
+    let queued = FAN_OUT.replace("await asyncio.gather(*[fetch(", "([await fetch(");
+    let is_called_out =
+        |scenario: &str| simulate(scenario, "")["notes"].to_string().contains("`fetch` one after another");
+    assert!(is_called_out(&queued) && !is_called_out(FAN_OUT));
+}
+
+#[test]
+fn a_recording_holds_the_solution_only_as_redacted() {
+    let project = project(&format!("{FAN_OUT}      # Asked for by finance@example.com\nredact: [email]\n"));
+    project.run("run scenarios --simulate --record").exits(0);
+    let recorded: String = project.files("fixtures").into_iter().map(|(_, text)| text).collect();
+    assert!(recorded.contains("Asked for by") && !recorded.contains("finance@"));
+}
+
+#[test]
 fn what_cannot_be_simulated_is_refused_with_the_reason() {
     let no_solution = FAN_OUT.split("    solution").next().unwrap();
     let cases = [

@@ -110,8 +110,9 @@ fn it_counts_the_clients_own_results_as_count_tokens_does() {
     let billed = |request| number(&server.message(request)["usage"]["input_tokens"]);
     let counted = |request| number(&server.post("messages/count_tokens", request).1["input_tokens"]);
     assert!(billed(&long) > billed(&short) + 900.0);
-    assert_eq!(billed(&long) - billed(&short), counted(&long) - counted(&short));
-    assert_eq!(billed(&request), counted(&request));
+    // One rounds each block, and the other the whole.
+    assert!((billed(&long) - billed(&short) - counted(&long) + counted(&short)).abs() <= 2.0);
+    assert!((billed(&request) - counted(&request)).abs() <= 2.0);
 }
 
 #[test]

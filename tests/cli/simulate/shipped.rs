@@ -74,8 +74,8 @@ fn the_published_workloads_come_out_as_published_and_as_the_manual_says() {
                     ["per_task_low", "per_task", "per_task_high"].map(|case| number(&arm[case][figure]) / unit);
                 let (published, error) = (published / unit, typical * unit / published - 1.0);
                 table += &format!(
-                    " {published:.places$} | {typical:.places$} ({low:.places$} to {high:.places$}) | {:+.0}% |",
-                    error * 100.0
+                    " {published:.places$} | {typical:.places$} ({low:.places$} to {high:.places$}) | {:+}% |",
+                    (error * 100.0).round() as i32
                 );
                 if error.abs() > 0.25 || !(low..=high).contains(&published) {
                     misses.push(format!("{name} {} {figure}", arm["name"]));
