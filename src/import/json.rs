@@ -1,0 +1,255 @@
+//! Finds where JSON values start and end without parsing them. Most of a log is request history that
+//! a bill does not need, and stepping over it this way is several times as fast as a parser's skipping.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+
+/// The deepest nesting that a recording may have.
+pub const DEEPEST: usize = 256;
+/// Objects under these keys hold an exchange's parts, so their fields are listed in the same pass.
+const ENVELOPES: [&[u8]; 13] = [
+    b"request",
+    b"response",
+    b"body",
+    b"parsed_body",
+    b"postData",
+    b"content",
+    b"status",
+    b"when",
+    b"then",
+    b"result",
+    b"log",
+    b"value",
+    b"timing",
+];
+const LISTED_LEVELS: usize = 5;
+/// No envelope has more, so further fields are stepped over and not kept.
+const MOST_FIELDS: usize = 256;
+
+/// Why some text is not a JSON value.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum Flaw {
+    #[error("the JSON stops before its end")]
+    Cut,
+    #[error("this is not valid JSON")]
+    Malformed,
+    #[error("the JSON is nested deeper than the limit of {DEEPEST} levels")]
+    TooDeep,
+}
+
+/// A JSON value's text, and its fields if it is an envelope.
+#[derive(Clone, Debug)]
+pub struct Node<'a> {
+    pub text: &'a [u8],
+    fields: Vec<(&'a [u8], Node<'a>)>,
+}
+
+impl<'a> Node<'a> {
+    /// Reads text that holds exactly one value.
+    pub fn whole(mut text: &'a [u8]) -> Result<Self, Flaw> {
+        let node = Self::next(&mut text)?;
+        if text.trim_ascii().is_empty() { Ok(node) } else { Err(Flaw::Malformed) }
+    }
+
+    /// Takes one value off the front of `rest`.
+    pub fn next(rest: &mut &'a [u8]) -> Result<Self, Flaw> {
+        Self::take(rest, LISTED_LEVELS)
+    }
+
+    fn take(rest: &mut &'a [u8], levels: usize) -> Result<Self, Flaw> {
+        let start = rest.trim_ascii_start();
+        let mut fields = Vec::new();
+        match start.first().ok_or(Flaw::Cut)? {
+            b'{' if levels > 0 => {
+                *rest = &start[1..];
+                fields.reserve(10);
+                let mut open = !eat(rest, b'}');
+                while open {
+                    let key = Self::take(rest, 0)?.inside(b'"').ok_or(Flaw::Malformed)?;
+                    expect(rest, b':')?;
+                    let value = Self::take(rest, if ENVELOPES.contains(&key) { levels - 1 } else { 0 })?;
+                    if fields.len() < MOST_FIELDS {
+                        fields.push((key, value));
+                    }
+                    open = !eat(rest, b'}');
+                    if open {
+                        expect(rest, b',')?;
+                    }
+                }
+            }
+            b'"' => *rest = &start[string_length(start)?..],
+            b'{' | b'[' => *rest = &start[enclosed_length(start)?..],
+            b'-' | b'0'..=b'9' | b't' | b'f' | b'n' | b'N' | b'I' => {
+                let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
+                *rest = &start[start.iter().take_while(is_part).count()..];
+            }
+            _ => return Err(Flaw::Malformed),
+        }
+        Ok(Self { text: &start[..start.len() - rest.len()], fields })
+    }
+
+    fn inside(&self, opening: u8) -> Option<&'a [u8]> {
+        (self.text[0] == opening).then(|| &self.text[1..self.text.len() - 1])
+    }
+
+    pub fn is_object(&self) -> bool {
+        self.text[0] == b'{'
+    }
+
+    pub fn is_list(&self) -> bool {
+        self.text[0] == b'['
+    }
+
+    /// A field of an envelope, unless it is null.
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        let found = self.fields.iter().find(|(name, _)| *name == key.as_bytes());
+        found.map(|(_, value)| value).filter(|value| value.text != b"null")
+    }
+
+    /// The first of these fields that is there.
+    pub fn any(&self, keys: &[&str]) -> Option<&Self> {
+        keys.iter().find_map(|key| self.get(key))
+    }
+
+    /// A list's items; none for any other value.
+    pub fn items(&self) -> impl Iterator<Item = Result<Node<'a>, Flaw>> + use<'a> {
+        let mut rest = self.inside(b'[').unwrap_or_default();
+        std::iter::from_fn(move || {
+            let item = (!rest.trim_ascii_start().is_empty()).then(|| Node::next(&mut rest))?;
+            if item.is_ok() && (eat(&mut rest, b',') || rest.is_empty()) {
+                return Some(item);
+            }
+            rest = &[];
+            Some(item.and(Err(Flaw::Malformed)))
+        })
+    }
+
+    /// A string's text.
+    pub fn string(&self) -> Option<Cow<'a, str>> {
+        match self.inside(b'"')? {
+            plain if memchr::memchr(b'\\', plain).is_none() => Some(String::from_utf8_lossy(plain)),
+            _ => self.parse().map(Cow::Owned),
+        }
+    }
+
+    /// The value, if it has this type.
+    pub fn parse<T: Deserialize<'a>>(&self) -> Option<T> {
+        serde_json::from_slice(self.text).ok()
+    }
+}
+
+fn eat(rest: &mut &[u8], byte: u8) -> bool {
+    *rest = rest.trim_ascii_start();
+    rest.strip_prefix(&[byte]).map(|after| *rest = after).is_some()
+}
+
+fn expect(rest: &mut &[u8], byte: u8) -> Result<(), Flaw> {
+    match eat(rest, byte) {
+        true => Ok(()),
+        false if rest.is_empty() => Err(Flaw::Cut),
+        false => Err(Flaw::Malformed),
+    }
+}
+
+/// Keys and ids are short and plain, and are not worth a whole block.
+fn string_length(text: &[u8]) -> Result<usize, Flaw> {
+    match text.iter().skip(1).take(40).position(|byte| matches!(byte, b'"' | b'\\')) {
+        Some(last) if text[last + 1] == b'"' => Ok(last + 2),
+        _ => enclosed_length(text),
+    }
+}
+
+/// The length of the string, list or object that `text` starts with. It looks at 64 bytes at a time,
+/// a bit for each (Langdale and Lemire, "Parsing Gigabytes of JSON per Second").
+fn enclosed_length(text: &[u8]) -> Result<usize, Flaw> {
+    let (blocks, tail) = text.as_chunks::<64>();
+    let mut last = [b' '; 64];
+    last[..tail.len()].copy_from_slice(tail);
+    let (mut depth, mut in_string, mut first_is_escaped) = (0, 0u64, false);
+    for (index, block) in blocks.iter().chain([&last]).enumerate() {
+        let quotes = bits(block, |byte| byte == b'"');
+        let quotes = quotes & !escaped(bits(block, |byte| byte == b'\\'), &mut first_is_escaped);
+        // A running parity: set from each opening quote up to, but not at, its closing one.
+        let inside = [1, 2, 4, 8, 16, 32].into_iter().fold(quotes, |parity, shift| parity ^ (parity << shift));
+        let outside = !(inside ^ in_string);
+        in_string = if outside >> 63 == 0 { u64::MAX } else { 0 };
+        if outside == 0 {
+            continue;
+        }
+        if text[0] == b'"' {
+            return Ok(index * 64 + outside.trailing_zeros() as usize + 1);
+        }
+        // One bit turns `[` and `]` into `{` and `}`.
+        let mut brackets = outside & bits(block, |byte| (byte | 0x20 == b'{') | (byte | 0x20 == b'}'));
+        while brackets != 0 {
+            let at = brackets.trailing_zeros() as usize;
+            brackets &= brackets - 1;
+            depth = if block[at] | 0x20 == b'{' { depth + 1 } else { depth - 1 };
+            match depth {
+                0 => return Ok(index * 64 + at + 1),
+                1..=DEEPEST => {}
+                _ => return Err(Flaw::TooDeep),
+            }
+        }
+    }
+    Err(Flaw::Cut)
+}
+
+/// A bit for each byte that passes the test, in a form that the compiler vectorises.
+#[inline(always)]
+fn bits(block: &[u8; 64], test: impl Fn(u8) -> bool) -> u64 {
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let mut flags = [0u8; 64];
+    flags.iter_mut().zip(block).for_each(|(flag, byte)| *flag = test(*byte).into());
+    let eights = flags.as_chunks::<8>().0.iter().map(|eight| u64::from_le_bytes(*eight).wrapping_mul(GATHER) >> 56);
+    eights.enumerate().fold(0, |all, (index, eight)| all | (eight << (8 * index)))
+}
+
+/// The bytes that follow an odd number of backslashes. Adding a run's first bit to the run carries to
+/// just past its end, and the run is odd if that place and the start differ in parity.
+fn escaped(backslashes: u64, first_is_escaped: &mut bool) -> u64 {
+    const EVEN: u64 = 0x5555_5555_5555_5555;
+    let first = u64::from(*first_is_escaped);
+    let runs = backslashes & !first;
+    let starts = runs & !(runs << 1);
+    let past_even_starts = runs.wrapping_add(starts & EVEN);
+    let (past_odd_starts, spills) = runs.overflowing_add(starts & !EVEN);
+    *first_is_escaped = spills;
+    first | (!runs & ((past_even_starts & !EVEN) | (past_odd_starts & EVEN)))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn any_value(random: &mut fastrand::Rng, depth: usize) -> Value {
+        let text = |random: &mut fastrand::Rng| -> String {
+            (0..random.usize(..90))
+                .map(|_| random.choice("\\\\\\\"{}[]a,é\n".chars().collect::<Vec<_>>()).unwrap())
+                .collect()
+        };
+        match random.usize(..if depth == 0 { 2 } else { 4 }) {
+            0 => json!(random.i32(..)),
+            1 => text(random).into(),
+            2 => (0..random.usize(..4)).map(|_| any_value(random, depth - 1)).collect(),
+            _ => (0..random.usize(..4)).map(|_| (text(random), any_value(random, depth - 1))).collect(),
+        }
+    }
+
+    #[test]
+    fn values_end_where_a_parser_says_and_a_cut_one_is_noticed() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let (first, second) = (any_value(&mut random, 3), any_value(&mut random, 3));
+            let text = json!({ "request": first, "other": [second, first] }).to_string();
+            let node = Node::whole(text.as_bytes()).unwrap();
+            assert_eq!(node.get("request").unwrap().parse(), Some(first.clone()));
+            let items = node.get("other").unwrap().items().map(|item| item.unwrap().parse::<Value>().unwrap());
+            assert_eq!(items.collect::<Vec<_>>(), [second, first]);
+            assert_eq!(Node::whole(&text.as_bytes()[..random.usize(..text.len())]).unwrap_err(), Flaw::Cut);
+        }
+    }
+}
