@@ -1,7 +1,14 @@
 //! What `tally` found in traffic that other tools recorded.
 
+mod ledger;
+mod rewrite;
+mod what_if;
+
 use rust_decimal::Decimal;
 use serde::Serialize;
+
+pub use ledger::{FileRead, Ledger};
+pub use what_if::Estimator;
 
 use super::results::PricesUsed;
 use crate::billing::Counts;
