@@ -1,1 +1,221 @@
-//! init
+//! `callcost init`: what it writes must lint and simulate as it stands.
+
+use callcost::scenario::Scenario;
+use serde_json::{Value, json};
+
+use crate::support::{Outcome, Project, shared};
+use crate::tally::{conversation, lines, settings};
+
+/// Lints and simulates a project, and gives its first scenario's arms.
+#[track_caller]
+fn simulate(project: &Project, folder: &str) -> Value {
+    project.run(&format!("lint {folder}")).exits(0);
+    project.run(&format!("run {folder} --simulate --json")).exits(0).json()["scenarios"][0]["arms"].take()
+}
+
+fn lookup(input: Value, result: &str) -> (&'static str, Value, String) {
+    ("get-invoices", input, result.to_owned())
+}
+
+fn from_log(records: &[Value], flags: &str) -> (Project, Outcome) {
+    let project = Project::new();
+    let outcome = project.write("log.jsonl", lines(records)).run(&format!("init demo --from log.jsonl {flags}"));
+    (project, outcome)
+}
+
+fn scenario(project: &Project) -> Scenario {
+    Scenario::load(project.path("demo/scenarios/log.yaml")).unwrap()
+}
+
+#[test]
+fn the_sample_runs_with_the_command_that_init_prints() {
+    let project = Project::new();
+    project.run("init 'my demo'").exits(0).says("callcost run 'my demo' --simulate");
+    assert_eq!(simulate(&project, "'my demo'")[0]["per_task"]["tool_calls"], 7);
+    assert!(project.path("reports/latest/index.html").exists());
+    assert!(
+        project
+            .read("my demo/scenarios/stock-check.yaml")
+            .starts_with("# yaml-language-server: $schema=scenario.schema.json")
+    );
+    assert_eq!(
+        project.read("my demo/scenarios/scenario.schema.json").parse::<Value>().unwrap(),
+        Scenario::json_schema()
+    );
+    assert_eq!(project.read("my demo/.gitignore"), "reports/\n");
+}
+
+#[test]
+fn no_file_is_overwritten() {
+    let project = Project::new();
+    project.write("a/scenarios/stock-check/stock.csv", "mine").run("init a").exits(2).says("stock.csv exists already");
+    assert_eq!(project.files("a").into_iter().map(|(_, text)| text).collect::<Vec<_>>(), ["mine"]);
+    project.write("b/.gitignore", "mine").run("init b").exits(0);
+    assert_eq!(project.read("b/.gitignore"), "mine");
+}
+
+#[test]
+fn definitions_stay_in_the_users_file_and_many_get_a_search_arm() {
+    let schema = json!({ "type": "object", "properties": { "id": { "type": "integer" } }, "required": ["id"] });
+    let tool = |index| json!({ "name": format!("get_{index}"), "description": "A record.", "input_schema": schema });
+    let project = Project::new();
+    project.write("app/tools.json", json!((0..30).map(tool).collect::<Vec<_>>()).to_string());
+    project.run("init demo --from app/tools.json").exits(0).says("placeholder");
+    assert!(project.read("demo/scenarios/tools.yaml").contains(r#"definitions: "../../app/tools.json""#));
+    let arms = simulate(&project, "demo");
+    assert_eq!(json!([arms[2]["name"], arms[0]["per_task"]["tool_calls"]]), json!(["search", 1]));
+}
+
+#[test]
+fn a_source_that_is_none_of_the_three_leaves_nothing_behind() {
+    let project = Project::new();
+    project.run("init demo --from missing.jsonl").exits(2).says("missing.jsonl does not exist");
+    project.write("other.json", "{\"a\": 1}").run("init demo --from other.json").exits(2).says("tool definitions");
+    project.write("bad.json", r#"[{"name": "a.b"}]"#).run("init demo --from bad.json").exits(2).says("not a tool name");
+    project.run("init demo --from 'my-server --api-key 0123456789abcdef'").exits(2).says("credential");
+    assert!(!project.path("demo").exists());
+}
+
+#[cfg(unix)]
+#[test]
+fn an_mcp_server_gives_a_task_that_calls_a_read_tool() {
+    let server = r#"
+        while read -r line; do
+          id=$(printf '%s' "$line" | sed -n 's/^{"jsonrpc":"2.0","id":\([0-9]*\).*/\1/p')
+          case "$line" in
+            *'"initialize"'*) result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}' ;;
+            *'"tools/list"'*) result='{"tools":[{"name":"get_and_clear","inputSchema":{"type":"object"}},{"name":"count","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}]}' ;;
+            *'"tools/call"'*) printf '%s\n' "$line" >> "$1/calls"; result='{"content":[{"type":"text","text":"3"}]}' ;;
+            *) [ -z "$id" ] || echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"error\":{\"code\":-32601,\"message\":\"unknown\"}}"; continue ;;
+          esac
+          echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":$result}"
+        done"#;
+    let project = Project::new();
+    project.write("server.sh", server).write("data/calls", "");
+    project.run("init demo --from 'sh server.sh data'").exits(0).says("1 of its 2 tools");
+    simulate(&project, "demo");
+    assert!(project.read("data/calls").contains("\"count\"") && !project.read("data/calls").contains("clear"));
+}
+
+#[test]
+fn traffic_becomes_a_scenario_that_repeats_its_batches() {
+    let page = |number: u32| lookup(json!({ "page": number }), &format!("page {number}"));
+    let (project, outcome) =
+        from_log(&conversation(settings(), "Who is late?", &[vec![page(1)], vec![page(2), page(3)]]), "");
+    outcome.exits(0);
+    let scenario = scenario(&project);
+    assert_eq!(
+        (scenario.system.as_deref(), &*scenario.tasks[0].turns[0]),
+        (Some("You chase invoices."), "Who is late?")
+    );
+    let direct = &simulate(&project, "demo")[0]["per_task"];
+    assert_eq!(json!([direct["passes"], direct["tool_calls"], direct["unanswered_calls"]]), json!([3, 3, 0]));
+    let first = project.read("demo/scenarios/log/results.jsonl").lines().next().unwrap().parse::<Value>().unwrap();
+    assert_eq!(
+        json!([first["tool"], first["input"], first["result"]]),
+        json!(["get-invoices", { "page": 1 }, "page 1"])
+    );
+}
+
+#[test]
+fn text_from_traffic_stays_text() {
+    let hostile = "a\"\"\")\nimport os # {{ x }}\\\r\n  - id: b\u{85}'\0 é😀";
+    let input = json!({ hostile: [hostile, null, true, 1.5] });
+    let (project, outcome) = from_log(&conversation(settings(), hostile, &[vec![lookup(input, hostile)]]), "");
+    outcome.exits(0);
+    assert_eq!(scenario(&project).tasks[0].turns, [hostile]);
+    let direct = &simulate(&project, "demo")[0]["per_task"];
+    assert_eq!(json!([direct["tool_calls"], direct["unanswered_calls"]]), json!([1, 0]));
+}
+
+#[test]
+fn customer_data_is_redacted_and_kept_out_of_git() {
+    let call = lookup(json!({ "email": "c17@example.com" }), "c17@example.com owes 5; key sk-ant-api03-0123456789");
+    let project = Project::new();
+    project.write("log.jsonl", lines(&conversation(settings(), "Check c17@example.com", &[vec![call]])));
+    project.write("demo/scenarios/.gitignore", "mine").run("init demo --from log.jsonl --redact email").exits(0);
+    for (path, text) in project.files("demo") {
+        assert!(!text.contains("c17@") && !text.contains("sk-ant-"), "{path:?}");
+    }
+    assert_eq!(scenario(&project).redact, ["email"]);
+    assert_eq!(simulate(&project, "demo")[0]["per_task"]["unanswered_calls"], 0);
+    let ignored = project.read("demo/scenarios/.gitignore");
+    assert!(ignored.starts_with("mine\n") && ignored.ends_with("\n/log.yaml\n/log/\n"), "{ignored}");
+}
+
+#[test]
+fn a_model_that_cannot_run_scripts_is_replaced_and_the_file_says_so() {
+    let mut settings = settings();
+    settings["model"] = json!("claude-haiku-4-5");
+    settings["thinking"] = json!({ "type": "enabled", "budget_tokens": 2000 });
+    let (project, outcome) = from_log(&conversation(settings, "Hi", &[vec![lookup(json!({}), "none")]]), "");
+    outcome.exits(0);
+    assert_eq!(simulate(&project, "demo")[1]["model"], "claude-haiku-5-5");
+    assert!(project.read("demo/scenarios/log.yaml").contains("claude-haiku-4-5, cannot call tools from code"));
+}
+
+#[test]
+fn a_sample_is_seeded_and_its_weights_stand_for_the_log() {
+    let one = |id: usize| {
+        conversation(settings(), &format!("Account {id}"), &[vec![lookup(json!({ "id": id }), &"x".repeat(id))]])
+    };
+    let log: Vec<Value> = (0..200).flat_map(one).collect();
+    let drawn = |flags| {
+        scenario(&from_log(&log, flags).0)
+            .tasks
+            .iter()
+            .map(|task| (task.turns.clone(), task.weight))
+            .collect::<Vec<_>>()
+    };
+    let tasks = drawn("--sample 4");
+    assert_eq!((tasks.len(), tasks.iter().map(|(_, weight)| weight).sum::<f64>()), (4, 200.0));
+    assert_eq!(tasks, drawn("--sample 4"));
+    assert_ne!(tasks, drawn("--sample 4 --seed 2"));
+}
+
+#[test]
+fn what_is_unsupported_is_named() {
+    let mut log = conversation(settings(), "Hi", &[vec![lookup(json!({}), "")]]);
+    log[1]["request"]["messages"][2]["content"][0]["content"] = json!([{ "type": "image", "source": {} }]);
+    from_log(&log, "").1.exits(2).says("`image` in a tool result, which is unsupported");
+}
+
+#[test]
+fn a_fixture_is_traffic_too() {
+    let project = Project::new();
+    project.run("init").exits(0);
+    project.run("run . --simulate --record").exits(0);
+    project.run("init again --from fixtures").exits(0);
+    assert!(!project.read("again/scenarios/fixtures.yaml").contains("[ref "));
+    assert_eq!(simulate(&project, "again")[0]["per_task"]["unanswered_calls"], 0);
+}
+
+#[test]
+#[ignore = "needs the public recordings"]
+fn each_real_tool_recording_simulates_or_is_refused_with_the_reason() {
+    let exchanges = std::fs::read_to_string(shared().join("traffic/exchanges.jsonl")).unwrap();
+    let with_results = exchanges.lines().filter(|line| line.contains("\"tool_result\""));
+    let source =
+        |line: &str| shared().join("traffic/raw").join(line.parse::<Value>().unwrap()["source"].as_str().unwrap());
+    let recordings: std::collections::BTreeSet<_> = with_results.map(source).filter(|path| path.exists()).collect();
+    let (mut simulated, mut refused, mut failures) = (0, 0, Vec::new());
+    for path in recordings {
+        let project = Project::new();
+        let init = Outcome::of(project.command("init --from").arg(&path));
+        if init.code == Some(2) && init.stderr.contains("which is unsupported") {
+            println!("{}", init.stderr.lines().find(|line| line.contains("which is unsupported")).unwrap());
+            refused += 1;
+            continue;
+        }
+        let steps = [init, project.run("lint ."), project.run("run . --simulate --json")];
+        match steps.iter().find(|step| step.code != Some(0)) {
+            None if steps[2].json()["totals"]["unanswered_calls"] == 0 => simulated += 1,
+            failed => {
+                failures.push(format!("{}: {}", path.display(), failed.map_or("unanswered calls", |step| &step.stderr)))
+            }
+        }
+    }
+    println!("{simulated} lint and simulate; {refused} are refused with the reason");
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    assert!(simulated > 5 * refused);
+}

@@ -1,0 +1,153 @@
+//! Turns recorded conversations into scenarios, one for each model and set of tools.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+
+use indexmap::IndexMap;
+use jiff::civil::Date;
+use serde_json::Value;
+
+use super::sample::Pool;
+use super::workload::Workload;
+use super::{Plan, name_from_file};
+use crate::catalog::PriceBook;
+use crate::import::{self, Conversation, Threads};
+use crate::problem::{Problem, Result};
+use crate::redact::Redactor;
+use crate::scenario::{Definition, SCRIPT_TOOL};
+use crate::secrets::Secrets;
+
+/// How to import.
+pub struct Options<'a> {
+    /// The most tasks to write.
+    pub sample: usize,
+    pub seed: u64,
+    pub redact: &'a [String],
+    pub book: &'a PriceBook,
+    pub today: Date,
+}
+
+/// Scenarios from a recording or a folder of them; `None` if it is a file that holds no traffic.
+pub fn from_traffic(path: &Path, options: &Options) -> Result<Option<Plan>> {
+    let cleaner = Cleaner { redactor: Redactor::new(options.redact)?, secrets: Secrets::from_env() };
+    let mut plan = Plan::default();
+    let mut pool = Pool::new(options.sample, options.seed);
+    let mut left_out = BTreeMap::<String, usize>::new();
+    let mut threads = Threads::new(|conversation| match obstacle(&conversation) {
+        None => pool.offer(conversation),
+        Some(reason) => *left_out.entry(reason).or_default() += 1,
+    });
+    let mut is_traffic = path.is_dir();
+    for file in import::find(&[path.to_owned()])? {
+        let name = file.path.display().to_string();
+        let read = import::read_file(&file, &mut |found| threads.take(&name, &found));
+        is_traffic |= read.as_ref().map_or_else(|reason| reason != import::UNKNOWN_FORMAT, |_| true);
+        let reason = read.map_or_else(Some, |recording| recording.damage.map(|damage| damage.to_string()));
+        plan.unreadable.extend(reason.map(|reason| format!("cannot read {name}: {reason}")));
+    }
+    let without_request = threads.finish();
+    if !is_traffic {
+        return Ok(None);
+    }
+    let left_out = left_out.iter().map(|(reason, count)| format!("Conversations left out for {reason}: {count}."));
+    plan.notes.extend(left_out.map(|note| cleaner.text(&note)));
+    if without_request > 0 {
+        plan.notes.push(format!("Responses left out because their request was not recorded: {without_request}."));
+    }
+    if pool.offered == 0 {
+        let headline = format!("{} holds no conversation that a scenario can repeat", path.display());
+        let problem = Problem::new([&[headline], &plan.unreadable[..], &plan.notes].concat().join("\n  "));
+        return Err(problem.help("that takes recorded requests in which the application's own tools return text"));
+    }
+    if pool.offered > options.sample {
+        let (drawn, all) = (options.sample, pool.offered);
+        plan.notes.push(format!("Drew {drawn} of {all} conversations. A task's weight is how many it stands for."));
+    }
+
+    let size = |conversation: &Conversation| {
+        conversation.requests.iter().map(|request| request.used.prompt()).fold(0, u64::saturating_add)
+    };
+    let mut workloads = IndexMap::<u64, Vec<(Conversation, f64)>>::new();
+    for (mut conversation, weight) in pool.draw(|conversation| (workload_of(conversation), size(conversation))) {
+        cleaner.conversation(&mut conversation);
+        workloads.entry(workload_of(&conversation)).or_default().push((conversation, weight));
+    }
+    let weight = |tasks: &[(Conversation, f64)]| tasks.iter().map(|(_, weight)| weight).sum::<f64>();
+    workloads.sort_by(|_, a, _, b| weight(b).total_cmp(&weight(a)));
+    for (index, tasks) in workloads.values().enumerate() {
+        let name = name_from_file(path) + &if index == 0 { String::new() } else { format!("-{}", index + 1) };
+        Workload { name: &name, tasks, cleaner: &cleaner, options }.add_to(&mut plan);
+    }
+    plan.notes.push("These files hold recorded data, so scenarios/.gitignore keeps them out of git.".to_owned());
+    Ok(Some(plan))
+}
+
+/// Whether a tool is the application's own, rather than one of Anthropic's.
+pub(super) fn is_custom(tool: &Value) -> bool {
+    tool["input_schema"].is_object() && tool["name"].is_string()
+}
+
+/// Why a conversation cannot become a task.
+fn obstacle(conversation: &Conversation) -> Option<String> {
+    if let Some(what) = &conversation.unsupported {
+        return Some(format!("{what}, which is unsupported"));
+    }
+    let (custom, built_in): (Vec<_>, Vec<_>) = conversation.tools().into_iter().partition(|tool| is_custom(tool));
+    let names = |tools: Vec<&'_ Value>| -> HashSet<String> {
+        tools.into_iter().filter_map(|tool| tool["name"].as_str().map(str::to_owned)).collect()
+    };
+    let (custom, built_in) = (names(custom), names(built_in));
+    if let Some(call) = conversation.calls().find(|call| !custom.contains(&call.tool) || !call.input.is_object()) {
+        return Some(match built_in.contains(&call.tool) {
+            true => format!("the built-in tool `{}`, which is unsupported", call.tool),
+            false => format!("a call of `{}` that no request defines, which is unsupported", call.tool),
+        });
+    }
+    if let Some(name) = custom.iter().filter(|name| !Definition::is_valid_name(name) || *name == SCRIPT_TOOL).min() {
+        return Some(format!("the tool name `{name}`, which is unsupported"));
+    }
+    if conversation.calls().next().is_none() {
+        return Some("having no tool call with a result".to_owned());
+    }
+    conversation
+        .turns
+        .iter()
+        .any(|turn| turn.prompt.trim().is_empty())
+        .then(|| "an empty prompt, which is unsupported".into())
+}
+
+fn workload_of(conversation: &Conversation) -> u64 {
+    let mut names: Vec<&str> = conversation.tools().iter().filter_map(|tool| tool["name"].as_str()).collect();
+    names.sort_unstable();
+    xxhash_rust::xxh3::xxh3_64(format!("{} {names:?}", conversation.model).as_bytes())
+}
+
+/// Removes secrets, and what the user asked to have redacted.
+pub(super) struct Cleaner {
+    redactor: Redactor,
+    secrets: Secrets,
+}
+
+impl Cleaner {
+    pub fn text(&self, text: &str) -> String {
+        self.redactor.redact(&self.secrets.scrub(text)).into_owned()
+    }
+
+    pub fn json(&self, value: &mut Value) {
+        if let Cow::Owned(clean) = self.secrets.scrub(&value.to_string()) {
+            *value = clean.parse().unwrap_or_default();
+        }
+        self.redactor.redact_value(value);
+    }
+
+    fn conversation(&self, conversation: &mut Conversation) {
+        for turn in &mut conversation.turns {
+            (turn.prompt, turn.answer) = (self.text(&turn.prompt), self.text(&turn.answer));
+            for call in turn.batches.iter_mut().flatten() {
+                call.result = self.text(&call.result);
+                self.json(&mut call.input);
+            }
+        }
+    }
+}
