@@ -94,8 +94,9 @@ pub(super) fn advice(study: &Study, arms: &[ArmResult]) -> Vec<String> {
         let share = |part: Decimal| float(part / cost);
         if share(breakdown.container_usd) > 0.25 && study.setup.volume.tasks_per_container == 1 {
             lines.push(format!(
-                "Container time is {} of the cost of {}. The free hours may cover it: set `volume` to see, and `tasks_per_container` if tasks may share one.",
+                "Container time is {} of the cost of {}. {}",
                 percent(share(breakdown.container_usd)), arm.name,
+match study.month() { None => "The free hours may cover it: set `volume.tasks_per_month` to see.", Some(_) => "If tasks may share a container, `volume.tasks_per_container` shows what that saves." },
             ));
         }
         let many_tools = setup.tools.as_array().is_some_and(|tools| tools.len() >= 20);

@@ -44,7 +44,8 @@ pub fn seconds(millis: f64) -> String {
 
 /// A share as a percentage, without a sign.
 pub fn percent(share: f64) -> String {
-    let points = share.abs() * 100.0;
+    // "100% less" would say that it is free.
+    let points = if share.abs() < 1.0 { (share.abs() * 100.0).min(99.9) } else { share.abs() * 100.0 };
     format!(
         "{}%",
         grouped(points, usize::from(!(9.95..99.0).contains(&points) && points < 100.0)).trim_end_matches(".0")
