@@ -23,14 +23,16 @@ tasks:
 
 fn orders(count: usize) -> String {
     let mut random = fastrand::Rng::with_seed(1);
-    let order = |id| json!({"id": format!("ORD-{id}"), "amount": random.u32(..90_000), "note": "Left at the loading bay"});
+    let order =
+        |id| json!({"id": format!("ORD-{id}"), "amount": random.u32(..90_000), "note": "Left at the loading bay"});
     (0..count).map(order).collect::<Value>().to_string()
 }
 
 fn response(calls: usize) -> Message {
     let call = |n| json!({"type": "tool_use", "id": format!("toolu_{n}"), "name": "get_page", "input": {"page": n}});
     let usage = json!({"input_tokens": 40, "cache_read_input_tokens": 9000, "output_tokens": 700});
-    let message = json!({"model": "claude-sonnet-5-5", "content": (0..calls).map(call).collect::<Value>(), "usage": usage});
+    let message =
+        json!({"model": "claude-sonnet-5-5", "content": (0..calls).map(call).collect::<Value>(), "usage": usage});
     serde_json::from_str(&message.to_string()).expect("a message")
 }
 
@@ -39,9 +41,13 @@ fn stream_and_meter(criterion: &mut Criterion) {
     for calls in [10, 100] {
         let message = response(calls);
         let body = stream::unfold(&message);
-        criterion.bench_function(&format!("stream parser/{calls} calls"), |b| b.iter(|| stream::fold_body(black_box(&body))));
+        criterion.bench_function(&format!("stream parser/{calls} calls"), |b| {
+            b.iter(|| stream::fold_body(black_box(&body)))
+        });
         criterion.bench_function(&format!("meter/{calls} calls"), |b| {
-            b.iter(|| callcost::price(&book, &[callcost::meter_response(&RequestFacts::default(), black_box(&message), None)]));
+            b.iter(|| {
+                callcost::price(&book, &[callcost::meter_response(&RequestFacts::default(), black_box(&message), None)])
+            });
         });
     }
 }
@@ -50,7 +56,9 @@ fn estimator(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("estimator");
     for text in [orders(1000), orders(10_000)] {
         group.throughput(Throughput::Bytes(text.len() as u64));
-        group.bench_function(BenchmarkId::from_parameter(text.len()), |b| b.iter(|| callcost::tokens::text(Tokenizer::From47, &text)));
+        group.bench_function(BenchmarkId::from_parameter(text.len()), |b| {
+            b.iter(|| callcost::tokens::text(Tokenizer::From47, &text))
+        });
     }
 }
 
@@ -67,8 +75,12 @@ fn replay_and_report(criterion: &mut Criterion) {
         };
         let results = run(Backend::Simulate { record: true, calibrate: false });
         let trials = 2 * rounds;
-        criterion.bench_function(&format!("replay/{trials} trials"), |b| b.iter(|| run(Backend::Replay { estimate_stale: false })));
-        criterion.bench_function(&format!("report/{trials} trials"), |b| b.iter(|| callcost::write_report(&results, folder.path())));
+        criterion.bench_function(&format!("replay/{trials} trials"), |b| {
+            b.iter(|| run(Backend::Replay { estimate_stale: false }))
+        });
+        criterion.bench_function(&format!("report/{trials} trials"), |b| {
+            b.iter(|| callcost::write_report(&results, folder.path()))
+        });
     }
 }
 

@@ -6,7 +6,7 @@ use super::arms::means;
 use super::stats::pairs_by_task;
 use super::study::Study;
 use super::words::{amount, change, counted, listed, per_thousand, percent, seconds};
-use super::{ArmResult, Breakdown, Status, TrialResult};
+use super::{ArmResult, Breakdown, Objective, Status, TrialResult};
 use crate::billing::float;
 use crate::scenario::{Cache, Mode};
 use crate::trial::Case;
@@ -21,15 +21,17 @@ fn parts(breakdown: &Breakdown) -> [(&'static str, Decimal); 5] {
     ]
 }
 
-/// Sets the leading arm against its foil: the largest gap in money first.
-pub(super) fn explanation(best: &ArmResult, foil: &ArmResult) -> Vec<String> {
+/// Sets the leading arm against its foil: what is most in its favour first.
+pub(super) fn explanation(best: &ArmResult, foil: &ArmResult, objective: Objective) -> Vec<String> {
     let mut lines = Vec::new();
     if let Some((ours, theirs)) = best.breakdown.zip(foil.breakdown).filter(|_| foil.infeasible.is_none()) {
         let mut gaps: Vec<_> =
             parts(&ours).into_iter().zip(parts(&theirs)).map(|((what, a), (_, b))| (what, a, b)).collect();
         gaps.sort_by_key(|(_, a, b)| -(a - b).abs());
         let notable = (gaps[0].1 - gaps[0].2).abs() / Decimal::TEN;
-        for (what, a, b) in gaps.into_iter().filter(|(_, a, b)| (a - b).abs() > notable).take(3) {
+        gaps.retain(|(_, a, b)| (a - b).abs() > notable);
+        gaps.sort_by_key(|(_, a, b)| a > b);
+        for (what, a, b) in gaps {
             let direction = if a < b { "less" } else { "more" };
             lines.push(format!(
                 "{} spends {direction} on {what}: {} against {} per 1,000 tasks.",
@@ -60,6 +62,9 @@ pub(super) fn explanation(best: &ArmResult, foil: &ArmResult) -> Vec<String> {
         versus(ours.requests, theirs.requests, "round trip", "saved", "added"),
         time.unwrap_or_default(),
     ));
+    if objective == Objective::Latency {
+        lines.rotate_right(1);
+    }
     lines
 }
 
@@ -95,8 +100,12 @@ pub(super) fn advice(study: &Study, arms: &[ArmResult]) -> Vec<String> {
         if share(breakdown.container_usd) > 0.25 && study.setup.volume.tasks_per_container == 1 {
             lines.push(format!(
                 "Container time is {} of the cost of {}. {}",
-                percent(share(breakdown.container_usd)), arm.name,
-match study.month() { None => "The free hours may cover it: set `volume.tasks_per_month` to see.", Some(_) => "If tasks may share a container, `volume.tasks_per_container` shows what that saves." },
+                percent(share(breakdown.container_usd)),
+                arm.name,
+                match study.month() {
+                    None => "The free hours may cover it: set `volume.tasks_per_month` to see.",
+                    Some(_) => "If tasks may share a container, `volume.tasks_per_container` shows what that saves.",
+                },
             ));
         }
         let many_tools = setup.tools.as_array().is_some_and(|tools| tools.len() >= 20);

@@ -121,7 +121,9 @@ fn assess(Evidence { setup, trials }: Evidence, terms: Terms) -> (ScenarioResult
         forecast: forecast::forecast(&study, &arms),
         by_volume: forecast::by_volume(&study, &arms),
         routing: routing::routing(&study).filter(|_| !matches!(decision, Decision::ModeUnused(_) | Decision::NoTrials)),
-        explanation: contrasted.map(|(best, foil)| explain::explanation(&arms[best], &arms[foil])).unwrap_or_default(),
+        explanation: contrasted
+            .map(|(best, foil)| explain::explanation(&arms[best], &arms[foil], terms.objective))
+            .unwrap_or_default(),
         advice: explain::advice(&study, &arms),
         notes: explain::notes(&study, &arms, &trials),
         label,
