@@ -208,7 +208,7 @@ fn cache_flips(arms: &[ArmResult]) -> Vec<String> {
             .min_by_key(|(cost, _)| *cost)
     };
     let Some((_, best)) = cheapest(|arm| arm.cost_per_task_usd) else { return Vec::new() };
-    let flip = |(what, cost): (&str, fn(&ArmResult) -> Option<Decimal>)| {
+    let flip = |what: &str, cost: fn(&ArmResult) -> Option<Decimal>| {
         let (lowest, other) = cheapest(cost).filter(|(_, other)| other.name != best.name)?;
         Some(format!(
             "With {what} the winner changes: the same tokens would cost {} per 1,000 tasks in {}, against {} in {}.",
@@ -218,7 +218,6 @@ fn cache_flips(arms: &[ArmResult]) -> Vec<String> {
             best.name,
         ))
     };
-    let cases: [(&str, fn(&ArmResult) -> _); 2] =
-        [("a cold cache", |arm| arm.cold_cache_cost_usd), ("no cache", |arm| arm.no_cache_cost_usd)];
-    cases.into_iter().filter_map(flip).collect()
+    let cold = flip("a cold cache", |arm| arm.cold_cache_cost_usd);
+    cold.into_iter().chain(flip("no cache", |arm| arm.no_cache_cost_usd)).collect()
 }

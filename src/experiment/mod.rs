@@ -38,6 +38,7 @@ const MOST_TRIALS: u64 = 1_000_000;
 
 /// Where responses come from.
 #[derive(Clone)]
+#[allow(clippy::large_enum_variant, reason = "a run has one")]
 pub enum Backend {
     /// The scenarios' fixtures.
     Replay {

@@ -23,6 +23,14 @@ fn scenario(outcome: Outcome) -> Value {
     outcome.exits(0).json()["scenarios"][0].take()
 }
 
+/// Edits the recorded trials of one arm.
+fn rewrite(project: &Project, arm: &str, pattern: &str, replacement: &str) {
+    let pattern = regex::Regex::new(pattern).unwrap();
+    for (path, text) in project.files(&format!("fixtures/stock/live/count/{arm}")) {
+        std::fs::write(path, pattern.replace_all(&text, replacement).as_bytes()).unwrap();
+    }
+}
+
 fn more_tasks(count: usize) -> String {
     (0..count).map(|n| format!("  - {{ id: t{n}, prompt: Task {n}, expect: {{ contains: seven }} }}\n")).collect()
 }
@@ -107,16 +115,8 @@ fn the_latency_objective_decides_on_time() {
     let project = stock_project("");
     assert_eq!(scenario(measure(&project, &api, "--rounds 5"))["verdict"]["winner"], "programmatic");
     // A replay shows recorded times, so the test sets them and does not wait for them.
-    for (path, text) in project.files("fixtures/stock/live/count") {
-        let time = if path.to_string_lossy().contains("programmatic") { "9000000" } else { "1000000" };
-        std::fs::write(
-            path,
-            regex::Regex::new(r#"("duration_us": ?)\d+"#)
-                .unwrap()
-                .replace_all(&text, format!("${{1}}{time}"))
-                .as_bytes(),
-        )
-        .unwrap();
+    for (arm, time) in [("direct", "1000000"), ("programmatic", "9000000")] {
+        rewrite(&project, arm, r#""duration_us": ?\d+"#, &format!(r#""duration_us":{time}"#));
     }
     assert_eq!(scenario(project.run("run scenarios --objective latency --json"))["verdict"]["winner"], "direct");
 }
@@ -209,10 +209,7 @@ fn ceilings_and_fixture_age_fail_the_gate() {
     gate("max_cost_usd: 0.007, arms: [direct]").exits(0);
     gate("max_passes: 1").exits(1).says("passes ceiling");
     gate("max_latency: 0s").exits(1).says("latency ceiling");
-    for (path, text) in project.files("fixtures/stock/live/count") {
-        std::fs::write(path, regex::Regex::new(r"\d{4}-\d\d-\d\dT").unwrap().replace(&text, "2026-01-31T").as_bytes())
-            .unwrap();
-    }
+    rewrite(&project, "direct", r"\d{4}-\d\d-\d\dT", "2026-01-31T");
     gate("max_fixture_age: 30").exits(1).says("recorded 2026-01-31, past max_fixture_age of 30 days");
 }
 
