@@ -15,9 +15,9 @@ pub(super) fn reader(text: &str, separator: u8) -> csv::Reader<&[u8]> {
     ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes())
 }
 
-/// Whether a row holds nothing, or only the fence of a table that was copied from Markdown.
+/// Whether a row holds nothing but dashes, or only the fence of a table that was copied from Markdown.
 pub(super) fn is_blank(row: &StringRecord) -> bool {
-    row.iter().all(|cell| cell.trim().is_empty()) || (row.len() == 1 && row[0].starts_with("```"))
+    row.iter().all(|cell| cell.trim().bytes().all(|byte| byte == b'-')) || (row.len() == 1 && row[0].starts_with("```"))
 }
 
 /// Where a row starts in the text.

@@ -34,7 +34,7 @@ fn a_file_gives_the_same_rows_however_it_was_saved() {
         format!("\u{feff}id,name,amount\n{body}").replace('\n', "\r\n"),
         format!("id,name,amount\n{body}").replace('\n', "\r"),
         format!("Parts,,\n,,\nid,name,amount\n\n{body},,\n  \n"),
-        format!("Parts, March\nid,name,amount\n{body}"),
+        format!("Parts, March\nid,name,amount\n--,----,-\n{body}"),
         format!("# Exported: 2026-01-01\nDetails,,Values\nid,name,amount\n{body}Total,,1232.5\n"),
         format!("```csv\nid,name,amount\n{body}```\n"),
         "sep=;\nid;name;amount\n007;Nut, hex;1.234,50\n012;Bolt;-2,00".to_owned(),
