@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::Failure;
+use crate::redact::stand_in_by_context;
 use crate::tabular::number;
 
 /// How closely a value must fit the expected one.
@@ -59,12 +60,18 @@ pub(super) fn fits(expected: &Value, actual: &Value, fit: Fit) -> bool {
         (Value::Array(expected), Value::Array(actual)) => {
             expected.len() == actual.len() && expected.iter().zip(actual).all(|(value, other)| fits(value, other, fit))
         }
+        _ if stands_for(actual, expected) => true,
         (Value::Number(a), Value::Number(b)) => a == b || plain(&a.to_string()) == plain(&b.to_string()),
         (Value::Number(number), Value::String(text)) | (Value::String(text), Value::Number(number)) => {
             fit == Fit::Arguments && plain(&number.to_string()) == plain(text)
         }
         _ => expected == actual,
     }
+}
+
+fn stands_for(actual: &Value, expected: &Value) -> bool {
+    let text = |value: &Value| value.as_str().map(str::to_owned).or_else(|| value.as_number().map(ToString::to_string));
+    text(expected).is_some_and(|value| text(actual) == Some(stand_in_by_context(&value)))
 }
 
 /// Gives an expected item an actual one of its own, and moves an earlier item on if it took the only one that fits.

@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::HashSet;
 
+use crate::redact::stand_in_by_context;
 use crate::tabular::number;
 
 const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
@@ -164,7 +165,9 @@ impl<'a> Prose<'a> {
         };
         let forms = self.folded.get_or_init(|| [folded(self.text), folded(&self.text.replace(['*', '`'], ""))]);
         let as_number = || number::parse(wanted.trim_start_matches(CURRENCIES), '.');
-        forms.iter().any(found_in) || as_number().is_some_and(|plain| self.states_exactly(&plain))
+        forms.iter().any(found_in)
+            || self.text.contains(&stand_in_by_context(text))
+            || as_number().is_some_and(|plain| self.states_exactly(&plain))
     }
 
     pub fn has_word(&self, word: &str) -> bool {

@@ -128,3 +128,13 @@ fn expected_values_are_redacted_like_the_inputs() {
     };
     assert!(passes("ops@example.com") && !passes("sales@example.com"));
 }
+
+#[test]
+fn a_value_that_was_redacted_by_its_field_is_still_expected_by_itself() {
+    let redactor = Redactor::new(&[r#""owner":"[^"]*""#.to_owned()]).unwrap();
+    let seen = |owner: &str| redactor.redact(&json!({ "owner": owner }).to_string()).replace("owner", "to");
+    let (right, wrong) = (seen("Front Desk"), seen("Back Office"));
+    assert!(!right.contains("Desk"));
+    judge(json!({"contains": "Front Desk"}), &[&right], &[&wrong]);
+    judge(json!({"json": {"to": "Front Desk"}}), &[&right], &[&wrong]);
+}

@@ -186,6 +186,15 @@ fn bash_sees_no_network_key_or_file_of_the_user() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
+fn a_home_among_the_system_folders_is_hidden_too() {
+    let api = Api::turns(vec![calls(&[bash("ls /usr/share | wc -l")]), says("Done.")]);
+    let project = project("{ type: bash_20250124 }", "");
+    Outcome::of(project.live_command(&api.url, LIVE).env("HOME", "/usr/share")).exits(0);
+    assert_eq!(api.results()[0]["content"], "0\n");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
 fn a_command_past_a_limit_costs_one_error_result() {
     let project = project("{ type: bash_20250124, timeout: 3s, max_result_bytes: 1000 }", "");
     let results = play(&project, &[bash("yes"), bash("sleep 600 & sleep 600"), bash("yes | head -c 1000")]);
