@@ -10,7 +10,7 @@ mod weights;
 use serde_json::Value;
 
 pub use parts::Part;
-pub use prompt::Prompt;
+pub use prompt::{Prompt, callable_from_code};
 pub use weights::Weights;
 
 use crate::catalog::{PriceBook, Tokenizer};

@@ -292,8 +292,8 @@ fn is_code(caller: &Value) -> bool {
     string(caller).starts_with("code_execution")
 }
 
-/// The newer web tools run through code unless they are told otherwise.
-fn callable_from_code(tool: &Value) -> bool {
+/// Whether code in the container may call this entry of `tools`. The newer web tools allow it by default.
+pub fn callable_from_code(tool: &Value) -> bool {
     match tool["allowed_callers"].as_array() {
         Some(callers) => callers.iter().any(is_code),
         None => is_filtering_web_tool(string(&tool["type"])),

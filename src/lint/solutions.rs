@@ -1,0 +1,53 @@
+//! Runs each task's solution, and holds it to the task's own expectation.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Findings, Lint, Severity, Timings};
+use crate::grade::{Attempt, Grader};
+use crate::scenario::{Scenario, Task};
+use crate::tools::{Solved, Toolbox};
+use crate::trial::ToolCall;
+
+const RULE: &str = "failing-solution";
+
+/// Checks the solutions of these tasks, and notes how long their calls took. No write is run.
+pub async fn solutions(scenario: &Scenario, tasks: &[&Task], toolbox: &Arc<Toolbox>, timings: &mut Timings) -> Vec<Lint> {
+    let mut found = Findings::default();
+    for task in tasks {
+        let key = format!("{}.solution", task.key);
+        match toolbox.solve(task).await {
+            Ok(turns) => {
+                time(calls(&turns), timings);
+                grade(task, &turns, toolbox, &key, &mut found);
+            }
+            Err(mut problem) => {
+                problem.help.get_or_insert_with(|| "correct the script, which --simulate runs".to_owned());
+                found.add(Severity::Warning, RULE, &key, problem);
+            }
+        }
+    }
+    found.into_lints(scenario)
+}
+
+/// Keeps the longest time that each tool took.
+pub fn time<'a>(calls: impl Iterator<Item = &'a ToolCall>, timings: &mut Timings) {
+    for call in calls {
+        let longest = timings.entry(call.name.clone()).or_default();
+        *longest = Duration::from_micros(call.timing.duration_us).max(*longest);
+    }
+}
+
+fn calls(turns: &[Solved]) -> impl Iterator<Item = &ToolCall> {
+    turns.iter().flat_map(|turn| turn.batches.iter().flatten())
+}
+
+fn grade(task: &Task, turns: &[Solved], toolbox: &Toolbox, key: &str, found: &mut Findings) {
+    let (Some(grader), Some(last)) = (Grader::for_task(task, toolbox.redactor()), turns.last()) else { return };
+    let calls: Vec<_> = calls(turns).map(|call| (call.name.as_str(), &*call.input)).collect();
+    let attempt = Attempt { answer: &last.stdout, calls: &calls, params: &task.params, solution_output: Some(&last.stdout) };
+    if let Err(failure) = grader.grade(&attempt) {
+        let message = format!("the solution of task `{}` fails its own expectation: {}", task.id, failure.detail);
+        found.warn(RULE, key, message, "correct the solution or `expect`; one of them is wrong, or the data has changed");
+    }
+}

@@ -1,0 +1,58 @@
+//! Prompts and expectations that would not test what they seem to.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{Findings, Severity, tool_names};
+use crate::problem::Problem;
+use crate::scenario::{Expect, SCRIPT_TOOL, Scenario, Task, Tool};
+
+pub(super) fn check(scenario: &Scenario, tools: &[Tool], found: &mut Findings) {
+    let system = scenario.system.as_deref().unwrap_or_default();
+    unfilled(system, "system", found);
+    let (system, names) = (system.to_lowercase(), tool_names(scenario, tools));
+    for task in &scenario.tasks {
+        task.turns.iter().for_each(|turn| unfilled(turn, &format!("{}.prompt", task.key), found));
+        let Some(expect) = &task.expect else { continue };
+        given_away(task, expect, &system, found);
+        let Some(names) = &names else { continue };
+        for (field, rules) in [("calls", &expect.calls), ("no_calls", &expect.no_calls)] {
+            for name in rules.iter().map(|rule| rule.0.tool.as_str()).filter(|name| !names.contains(name) && *name != SCRIPT_TOOL) {
+                let problem = Problem::new(format!("`{field}` names `{name}`, which is not a tool")).help("remove it");
+                let key = format!("{}.expect.{field}", task.key);
+                found.add(Severity::Warning, "unknown-tool", &key, problem.suggest(name, names.iter().copied()));
+            }
+        }
+    }
+}
+
+fn unfilled(text: &str, key: &str, found: &mut Findings) {
+    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\{\{ *([\w -]+?) *\}\}").expect("it is valid"));
+    // Most texts have no braces, and then the expression is never compiled.
+    for placeholder in text.contains("{{").then(|| PLACEHOLDER.captures_iter(text)).into_iter().flatten() {
+        let message = format!("`{}` is not filled in, so the model would see the braces", &placeholder[0]);
+        found.warn("unfilled-placeholder", key, message, format!("add `{}` to `params`, or remove it", &placeholder[1]));
+    }
+}
+
+/// Warns if repeating the prompt would meet every expected word and number.
+fn given_away(task: &Task, expect: &Expect, system: &str, found: &mut Findings) {
+    let numbers = expect.number.iter().map(|number| number.value.0.as_str());
+    let wanted: Vec<&str> = expect.contains.iter().map(String::as_str).chain(numbers).collect();
+    let Some(first) = wanted.first() else { return };
+    let prompts = task.turns.join("\n").to_lowercase();
+    let is_given = |wanted: &&str| [&prompts, system].iter().any(|text| holds_whole(text, &wanted.to_lowercase()));
+    if wanted.iter().all(is_given) {
+        let message = format!("the prompt of task `{}` gives away the expected `{first}`, so a wrong answer can pass", task.id);
+        let fix = "expect something that only the tools can tell, or take it out of the prompt";
+        found.warn("answer-in-prompt", &format!("{}.expect", task.key), message, fix);
+    }
+}
+
+/// Whether a text holds these words other than as part of a longer word or number.
+fn holds_whole(text: &str, words: &str) -> bool {
+    text.match_indices(words).any(|(at, _)| {
+        !text[..at].ends_with(char::is_alphanumeric) && !text[at + words.len()..].starts_with(char::is_alphanumeric)
+    })
+}
