@@ -26,7 +26,7 @@ use crate::scenario::{Arm, Scenario, Tool};
 /// A file of tools or tasks can repeat one mistake thousands of times.
 const MOST_PER_RULE: usize = 5;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
     Error,
