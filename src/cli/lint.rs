@@ -11,7 +11,8 @@ use crate::catalog::PriceBook;
 use crate::fixture::Store;
 use crate::lint::{self, Lint, Severity, Timings};
 use crate::problem::{Problem, Result};
-use crate::scenario::{self, Effect, Scenario, Share, Task, ToolEntry};
+use crate::sandbox::function_names;
+use crate::scenario::{self, Effect, Scenario, Share, Tool, ToolEntry};
 use crate::secrets::Secrets;
 use crate::tools::{Access, Toolbox};
 use crate::trial::{Origin, Trial};
@@ -77,7 +78,8 @@ pub async fn run(args: Args) -> Result<Exit> {
         files.push((path, findings));
     }
 
-    let count = |severity| files.iter().flat_map(|(_, file)| &file.lints).filter(|lint| lint.severity == severity).count();
+    let count =
+        |severity| files.iter().flat_map(|(_, file)| &file.lints).filter(|lint| lint.severity == severity).count();
     let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
     let drifted = files.iter().any(|(_, file)| file.drifted);
     if args.json {
@@ -87,7 +89,13 @@ pub async fn run(args: Args) -> Result<Exit> {
         console::print_bytes(Secrets::from_env().scrub(&format!("{all:#}\n")).as_bytes());
     } else {
         let counted = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
-        let drift = if drifted { ", drift" } else if args.drift && errors == 0 { ", no drift" } else { "" };
+        let drift = if drifted {
+            ", drift"
+        } else if args.drift && errors == 0 {
+            ", no drift"
+        } else {
+            ""
+        };
         let (errors, warnings) = (counted(errors, "error"), counted(warnings, "warning"));
         console::print(&format!("{}: {errors}, {warnings}{drift}", counted(files.len(), "scenario")));
     }
@@ -116,9 +124,11 @@ async fn examine(path: &Path, args: &Args, book: &PriceBook, findings: &mut Find
     } else {
         Arc::clone(&offline)
     };
+    let functions = outside_reads(offline.tools());
+    let reads_outside = |script: &String| functions.iter().any(|function| script.contains(function));
     let with_solution = scenario.tasks.iter().filter(|task| !task.solutions.is_empty());
     let (tasks, skipped): (Vec<_>, Vec<_>) =
-        with_solution.partition(|task| connects || (is_listed && !reads_outside(task, &offline)));
+        with_solution.partition(|task| connects || (is_listed && !task.solutions.iter().any(reads_outside)));
     if !connects && !outside.is_empty() {
         let unlisted = if is_listed { "" } else { "the MCP tools' definitions and " };
         let note = format!(
@@ -133,11 +143,13 @@ async fn examine(path: &Path, args: &Args, book: &PriceBook, findings: &mut Find
     let mut timings = Timings::new();
     lint::time(trials.iter().filter(|trial| trial.origin == Origin::Live).flat_map(Trial::calls), &mut timings);
     let failing = lint::solutions(&scenario, &tasks, &toolbox, &mut timings).await;
-    findings.lints = [lint::check_closely(&scenario, toolbox.tools(), book, console::today(), &timings), failing].concat();
+    findings.lints =
+        [lint::check_closely(&scenario, toolbox.tools(), book, console::today(), &timings), failing].concat();
 
     if args.drift && trials.is_empty() {
         let problem = Problem::new(format!("{} holds no recording to compare with", store.folder().display()));
-        let problem = problem.in_file(path).help("make one with `callcost run --simulate --record`, or pass --fixtures DIR");
+        let problem =
+            problem.in_file(path).help("make one with `callcost run --simulate --record`, or pass --fixtures DIR");
         findings.lints.push(Lint { rule: "no-fixture", severity: Severity::Warning, problem });
         findings.drifted = true;
     } else if args.drift {
@@ -168,10 +180,11 @@ fn list(names: &[String]) -> String {
     }
 }
 
-/// Whether a solution names a read tool that only the user's systems can answer. A write has its stub.
-fn reads_outside(task: &Task, toolbox: &Toolbox) -> bool {
-    let mut outside = toolbox.tools().iter().filter(|tool| tool.effect == Effect::Read && !tool.source.is_pure());
-    outside.any(|tool| task.solutions.iter().any(|script| script.contains(&tool.definition.name.replace('-', "_"))))
+/// The Python names of the read tools that only the user's systems can answer. A write has its stub.
+fn outside_reads(tools: &[Tool]) -> Vec<String> {
+    let functions = function_names(&tools.iter().map(|tool| &tool.definition.name).collect::<Vec<_>>());
+    let is_outside = |tool: &Tool| tool.effect == Effect::Read && !tool.source.is_pure();
+    tools.iter().zip(functions).filter(|(tool, _)| is_outside(tool)).map(|(_, function)| function).collect()
 }
 
 #[derive(Serialize)]
@@ -191,6 +204,10 @@ impl<'a> FileJson<'a> {
                 "line": place.and_then(|place| place.line), "key": place.and_then(|place| place.key.as_ref()),
             })
         };
-        Self { path: path.display().to_string(), notes: &findings.notes, findings: findings.lints.iter().map(finding).collect() }
+        Self {
+            path: path.display().to_string(),
+            notes: &findings.notes,
+            findings: findings.lints.iter().map(finding).collect(),
+        }
     }
 }

@@ -52,7 +52,8 @@ fn called_from_container(tool: &Tool, timings: Option<&Timings>, found: &mut Fin
     let key = |field: &str| format!("{}.{field}", options.key);
     let or_direct = |fix: &str| format!("{fix}, or give the tool `caller: direct`");
     if crate::simulator::has_cycle(&tool.definition.input_schema) {
-        let message = format!("the schema of `{name}` has a circular `$ref`, which the API rejects on a tool that code calls");
+        let message =
+            format!("the schema of `{name}` has a circular `$ref`, which the API rejects on a tool that code calls");
         found.error("circular-schema", &key("input_schema"), message, or_direct("unroll it to a fixed depth"));
     }
     if tool.definition.strict == Some(true) {
@@ -60,7 +61,11 @@ fn called_from_container(tool: &Tool, timings: Option<&Timings>, found: &mut Fin
         found.error("strict", &key("strict"), message, or_direct("remove `strict`"));
     }
     let measured = timings.and_then(|timings| timings.get(name)).copied();
-    let signs = [("source", "took", measured), ("latency", "takes", options.latency), ("timeout", "may take", Some(options.timeout))];
+    let signs = [
+        ("source", "took", measured),
+        ("latency", "takes", options.latency),
+        ("timeout", "may take", Some(options.timeout)),
+    ];
     if let Some((field, verb, Some(time))) = signs.into_iter().find(|(.., time)| *time > Some(CONTAINER_WAITS)) {
         let message = format!(
             "`{name}` {verb} {} s, but the container waits about {} s for a result and then fails the script",
@@ -80,7 +85,8 @@ fn code_tool(sent: &Sent, found: &mut Findings) {
         found.warn("second-runtime", &declared.options.key, message, fix);
     }
     let names_old = |tool: &serde_json::Value| {
-        tool["type"] == OLD_CODE_TOOL || tool["allowed_callers"].as_array().is_some_and(|all| all.contains(&OLD_CODE_TOOL.into()))
+        tool["type"] == OLD_CODE_TOOL
+            || tool["allowed_callers"].as_array().is_some_and(|all| all.contains(&OLD_CODE_TOOL.into()))
     };
     if !sent.offered().iter().any(names_old) {
         return;
@@ -107,22 +113,37 @@ fn tool_choice(sent: &Sent, found: &mut Findings) {
     match (choice["type"].as_str(), name) {
         (Some("auto" | "none"), _) => return,
         (Some("any"), _) | (Some("tool"), Some(_)) => {}
-        _ => return reject(format!("{choice} is not a `tool_choice`"), "write auto, any, none or `{ type: tool, name: NAME }`"),
+        _ => {
+            return reject(
+                format!("{choice} is not a `tool_choice`"),
+                "write auto, any, none or `{ type: tool, name: NAME }`",
+            );
+        }
     }
     let named = name.map(|name| (name, sent.offered().iter().find(|tool| tool["name"] == name)));
-    let is_direct = |tool: &serde_json::Value| tool["allowed_callers"].as_array().is_some_and(|all| all.contains(&"direct".into()));
+    let is_direct =
+        |tool: &serde_json::Value| tool["allowed_callers"].as_array().is_some_and(|all| all.contains(&"direct".into()));
     match named {
         _ if sent.model.forced_tool_choice == Some(false) => {
-            reject(format!("{} rejects a forced `tool_choice`", sent.arm.model), "remove it, and ask for the tool in the prompt");
+            reject(
+                format!("{} rejects a forced `tool_choice`", sent.arm.model),
+                "remove it, and ask for the tool in the prompt",
+            );
         }
         _ if sent.request["thinking"]["type"] == "enabled" => {
             reject("the API rejects a forced `tool_choice` with a thinking budget".to_owned(), "remove one of the two");
         }
         Some((name, None)) if tool_names(sent.scenario, sent.tools).is_some() => {
-            reject(format!("`tool_choice` names `{name}`, which this arm does not offer"), "name one of the arm's tools");
+            reject(
+                format!("`tool_choice` names `{name}`, which this arm does not offer"),
+                "name one of the arm's tools",
+            );
         }
         Some((name, Some(tool))) if callable_from_code(tool) && !is_direct(tool) => {
-            reject(format!("`tool_choice` names `{name}`, which only code may call"), "remove it, or give the tool `caller: direct`");
+            reject(
+                format!("`tool_choice` names `{name}`, which only code may call"),
+                "remove it, or give the tool `caller: direct`",
+            );
         }
         _ => {
             let message = "a forced `tool_choice` goes with every request, so the model can never give its answer";

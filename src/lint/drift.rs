@@ -43,14 +43,20 @@ fn of_servers(tools: &[Tool]) -> IndexMap<&str, &Tool> {
 fn definitions(recorded: &[Tool], today: &[Tool], found: &mut Findings) {
     let (recorded, today) = (of_servers(recorded), of_servers(today));
     for (name, tool) in today.iter().chain(&recorded) {
-        let change = match (recorded.get(name).map(|tool| &tool.definition), today.get(name).map(|tool| &tool.definition)) {
-            (None, _) => "is new",
-            (_, None) => "is gone",
-            (Some(then), Some(now)) if then.input_schema != now.input_schema => "has another input schema",
-            (Some(then), Some(now)) if then != now => "has another description",
-            _ => continue,
-        };
-        found.warn("definition-drift", &tool.options.key, format!("since the recording, `{name}` {change}"), RECORD_AGAIN);
+        let change =
+            match (recorded.get(name).map(|tool| &tool.definition), today.get(name).map(|tool| &tool.definition)) {
+                (None, _) => "is new",
+                (_, None) => "is gone",
+                (Some(then), Some(now)) if then.input_schema != now.input_schema => "has another input schema",
+                (Some(then), Some(now)) if then != now => "has another description",
+                _ => continue,
+            };
+        found.warn(
+            "definition-drift",
+            &tool.options.key,
+            format!("since the recording, `{name}` {change}"),
+            RECORD_AGAIN,
+        );
     }
 }
 
@@ -69,7 +75,9 @@ impl Sizes {
         let message = match &self.error {
             Some(error) => format!("a recorded call of `{name}` now fails: {error}"),
             None if bytes_now.abs_diff(*bytes_then) as f64 > tolerance.0 * *bytes_then as f64 => {
-                format!("`{name}` now returns {bytes_now} bytes where the recording has {bytes_then} (calls repeated: {calls})")
+                format!(
+                    "`{name}` now returns {bytes_now} bytes where the recording has {bytes_then} (calls repeated: {calls})"
+                )
             }
             None => return,
         };
@@ -80,7 +88,8 @@ impl Sizes {
 /// Makes the recorded calls of read tools again. In their own order, earlier results explain later stand-ins.
 async fn repeat_reads<'a>(scenario: &Scenario, trials: &'a [Trial], toolbox: &Arc<Toolbox>) -> HashMap<&'a str, Sizes> {
     let is_repeatable = |tool: &&Tool| tool.effect == Effect::Read && !matches!(tool.source, Source::Recorded(_));
-    let reads: HashSet<&str> = toolbox.tools().iter().filter(is_repeatable).map(|tool| &*tool.definition.name).collect();
+    let reads: HashSet<&str> =
+        toolbox.tools().iter().filter(is_repeatable).map(|tool| &*tool.definition.name).collect();
     let was_answered = |call: &&ToolCall| call.answer.handling == Handling::Ran && !call.answer.is_error;
     let tasks: HashMap<_, _> = scenario.tasks.iter().map(|task| (&task.id, task)).collect();
     let redactor = toolbox.redactor();

@@ -55,11 +55,23 @@ pub fn check(scenario: &Scenario, tools: &[Tool], book: &PriceBook, today: Date)
 }
 
 /// The same checks for the `lint` command, which has timed the tools and can afford to count every token.
-pub fn check_closely(scenario: &Scenario, tools: &[Tool], book: &PriceBook, today: Date, timings: &Timings) -> Vec<Lint> {
+pub fn check_closely(
+    scenario: &Scenario,
+    tools: &[Tool],
+    book: &PriceBook,
+    today: Date,
+    timings: &Timings,
+) -> Vec<Lint> {
     check_with(scenario, tools, book, today, Some(timings))
 }
 
-fn check_with(scenario: &Scenario, tools: &[Tool], book: &PriceBook, today: Date, timings: Option<&Timings>) -> Vec<Lint> {
+fn check_with(
+    scenario: &Scenario,
+    tools: &[Tool],
+    book: &PriceBook,
+    today: Date,
+    timings: Option<&Timings>,
+) -> Vec<Lint> {
     let mut found = Findings::default();
     let unknown = Model::default();
     for arm in &scenario.arms {
@@ -108,7 +120,11 @@ impl Sent<'_> {
         let own = self.arm_key(field);
         // A key that the file lacks is placed at its parent, whose line does not name it.
         let line = self.scenario.problem(&own, "").place.and_then(|place| place.excerpt).unwrap_or_default();
-        if line.contains(&format!("{field}:")) || line.contains(&format!("{field}\":")) { own } else { field.to_owned() }
+        if line.contains(&format!("{field}:")) || line.contains(&format!("{field}\":")) {
+            own
+        } else {
+            field.to_owned()
+        }
     }
 }
 

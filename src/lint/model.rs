@@ -27,7 +27,12 @@ fn availability(sent: &Sent, today: Date, found: &mut Findings) {
     let (id, key) = (&sent.arm.model, || sent.setting_key("model"));
     if sent.book.model(id).is_none() {
         let message = format!("the price book has no {id}, so its cost and its abilities are unknown");
-        found.warn("unknown-model", &key(), message, format!("see `callcost prices` for the ids, or {}", how_to_add(id)));
+        found.warn(
+            "unknown-model",
+            &key(),
+            message,
+            format!("see `callcost prices` for the ids, or {}", how_to_add(id)),
+        );
     }
     let retirement = match sent.model.retires {
         _ if sent.model.retired == Some(true) => Some(format!("{id} is retired, so a live run will fail")),
@@ -77,10 +82,14 @@ fn thinking(sent: &Sent, found: &mut Findings) {
         (Some(kind), Some(accepted)) if accepted.iter().all(|accepted| accepted != kind) => {
             (format!("{id} rejects thinking of type `{kind}`"), choose("thinking", accepted))
         }
-        (Some("enabled"), _) if !thinking["budget_tokens"].as_u64().is_some_and(|budget| budgets.contains(&budget)) => (
-            format!("a thinking budget must be at least {LEAST_THINKING_BUDGET} and below `max_tokens` ({max_tokens})"),
-            "give such a budget, as in `thinking: 4000`, or raise `max_tokens`".to_owned(),
-        ),
+        (Some("enabled"), _) if !thinking["budget_tokens"].as_u64().is_some_and(|budget| budgets.contains(&budget)) => {
+            (
+                format!(
+                    "a thinking budget must be at least {LEAST_THINKING_BUDGET} and below `max_tokens` ({max_tokens})"
+                ),
+                "give such a budget, as in `thinking: 4000`, or raise `max_tokens`".to_owned(),
+            )
+        }
         (Some(kind @ ("disabled" | "between_tools")), _)
             if THINK_AT_TOP_EFFORT.contains(&sent.book.name(id))
                 && matches!(sent.arm.effort.as_deref(), Some("xhigh" | "max")) =>

@@ -22,14 +22,17 @@ pub(super) fn check(sent: &Sent, count: bool, found: &mut Findings) {
         false => from_bytes(bytes),
     };
     if definitions > MOST_DEFINITION_TOKENS && sent.scenario.arms.iter().all(|arm| arm.tool_search.is_none()) {
-        let message = format!("the tool definitions add over {MOST_DEFINITION_TOKENS} tokens to every pass, and no arm has tool search");
+        let message = format!(
+            "the tool definitions add over {MOST_DEFINITION_TOKENS} tokens to every pass, and no arm has tool search"
+        );
         let fix = "add an arm such as `search: { mode: direct, tool_search: bm25 }`";
         found.warn("large-definitions", "tools", message, fix);
     }
 
     let Some(least) = sent.model.min_cache_prefix.filter(|_| sent.arm.cache != Cache::None) else { return };
     // A warm arm shares what comes before the messages. A cold one first caches its opening prompt.
-    let prompts = sent.scenario.tasks.iter().filter_map(|task| task.turns.first()).filter(|_| sent.arm.cache == Cache::Cold);
+    let prompts =
+        sent.scenario.tasks.iter().filter_map(|task| task.turns.first()).filter(|_| sent.arm.cache == Cache::Cold);
     let prompt = prompts.max_by_key(|prompt| prompt.len()).map_or("", String::as_str);
     let prefix = if count {
         let mut request = sent.request.clone();

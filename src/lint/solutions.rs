@@ -12,7 +12,12 @@ use crate::trial::ToolCall;
 const RULE: &str = "failing-solution";
 
 /// Checks the solutions of these tasks, and notes how long their calls took. No write is run.
-pub async fn solutions(scenario: &Scenario, tasks: &[&Task], toolbox: &Arc<Toolbox>, timings: &mut Timings) -> Vec<Lint> {
+pub async fn solutions(
+    scenario: &Scenario,
+    tasks: &[&Task],
+    toolbox: &Arc<Toolbox>,
+    timings: &mut Timings,
+) -> Vec<Lint> {
     let mut found = Findings::default();
     for task in tasks {
         let key = format!("{}.solution", task.key);
@@ -45,9 +50,15 @@ fn calls(turns: &[Solved]) -> impl Iterator<Item = &ToolCall> {
 fn grade(task: &Task, turns: &[Solved], toolbox: &Toolbox, key: &str, found: &mut Findings) {
     let (Some(grader), Some(last)) = (Grader::for_task(task, toolbox.redactor()), turns.last()) else { return };
     let calls: Vec<_> = calls(turns).map(|call| (call.name.as_str(), &*call.input)).collect();
-    let attempt = Attempt { answer: &last.stdout, calls: &calls, params: &task.params, solution_output: Some(&last.stdout) };
+    let attempt =
+        Attempt { answer: &last.stdout, calls: &calls, params: &task.params, solution_output: Some(&last.stdout) };
     if let Err(failure) = grader.grade(&attempt) {
         let message = format!("the solution of task `{}` fails its own expectation: {}", task.id, failure.detail);
-        found.warn(RULE, key, message, "correct the solution or `expect`; one of them is wrong, or the data has changed");
+        found.warn(
+            RULE,
+            key,
+            message,
+            "correct the solution or `expect`; one of them is wrong, or the data has changed",
+        );
     }
 }

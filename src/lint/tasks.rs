@@ -18,7 +18,11 @@ pub(super) fn check(scenario: &Scenario, tools: &[Tool], found: &mut Findings) {
         given_away(task, expect, &system, found);
         let Some(names) = &names else { continue };
         for (field, rules) in [("calls", &expect.calls), ("no_calls", &expect.no_calls)] {
-            for name in rules.iter().map(|rule| rule.0.tool.as_str()).filter(|name| !names.contains(name) && *name != SCRIPT_TOOL) {
+            for name in rules
+                .iter()
+                .map(|rule| rule.0.tool.as_str())
+                .filter(|name| !names.contains(name) && *name != SCRIPT_TOOL)
+            {
                 let problem = Problem::new(format!("`{field}` names `{name}`, which is not a tool")).help("remove it");
                 let key = format!("{}.expect.{field}", task.key);
                 found.add(Severity::Warning, "unknown-tool", &key, problem.suggest(name, names.iter().copied()));
@@ -32,7 +36,12 @@ fn unfilled(text: &str, key: &str, found: &mut Findings) {
     // Most texts have no braces, and then the expression is never compiled.
     for placeholder in text.contains("{{").then(|| PLACEHOLDER.captures_iter(text)).into_iter().flatten() {
         let message = format!("`{}` is not filled in, so the model would see the braces", &placeholder[0]);
-        found.warn("unfilled-placeholder", key, message, format!("add `{}` to `params`, or remove it", &placeholder[1]));
+        found.warn(
+            "unfilled-placeholder",
+            key,
+            message,
+            format!("add `{}` to `params`, or remove it", &placeholder[1]),
+        );
     }
 }
 
@@ -44,7 +53,8 @@ fn given_away(task: &Task, expect: &Expect, system: &str, found: &mut Findings) 
     let prompts = task.turns.join("\n").to_lowercase();
     let is_given = |wanted: &&str| [&prompts, system].iter().any(|text| holds_whole(text, &wanted.to_lowercase()));
     if wanted.iter().all(is_given) {
-        let message = format!("the prompt of task `{}` gives away the expected `{first}`, so a wrong answer can pass", task.id);
+        let message =
+            format!("the prompt of task `{}` gives away the expected `{first}`, so a wrong answer can pass", task.id);
         let fix = "expect something that only the tools can tell, or take it out of the prompt";
         found.warn("answer-in-prompt", &format!("{}.expect", task.key), message, fix);
     }

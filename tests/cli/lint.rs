@@ -61,7 +61,8 @@ fn tree() -> Value {
 }
 
 fn many_tools(count: usize, strict: Option<bool>) -> Vec<Value> {
-    let description = format!("Returns a JSON object {{units}}. {}", "It looks one item up in the warehouse. ".repeat(20));
+    let description =
+        format!("Returns a JSON object {{units}}. {}", "It looks one item up in the warehouse. ".repeat(20));
     let tool = |index| json!({ "name": format!("t{index}"), "description": description, "strict": strict, "source": { "text": "1" } });
     (0..count).map(tool).collect()
 }
@@ -128,7 +129,10 @@ fn a_finding_is_printed_with_its_line_fix_and_rule() {
     let project = project(json!({ "max_tokens": 200_000 }));
     project.write("scenarios/broken.yaml", "modle: x");
     let outcome = project.run("lint scenarios").exits(2).says("unknown key `modle`").says("\"max_tokens\": 200000");
-    outcome.says("help: set `max_tokens` to 128000 or less").says("rule: max-tokens").says("2 scenarios: 2 errors, 0 warnings");
+    outcome
+        .says("help: set `max_tokens` to 128000 or less")
+        .says("rule: max-tokens")
+        .says("2 scenarios: 2 errors, 0 warnings");
 }
 
 #[test]
@@ -146,7 +150,10 @@ fn prices_can_describe_a_new_model() {
 
 #[test]
 fn a_run_stops_at_an_error() {
-    project(json!({ "model": "claude-haiku-4-5" })).run("run scenarios --simulate").exits(2).says("no programmatic tool calling");
+    project(json!({ "model": "claude-haiku-4-5" }))
+        .run("run scenarios --simulate")
+        .exits(2)
+        .says("no programmatic tool calling");
 }
 
 /// A read tool that returns `stock.txt`, and a write tool. Both leave a trace when they run.
@@ -166,7 +173,11 @@ fn with_commands() -> Project {
 fn the_users_systems_are_reached_only_on_request_and_never_written() {
     let project = with_commands();
     project.write("scenarios/stock.txt", "{\"units\":40}");
-    project.run("lint scenarios").exits(0).says("not starting or calling `stock`, `order`").says("skipped 1 of 1 solutions");
+    project
+        .run("lint scenarios")
+        .exits(0)
+        .says("not starting or calling `stock`, `order`")
+        .says("skipped 1 of 1 solutions");
     assert!(!project.path("scenarios/read").exists());
     assert_eq!(findings(&project, "--connect", 0), ["warning failing-solution at tasks[0].solution"]);
     assert!(project.path("scenarios/read").exists() && !project.path("scenarios/written").exists());
@@ -205,9 +216,7 @@ done
 fn changed_mcp_definitions_are_drift() {
     let project = project(json!({ "more_tools": [{ "mcp": { "command": ["sh", "server.sh"] } }] }));
     let list = |tools: &[(&str, &str)]| {
-        let tool = |(name, keys): &(&str, &str)| {
-            json!({ "name": name, "description": format!("Returns a JSON object {{{keys}}}."), "inputSchema": { "type": "object" } })
-        };
+        let tool = |(name, keys): &(&str, &str)| json!({ "name": name, "description": format!("Returns a JSON object {{{keys}}}."), "inputSchema": { "type": "object" } });
         project.write("scenarios/tools.json", tools.iter().map(tool).collect::<Value>().to_string());
     };
     project.write("scenarios/server.sh", SERVER);

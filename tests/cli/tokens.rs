@@ -22,7 +22,8 @@ fn with_messages(model: &str, messages: Value) -> u64 {
 }
 
 fn tool(fields: Value) -> Value {
-    let mut tool = json!({ "name": "stock", "description": "Units in a bin. ".repeat(50), "input_schema": { "type": "object" } });
+    let mut tool =
+        json!({ "name": "stock", "description": "Units in a bin. ".repeat(50), "input_schema": { "type": "object" } });
     tool.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
     tool
 }
@@ -62,7 +63,8 @@ fn calls_from_code_and_their_results_are_free() {
 fn a_deferred_tool_counts_once_it_is_found() {
     let found = |name: &str| {
         let references = json!({ "tool_references": [{ "type": "tool_reference", "tool_name": name }] });
-        let messages = json!([{ "role": "assistant", "content": [{ "type": "tool_search_tool_result", "content": references }] }]);
+        let messages =
+            json!([{ "role": "assistant", "content": [{ "type": "tool_search_tool_result", "content": references }] }]);
         count(&json!({ "model": NEW, "tools": [tool(json!({ "defer_loading": true }))], "messages": messages }))
     };
     let definition = tokens::definition(Tokenizer::From47, &tool(json!({})), false);
@@ -91,11 +93,35 @@ fn an_image_counts_by_its_pixels_up_to_a_limit() {
 
 fn odd_json() -> impl Strategy<Value = Value> {
     const WORDS: &[&str] = &[
-        "messages", "content", "tools", "type", "role", "user", "system", "source", "data", "input", "id", "caller",
-        "text", "image", "document", "thinking", "tool_use", "tool_result", "compaction", "allowed_callers", "",
+        "messages",
+        "content",
+        "tools",
+        "type",
+        "role",
+        "user",
+        "system",
+        "source",
+        "data",
+        "input",
+        "id",
+        "caller",
+        "text",
+        "image",
+        "document",
+        "thinking",
+        "tool_use",
+        "tool_result",
+        "compaction",
+        "allowed_callers",
+        "",
     ];
     let word = || proptest::sample::select(WORDS);
-    let leaf = prop_oneof![Just(Value::Null), any::<f64>().prop_map(Value::from), word().prop_map(Value::from), ".*".prop_map(Value::from)];
+    let leaf = prop_oneof![
+        Just(Value::Null),
+        any::<f64>().prop_map(Value::from),
+        word().prop_map(Value::from),
+        ".*".prop_map(Value::from)
+    ];
     leaf.prop_recursive(5, 80, 6, move |inner| {
         let object = prop::collection::vec((word(), inner.clone()), 0..6).prop_map(Value::from_iter);
         prop_oneof![prop::collection::vec(inner, 0..4).prop_map(Value::from), object]
@@ -121,10 +147,13 @@ proptest! {
 
 /// Ten times the text is ten times the tokens, in shapes that a tokenizer cannot cut at spaces.
 fn counts_in_proportion_without_spaces(bytes: usize) {
-    for alphabet in ["a", "abcdefghijklmnop", "aB3+/xYz", "0123456789", "{}[]\":,", "=", "\n", "客户重置密码", "привет", "😀👍"] {
+    for alphabet in
+        ["a", "abcdefghijklmnop", "aB3+/xYz", "0123456789", "{}[]\":,", "=", "\n", "客户重置密码", "привет", "😀👍"]
+    {
         let (alphabet, mut random): (Vec<char>, _) = (alphabet.chars().collect(), fastrand::Rng::with_seed(1));
         let mut tokens = |bytes: usize| {
-            let text: String = (0..bytes / alphabet[0].len_utf8()).map(|_| alphabet[random.usize(..alphabet.len())]).collect();
+            let text: String =
+                (0..bytes / alphabet[0].len_utf8()).map(|_| alphabet[random.usize(..alphabet.len())]).collect();
             tokens::text(Tokenizer::From47, &text) as f64
         };
         let ratio = tokens(bytes) / tokens(bytes / 10);
@@ -151,7 +180,8 @@ fn lines(name: &str) -> Vec<Value> {
 /// Each pair is an estimate and the true count.
 #[track_caller]
 fn assert_close(pairs: impl Iterator<Item = (u64, u64)>, most_median: f64, most_p90: f64) {
-    let mut errors: Vec<f64> = pairs.map(|(estimate, actual)| estimate.abs_diff(actual) as f64 / actual as f64).collect();
+    let mut errors: Vec<f64> =
+        pairs.map(|(estimate, actual)| estimate.abs_diff(actual) as f64 / actual as f64).collect();
     errors.sort_by(f64::total_cmp);
     assert!(errors.len() > 100);
     let (median, p90) = (errors[errors.len() / 2], errors[errors.len() * 9 / 10]);
@@ -167,7 +197,9 @@ fn assert_close(pairs: impl Iterator<Item = (u64, u64)>, most_median: f64, most_
 fn texts_are_close_to_their_reference_counts() {
     let samples = lines("token-samples.jsonl");
     for (tokenizer, field) in [(Tokenizer::To46, "tokens_to_4_6"), (Tokenizer::From47, "tokens_from_4_7")] {
-        let pair = |sample: &Value| (tokens::text(tokenizer, sample["text"].as_str().unwrap()), sample[field].as_u64().unwrap());
+        let pair = |sample: &Value| {
+            (tokens::text(tokenizer, sample["text"].as_str().unwrap()), sample[field].as_u64().unwrap())
+        };
         assert_close(samples.iter().map(pair), 0.025, 0.06);
     }
 }
@@ -177,7 +209,8 @@ fn texts_are_close_to_their_reference_counts() {
 fn requests_are_close_to_their_recorded_usage() {
     let (book, exchanges) = (PriceBook::built_in(), lines("traffic/exchanges.jsonl"));
     let mut seen = std::collections::HashSet::new();
-    let is_usable = |one: &&Value| one["passes"] == 1 && one["request"].is_object() && seen.insert(one["request"].to_string());
+    let is_usable =
+        |one: &&Value| one["passes"] == 1 && one["request"].is_object() && seen.insert(one["request"].to_string());
     let usable: Vec<&Value> = exchanges.iter().filter(is_usable).collect();
     for tokenizer in [Tokenizer::To46, Tokenizer::From47] {
         let own = usable.iter().filter(|one| book.tokenizer(one["request"]["model"].as_str().unwrap()) == tokenizer);
