@@ -23,7 +23,7 @@ pub(super) fn check(sent: &Sent, timings: Option<&Timings>, found: &mut Findings
             called_from_container(tool, timings, found);
         }
         if !crate::tools::output_documented(tool) {
-            let message = format!("the description of `{}` does not say what it returns", tool.definition.name);
+            let message = format!("the description of `{}` does not spell out what it returns", tool.definition.name);
             let fix = "a model spends extra scripts on finding that out; name the format and the keys, as in \
                        \"Returns a JSON list of {id, amount}\", or set `output_documented: true`";
             found.warn("undocumented-output", &format!("{}.description", tool.options.key), message, fix);
@@ -173,6 +173,10 @@ fn caller_choices(sent: &Sent, found: &mut Findings) {
     let all_direct = !sent.tools.is_empty() && sent.tools.iter().all(|tool| !callers(sent, tool).code());
     if arm.mode != Mode::Direct && all_direct && names.is_some() && !sent.is_programmatic() {
         let message = format!("no tool of arm `{}` can be called from code, so it does not test its mode", arm.name);
-        found.warn("nothing-from-code", &sent.arm_key("mode"), message, "give at least one tool `caller: code`");
+        let key = match arm.callers.is_empty() {
+            true => format!("{}.caller", sent.tools[0].options.key),
+            false => sent.arm_key("callers"),
+        };
+        found.warn("nothing-from-code", &key, message, "give at least one tool `caller: code`");
     }
 }

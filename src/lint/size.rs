@@ -49,6 +49,6 @@ pub(super) fn check(sent: &Sent, count: bool, found: &mut Findings) {
             sent.arm.name, sent.arm.model
         );
         let fix = "use the real system prompt and tools if production's are longer, or set `cache: none`";
-        found.warn("short-prefix", &sent.setting_key("cache"), message, fix);
+        found.warn("short-prefix", &sent.setting_key("model"), message, fix);
     }
 }

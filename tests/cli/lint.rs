@@ -110,10 +110,10 @@ cases! {
     large_definitions: { "more_tools": many_tools(60, None) } => ["warning large-definitions at tools"],
     large_definitions_with_a_search_arm:
         { "more_tools": many_tools(60, None), "arms": { "direct": {}, "search": { "mode": "direct", "tool_search": "bm25" } } } => [],
-    a_prefix_too_short_to_cache: { "cache": "warm" } => ["warning short-prefix at cache"],
+    a_prefix_too_short_to_cache: { "cache": "warm" } => ["warning short-prefix at model"],
     a_prefix_long_enough: { "cache": "warm", "system": "Answer from the records alone. ".repeat(50) } => [],
     mixed_callers: { "arms": { "mixed": {} } } => ["warning mixed-callers at arms.mixed.mode"],
-    nothing_called_from_code: { "tool": { "caller": "direct" } } => ["warning nothing-from-code at arms.programmatic.mode"],
+    nothing_called_from_code: { "tool": { "caller": "direct" } } => ["warning nothing-from-code at tools[0].caller"],
     a_callers_pattern_that_matches_nothing:
         { "arms": code_arm("callers", json!({ "stok": "direct" })) } => ["warning unknown-tool at arms.code.callers.stok"],
     an_expected_call_of_no_tool: { "task": { "expect": { "no_calls": ["refund"] } } } => ["warning unknown-tool at tasks[0].expect.no_calls"],

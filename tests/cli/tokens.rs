@@ -209,8 +209,11 @@ fn texts_are_close_to_their_reference_counts() {
 fn requests_are_close_to_their_recorded_usage() {
     let (book, exchanges) = (PriceBook::built_in(), lines("traffic/exchanges.jsonl"));
     let mut seen = std::collections::HashSet::new();
-    let is_usable =
-        |one: &&Value| one["passes"] == 1 && one["request"].is_object() && seen.insert(one["request"].to_string());
+    // The size of a linked image or document is only guessed; docs/tokens.md gives that error.
+    let is_usable = |one: &&Value| {
+        let request = one["request"].to_string();
+        one["passes"] == 1 && one["request"].is_object() && !request.contains(r#""type":"url""#) && seen.insert(request)
+    };
     let usable: Vec<&Value> = exchanges.iter().filter(is_usable).collect();
     for tokenizer in [Tokenizer::To46, Tokenizer::From47] {
         let own = usable.iter().filter(|one| book.tokenizer(one["request"]["model"].as_str().unwrap()) == tokenizer);
