@@ -9,6 +9,9 @@ use crate::problem::{Problem, Result};
 /// One mebibyte.
 pub const MIB: u64 = 1 << 20;
 
+/// Starts the name of a file that is still being written.
+pub const DRAFT_PREFIX: &str = ".draft";
+
 /// Reads a file of at most `limit` bytes.
 pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let unreadable = |error| Problem::io("read", path, error);
@@ -50,7 +53,7 @@ fn replace(path: &Path, bytes: &[u8], flush: fn(&File) -> std::io::Result<()>) -
     let attempt = || {
         fs::create_dir_all(folder)?;
         // `create_new` keeps the user's umask, where a plain temporary file would be private.
-        let mut draft = tempfile::Builder::new().prefix(".draft").make_in(folder, |name| File::create_new(name))?;
+        let mut draft = tempfile::Builder::new().prefix(DRAFT_PREFIX).make_in(folder, |name| File::create_new(name))?;
         draft.write_all(bytes)?;
         flush(draft.as_file())?;
         draft.persist(path).map(drop).map_err(|failed| failed.error)

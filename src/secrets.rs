@@ -8,6 +8,9 @@ use regex::Regex;
 const STAND_IN: &str = "[secret]";
 /// Shorter values are placeholders such as `unused`, and would match ordinary words.
 const SHORTEST_SECRET: usize = 8;
+const PLAIN_HEADERS: [&str; 4] = ["accept", "anthropic-beta", "content-type", "user-agent"];
+/// A gateway may set a new cookie with every response, and only the recent ones are worth searching for.
+const MOST_SECRETS: usize = 256;
 
 /// Whether an environment variable belongs to the API client, so that no child process may see it.
 pub fn is_api_variable(name: &str) -> bool {
@@ -50,18 +53,24 @@ impl Secrets {
             if !self.values.iter().any(|known| known == form) {
                 self.values.push(form.to_owned());
             }
+            if self.values.len() > MOST_SECRETS {
+                self.values.remove(MOST_SECRETS / 2);
+            }
         }
     }
 
-    /// Adds a header's value, and its parts, if the header's name says that it is a secret.
+    /// Adds the credential in a header, if its name says that it holds one or its value is long enough to be one.
     pub fn add_header(&mut self, name: &str, value: &str) {
         let name = name.to_ascii_lowercase();
+        let is_named =
+            ["auth", "key", "token", "secret", "organization", "workspace"].iter().any(|word| name.contains(word));
         if name.contains("cookie") {
-            value.split(';').next().and_then(|pair| pair.split_once('=')).inspect(|(_, value)| self.add(value));
-        }
-        if ["auth", "key", "token", "secret", "cookie", "organization", "workspace"].iter().any(|w| name.contains(w)) {
+            // What follows a new cookie's first pair is its attributes.
+            let pairs = value.split(';').take(if name == "set-cookie" { 1 } else { usize::MAX });
+            pairs.filter_map(|pair| pair.split_once('=')).for_each(|(_, value)| self.add(value));
+        } else if is_named || (value.trim().len() >= 2 * SHORTEST_SECRET && !PLAIN_HEADERS.contains(&name.trim())) {
             self.add(value);
-            value.split_whitespace().skip(1).for_each(|credential| self.add(credential));
+            value.split_whitespace().skip(1).filter(|_| is_named).for_each(|credential| self.add(credential));
         }
     }
 

@@ -64,10 +64,6 @@ impl Failure {
     }
 
     pub(super) fn of_status(status: StatusCode, headers: &HeaderMap, body: &[u8], secrets: &Secrets) -> Self {
-        let mut secrets = secrets.clone();
-        for (name, value) in headers.iter().filter(|(name, _)| !name.as_str().contains("ratelimit")) {
-            secrets.add_header(name.as_str(), value.to_str().unwrap_or_default());
-        }
         let mut error = ApiError::from_body(body);
         error.message = clip(secrets.scrub_error(&error.message).trim(), 400);
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok());

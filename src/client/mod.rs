@@ -6,6 +6,7 @@ mod files;
 mod loopback;
 mod pace;
 
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
@@ -48,6 +49,8 @@ pub struct Client {
     http: reqwest::Client,
     endpoint: Endpoint,
     pace: pace::Pace,
+    /// The endpoint's secrets, and the organisation id and cookies that responses have shown.
+    secrets: Mutex<Secrets>,
 }
 
 /// Where one trial's requests go.
@@ -68,11 +71,12 @@ pub struct Received {
 
 impl Client {
     pub fn new(endpoint: Endpoint) -> Result<Self> {
-        Ok(Self { http: http_client(endpoint.base.as_str())?, endpoint, pace: pace::Pace::default() })
+        let secrets = Mutex::new(endpoint.secrets.clone());
+        Ok(Self { http: http_client(endpoint.base.as_str())?, endpoint, pace: pace::Pace::default(), secrets })
     }
 
-    pub fn secrets(&self) -> &Secrets {
-        &self.endpoint.secrets
+    pub fn secrets(&self) -> MutexGuard<'_, Secrets> {
+        self.secrets.lock().expect("no holder panics")
     }
 
     /// A route to the Messages endpoint under `prefix`, which is empty for the real API.
@@ -101,12 +105,12 @@ impl Client {
             // Some gateways answer a streamed request with the whole message.
             let body = self.read(response, LARGEST_RESPONSE).await?;
             let message =
-                serde_json::from_slice(&body).map_err(|error| Failure::of_stream(error.into(), self.secrets()))?;
+                serde_json::from_slice(&body).map_err(|error| Failure::of_stream(error.into(), &self.secrets()))?;
             return Ok(Received { message, started, first_token: started.elapsed(), duration: started.elapsed() });
         }
         let (mut splitter, mut fold) = (EventSplitter::default(), Fold::default());
         let (mut first_token, mut size) = (None, 0);
-        let broken = |error| Failure::of_stream(error, self.secrets());
+        let broken = |error| Failure::of_stream(error, &self.secrets());
         loop {
             let chunk = match self.chunk(&mut response, &mut size, LARGEST_RESPONSE).await {
                 Ok(Some(chunk)) => chunk,
@@ -144,14 +148,18 @@ impl Client {
     /// Sends a request, and gives its response if that is a success.
     async fn open(&self, request: RequestBuilder, model: &str) -> Result<Response, Failure> {
         let sent = tokio::time::timeout(self.endpoint.stall, request.send()).await.map_err(|_| self.stalled())?;
-        let response = sent.map_err(|error| Failure::of_transport(error, self.secrets()))?;
+        let response = sent.map_err(|error| Failure::of_transport(error, &self.secrets()))?;
         self.pace.observe(model, response.headers());
+        for name in ["anthropic-organization-id", "set-cookie"] {
+            let values = response.headers().get_all(name).iter().filter_map(|value| value.to_str().ok());
+            values.for_each(|value| self.secrets().add_header(name, value));
+        }
         if response.status().is_success() {
             return Ok(response);
         }
         let (status, headers) = (response.status(), response.headers().clone());
         let body = self.read(response, MIB).await.unwrap_or_default();
-        Err(Failure::of_status(status, &headers, &body, self.secrets()))
+        Err(Failure::of_status(status, &headers, &body, &self.secrets()))
     }
 
     async fn read(&self, mut response: Response, limit: u64) -> Result<Vec<u8>, Failure> {
@@ -169,7 +177,7 @@ impl Client {
         limit: u64,
     ) -> Result<Option<bytes::Bytes>, Failure> {
         let next = tokio::time::timeout(self.endpoint.stall, response.chunk()).await.map_err(|_| self.stalled())?;
-        let chunk = next.map_err(|error| Failure::of_transport(error, self.secrets()))?;
+        let chunk = next.map_err(|error| Failure::of_transport(error, &self.secrets()))?;
         *size += chunk.as_ref().map_or(0, |chunk| chunk.len() as u64);
         if *size > limit {
             let reason = format!("the response passed the limit of {} MiB", limit / MIB);

@@ -40,7 +40,7 @@ pub(super) async fn play(purse: Purse<'_, '_>, trial: &mut Trial) -> (Decimal, R
     };
     tidy_up(rig, client, trial, outcome.is_ok()).await;
     fixture::sanitise(trial, rig.toolbox.secrets());
-    fixture::sanitise(trial, client.secrets());
+    fixture::sanitise(trial, &client.secrets());
 
     // Container time past the minimum is known only now.
     let charged = *backend.charged.lock().expect("no holder panics");

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::{Event, Experiment, Point};
 use crate::client::Client;
-use crate::lint::{self, Severity};
-use crate::problem::Result;
+use crate::lint::{self, Lint, Severity};
+use crate::problem::{Problem, Result};
 use crate::runner::{self, Backend, Stage, Stop, request};
 use crate::scenario::{Arm, Cache, Scenario, Task};
 use crate::tools::{Access, Toolbox};
@@ -40,7 +40,12 @@ impl<'a> Rig<'a> {
         for lint in lint::check(scenario, toolbox.tools(), &experiment.book, trial::today()) {
             match lint.severity {
                 Severity::Error => return Err(lint.problem),
-                Severity::Warning => (experiment.on_event)(Event::Warning(lint)),
+                Severity::Warning if experiment.transcripts => (experiment.on_event)(Event::Warning(lint)),
+                // Its message and its excerpt could quote a prompt.
+                Severity::Warning => {
+                    let problem = Problem::new(format!("`callcost lint` has a warning: {}", lint.rule));
+                    (experiment.on_event)(Event::Warning(Lint { problem: problem.in_file(scenario.path()), ..lint }));
+                }
             }
         }
         let text = |settings: &Value| Text::from(&*toolbox.secrets().scrub(&settings.to_string()));
