@@ -8,7 +8,6 @@ use regex::Regex;
 const STAND_IN: &str = "[secret]";
 /// Shorter values are placeholders such as `unused`, and would match ordinary words.
 const SHORTEST_SECRET: usize = 8;
-const PLAIN_HEADERS: [&str; 4] = ["accept", "anthropic-beta", "content-type", "user-agent"];
 /// A gateway may set a new cookie with every response, and only the recent ones are worth searching for.
 const MOST_SECRETS: usize = 256;
 
@@ -31,7 +30,17 @@ impl Secrets {
             let (name, value) = (name.to_string_lossy().to_ascii_uppercase(), value.to_string_lossy());
             if name == "ANTHROPIC_CUSTOM_HEADERS" {
                 let headers = value.lines().filter_map(|line| line.split_once(':'));
-                headers.for_each(|(name, value)| secrets.add_header(name, value));
+                for (name, value) in headers.filter(|(name, _)| !name.trim().eq_ignore_ascii_case("anthropic-beta")) {
+                    // A gateway's credential can have any name.
+                    secrets.add_header(
+                        if value.len() > 2 * SHORTEST_SECRET && !name.eq_ignore_ascii_case("cookie") {
+                            "key"
+                        } else {
+                            name
+                        },
+                        value,
+                    );
+                }
             } else if ["_KEY", "_TOKEN", "_SECRET", "_PASSWORD"].iter().any(|end| name.ends_with(end)) {
                 // `SORT_KEY=customer` names no credential, and hiding that word would change results.
                 if is_api_variable(&name) || value.len() >= 2 * SHORTEST_SECRET {
@@ -59,18 +68,17 @@ impl Secrets {
         }
     }
 
-    /// Adds the credential in a header, if its name says that it holds one or its value is long enough to be one.
+    /// Adds the credential in a header, if its name says that it holds one.
     pub fn add_header(&mut self, name: &str, value: &str) {
         let name = name.to_ascii_lowercase();
-        let is_named =
-            ["auth", "key", "token", "secret", "organization", "workspace"].iter().any(|word| name.contains(word));
         if name.contains("cookie") {
             // What follows a new cookie's first pair is its attributes.
             let pairs = value.split(';').take(if name == "set-cookie" { 1 } else { usize::MAX });
             pairs.filter_map(|pair| pair.split_once('=')).for_each(|(_, value)| self.add(value));
-        } else if is_named || (value.trim().len() >= 2 * SHORTEST_SECRET && !PLAIN_HEADERS.contains(&name.trim())) {
+        } else if ["auth", "key", "token", "secret", "organization", "workspace"].iter().any(|word| name.contains(word))
+        {
             self.add(value);
-            value.split_whitespace().skip(1).filter(|_| is_named).for_each(|credential| self.add(credential));
+            value.split_whitespace().skip(1).for_each(|credential| self.add(credential));
         }
     }
 

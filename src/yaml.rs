@@ -38,8 +38,12 @@ impl Document {
         let options = serde_saphyr::options! {
             strict_booleans: true,
             leading_zero_numbers_as_strings: true,
+            coerce_quoted_scalars: true,
             with_snippet: false,
         };
+        if self.text.trim().is_empty() {
+            return Err(Problem::new("the file is empty").in_file(&self.path));
+        }
         let mut key = String::new();
         serde_saphyr::with_deserializer_from_str_with_options(&self.text, options, |deserializer| {
             serde_path_to_error::deserialize(deserializer).map_err(|error| {
@@ -81,10 +85,21 @@ impl Document {
             }
             other => {
                 let message = other.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-                Problem::new(message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause))
+                match message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause) {
+                    "invalid u32" | "invalid u64" | "invalid usize" => {
+                        Problem::new("this must be a whole number").help("write digits only, such as 100000")
+                    }
+                    cause => Problem::new(cause),
+                }
             }
         };
         let line = error.location().map(|location| location.line() as usize).filter(|line| *line > 0);
+        // Text pasted from a web page or a chat brings these along, and no editor shows them.
+        let has_odd_space = |text: &str| text.trim_start_matches(' ').starts_with('\u{a0}') || text.contains(":\u{a0}");
+        if let Some(index) = self.text.lines().position(has_odd_space) {
+            let problem = Problem::new("this line has a no-break space where YAML needs an ordinary one");
+            return problem.at(self.place("", Some(index + 1))).help("type that space again");
+        }
         problem.at(self.place(key, line.or_else(|| self.line_of(key))))
     }
 

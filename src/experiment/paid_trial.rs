@@ -42,6 +42,11 @@ pub(super) async fn play(purse: Purse<'_, '_>, trial: &mut Trial) -> (Decimal, R
     fixture::sanitise(trial, rig.toolbox.secrets());
     fixture::sanitise(trial, &client.secrets());
 
+    if rig.scenario.built_ins().any(|tool| tool.family.is_client()) {
+        // Deleting a workspace takes long enough to show in other trials' latency.
+        let _ = tokio::task::spawn_blocking(move || drop(backend.session)).await;
+    }
+
     // Container time past the minimum is known only now.
     let charged = *backend.charged.lock().expect("no holder panics");
     let cost = billing::price(&rig.experiment.book, &meter::trial(trial)).cost_usd.unwrap_or_default().max(charged);

@@ -100,10 +100,11 @@ impl<'a> Entry<'a> {
             || self.locate(Problem::new(format!("the weight of task `{id}` is not a positive number")), "weight");
         let file = |name: &String| existing(&filled(name, "files")?, self.document, &format!("{}.files", self.key));
         let expect = self.expect.clone().map(|expect| fill_expectation(expect, &params)).transpose();
+        let in_task = |problem: Problem| Problem { message: format!("in task `{id}`, {}", problem.message), ..problem };
         Ok(Task {
             weight: weight.ok_or_else(not_positive)?,
             files: self.spec.files.iter().map(file).collect::<Result<_>>()?,
-            expect: expect.map_err(|problem| self.locate(problem, "expect"))?,
+            expect: expect.map_err(in_task).map_err(|problem| self.locate(problem, "expect"))?,
             key: self.key.clone(),
             solutions: self.solutions.clone(),
             id,

@@ -145,7 +145,7 @@ impl Entry<'_> {
         }
         if definition.input_schema["type"] != "object" {
             let problem = self.problem("input_schema", format!("the schema of `{name}` does not describe an object"));
-            return Err(problem.help("add `type: object`"));
+            return Err(problem.help("its `type` must be `object`, in lower case"));
         }
         let no_source =
             || self.problem("source", format!("`{name}` has no source")).help("add, say, `source: { text: ok }`");
