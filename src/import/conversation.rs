@@ -53,13 +53,15 @@ pub struct Turn {
     pub answer: String,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Call {
     id: String,
     pub tool: String,
     pub input: Value,
     pub result: String,
     pub is_error: bool,
+    /// It is the application's own tool search: its result loads definitions.
+    pub finds_tools: bool,
 }
 
 impl Conversation {
@@ -120,7 +122,11 @@ impl Draft {
                 self.pending.push(call);
                 continue;
             };
-            call.result = self.text(&result["content"], "a tool result");
+            call.finds_tools =
+                result["content"].as_array().into_iter().flatten().any(|b| b["type"] == "tool_reference");
+            if !call.finds_tools {
+                call.result = self.text(&result["content"], "a tool result");
+            }
             call.is_error = result["is_error"] == true;
             batch.push(call);
         }
@@ -153,7 +159,7 @@ impl Draft {
                 "tool_use" => {
                     let input = block["input"].take();
                     answer += &input.to_string();
-                    self.pending.push(Call { id, tool, input, result: String::new(), is_error: false });
+                    self.pending.push(Call { id, tool, input, ..Call::default() });
                 }
                 // A script's calls and a search's finds show up as calls of their own.
                 "server_tool_use" if tool == "code_execution" || tool.starts_with("tool_search") => {}

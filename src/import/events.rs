@@ -55,7 +55,10 @@ impl Events {
             outcomes.extend(events.take(data));
             Ok::<(), Infallible>(())
         };
-        let Ok(()) = splitter.feed(body, &mut take);
+        // A lone carriage return ends a line too.
+        let with_line_feeds = || body.iter().map(|byte| if *byte == b'\r' { b'\n' } else { *byte }).collect::<Vec<_>>();
+        let mended = (!body.contains(&b'\n')).then(with_line_feeds);
+        let Ok(()) = splitter.feed(mended.as_deref().unwrap_or(body), &mut take);
         // A recording may stop in the middle of an event.
         let Ok(()) = splitter.finish(|data| if Node::whole(data).is_ok() { take(data) } else { Ok(()) });
         outcomes.extend(events.finish());

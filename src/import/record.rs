@@ -171,7 +171,8 @@ impl<'a> Pair<'_, 'a> {
             || (!has_address && (is_api_error || model().is_some_and(|model| model.starts_with("claude"))));
         match (is_ours, failed) {
             (true, true) => Part::Found(Found::Failed { may_be_billed: false }),
-            (true, false) if route == Route::Messages => {
+            // Without an address, a Claude model may also have been counted, or called in another API's format.
+            (true, false) if route == Route::Messages || !payload.is_object() || payload.get("role").is_some() => {
                 Part::Damage("a Messages request succeeded, but its response is missing or unreadable".to_owned())
             }
             _ => Part::Found(Found::Skipped(Skipped::Other)),

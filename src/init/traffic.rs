@@ -1,7 +1,7 @@
 //! Turns recorded conversations into scenarios, one for each model and set of tools.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use indexmap::IndexMap;
@@ -9,10 +9,10 @@ use jiff::civil::Date;
 use serde_json::Value;
 
 use super::sample::Pool;
-use super::workload::Workload;
+use super::workload::{Drawn, Workload};
 use super::{Plan, name_from_file};
 use crate::catalog::PriceBook;
-use crate::import::{self, Conversation, Threads};
+use crate::import::{self, Call, Conversation, Threads};
 use crate::problem::{Problem, Result};
 use crate::redact::Redactor;
 use crate::scenario::{Definition, SCRIPT_TOOL};
@@ -50,30 +50,36 @@ pub fn from_traffic(path: &Path, options: &Options) -> Result<Option<Plan>> {
     if !is_traffic {
         return Ok(None);
     }
+    let (offered, mut workloads) = (pool.offered, IndexMap::<u64, Vec<Drawn>>::new());
+    for (mut conversation, weight) in pool.draw(|conversation| (workload_of(conversation), size_of(conversation))) {
+        cleaner.conversation(&mut conversation);
+        let pruned = prune(&mut conversation);
+        if conversation.calls().next().is_none() {
+            let reason = "calls that only search for tools or break their schema, which is unsupported";
+            *left_out.entry(reason.to_owned()).or_default() += weight.round() as usize;
+            continue;
+        }
+        workloads.entry(workload_of(&conversation)).or_default().push(Drawn { conversation, weight, pruned });
+    }
     let left_out = left_out.iter().map(|(reason, count)| format!("Conversations left out for {reason}: {count}."));
     plan.notes.extend(left_out.map(|note| cleaner.text(&note)));
     if without_request > 0 {
         plan.notes.push(format!("Responses left out because their request was not recorded: {without_request}."));
     }
-    if pool.offered == 0 {
+    if workloads.is_empty() {
         let headline = format!("{} holds no conversation that a scenario can repeat", path.display());
         let problem = Problem::new([&[headline], &plan.unreadable[..], &plan.notes].concat().join("\n  "));
-        return Err(problem.help("that takes recorded requests in which the application's own tools return text"));
+        return Err(
+            problem.help("that takes answered Messages requests in which the application's own tools return text")
+        );
     }
-    if pool.offered > options.sample {
-        let (drawn, all) = (options.sample, pool.offered);
-        plan.notes.push(format!("Drew {drawn} of {all} conversations. A task's weight is how many it stands for."));
+    if offered > options.sample {
+        plan.notes.push(format!(
+            "Drew {} of {offered} conversations. A task's weight is how many it stands for.",
+            options.sample
+        ));
     }
-
-    let size = |conversation: &Conversation| {
-        conversation.requests.iter().map(|request| request.used.prompt()).fold(0, u64::saturating_add)
-    };
-    let mut workloads = IndexMap::<u64, Vec<(Conversation, f64)>>::new();
-    for (mut conversation, weight) in pool.draw(|conversation| (workload_of(conversation), size(conversation))) {
-        cleaner.conversation(&mut conversation);
-        workloads.entry(workload_of(&conversation)).or_default().push((conversation, weight));
-    }
-    let weight = |tasks: &[(Conversation, f64)]| tasks.iter().map(|(_, weight)| weight).sum::<f64>();
+    let weight = |tasks: &[Drawn]| tasks.iter().map(|task| task.weight).sum::<f64>();
     workloads.sort_by(|_, a, _, b| weight(b).total_cmp(&weight(a)));
     for (index, tasks) in workloads.values().enumerate() {
         let name = name_from_file(path) + &if index == 0 { String::new() } else { format!("-{}", index + 1) };
@@ -117,10 +123,33 @@ fn obstacle(conversation: &Conversation) -> Option<String> {
         .then(|| "an empty prompt, which is unsupported".into())
 }
 
+fn size_of(conversation: &Conversation) -> u64 {
+    conversation.requests.iter().map(|request| request.used.prompt()).fold(0, u64::saturating_add)
+}
+
 fn workload_of(conversation: &Conversation) -> u64 {
-    let mut names: Vec<&str> = conversation.tools().iter().filter_map(|tool| tool["name"].as_str()).collect();
-    names.sort_unstable();
-    xxhash_rust::xxh3::xxh3_64(format!("{} {names:?}", conversation.model).as_bytes())
+    let signature = |tool: &&Value| format!("{}{}", tool["name"], tool["input_schema"]);
+    let mut tools: Vec<String> = conversation.tools().iter().map(signature).collect();
+    tools.sort_unstable();
+    xxhash_rust::xxh3::xxh3_64((tools.concat() + &conversation.model).as_bytes())
+}
+
+/// Drops the calls that a scenario would not serve, and counts them: searches for tools, which are an
+/// arm's business, and calls that break their schema.
+fn prune(conversation: &mut Conversation) -> usize {
+    let called: HashSet<&str> = conversation.calls().map(|call| call.tool.as_str()).collect();
+    let compile = |tool: &Value| {
+        let name = tool["name"].as_str().filter(|name| called.contains(name))?;
+        Some((name.to_owned(), jsonschema::options().offline().build(&tool["input_schema"]).ok()?))
+    };
+    let schemas: HashMap<_, _> = conversation.tools().into_iter().filter_map(compile).collect();
+    let before = conversation.calls().count();
+    for turn in &mut conversation.turns {
+        let fits = |call: &Call| schemas.get(&call.tool).is_none_or(|schema| schema.is_valid(&call.input));
+        turn.batches.iter_mut().for_each(|batch| batch.retain(|call| !call.finds_tools && fits(call)));
+        turn.batches.retain(|batch| !batch.is_empty());
+    }
+    before - conversation.calls().count()
 }
 
 /// Removes secrets, and what the user asked to have redacted.

@@ -16,17 +16,25 @@ const ASSUMPTION: &str = "Each solution repeats the recorded calls, batch by bat
     needs the model to read an earlier result first. Where the model has to read more, print more. Writing the calls as \
     a loop makes the script shorter. The tasks have no `expect`, so they are ungraded.";
 
+pub struct Drawn {
+    pub conversation: Conversation,
+    /// How many conversations it stands for.
+    pub weight: f64,
+    /// How many of its calls were dropped.
+    pub pruned: usize,
+}
+
 pub struct Workload<'a> {
     pub name: &'a str,
-    /// At least one conversation, with how many each stands for.
-    pub tasks: &'a [(Conversation, f64)],
+    /// At least one.
+    pub tasks: &'a [Drawn],
     pub cleaner: &'a Cleaner,
     pub options: &'a Options<'a>,
 }
 
 impl Workload<'_> {
     fn conversations(&self) -> impl Iterator<Item = &Conversation> {
-        self.tasks.iter().map(|(conversation, _)| conversation)
+        self.tasks.iter().map(|task| &task.conversation)
     }
 
     pub fn add_to(&self, plan: &mut Plan) {
@@ -48,6 +56,12 @@ impl Workload<'_> {
         plan.files.push((format!("{name}/tools.json"), format!("{:#}\n", json!(definitions))));
         plan.files.push((format!("{name}/results.jsonl"), self.tasks(&definitions, &mut yaml)));
 
+        let pruned: usize = self.tasks.iter().map(|task| task.pruned).sum();
+        if pruned > 0 {
+            changes.push(format!(
+                "Changed: calls left out because they search for tools or break their schema: {pruned}."
+            ));
+        }
         let searched = setup.tools.iter().any(|tool| tool["defer_loading"] == true);
         yaml.arms(searched || has_many(&definitions));
 
@@ -62,7 +76,7 @@ impl Workload<'_> {
     /// The setup with the commonest system prompt.
     fn usual_setup(&self, changes: &mut Vec<String>) -> &Setup {
         let mut prompts = IndexMap::<&Option<String>, (&Setup, f64)>::new();
-        for (conversation, weight) in self.tasks {
+        for Drawn { conversation, weight, .. } in self.tasks {
             let setup = &conversation.setups[0];
             prompts.entry(&setup.system).or_insert((setup, 0.0)).1 += weight;
         }
@@ -109,7 +123,7 @@ impl Workload<'_> {
 
     /// The recorded model, or its successor if it cannot run both modes.
     fn model(&self, changes: &mut Vec<String>) -> (&str, &Model) {
-        let (book, recorded) = (self.options.book, &self.tasks[0].0.model);
+        let (book, recorded) = (self.options.book, &self.tasks[0].conversation.model);
         let flaw = |model: &Model| match model {
             Model { retired: Some(true), .. } => Some("is retired"),
             Model { retires: Some(date), .. } if *date <= self.options.today => Some("is retired"),
@@ -134,7 +148,7 @@ impl Workload<'_> {
 
     fn definitions(&self, changes: &mut Vec<String>) -> Vec<Value> {
         let (custom, built_in): (Vec<_>, Vec<_>) =
-            self.tasks[0].0.tools().into_iter().partition(|tool| is_custom(tool));
+            self.tasks[0].conversation.tools().into_iter().partition(|tool| is_custom(tool));
         // The arms add these two themselves.
         let is_arms = |kind: &&str| kind.starts_with("code_execution") || kind.starts_with("tool_search");
         let unused: Vec<&str> =
@@ -162,7 +176,7 @@ impl Workload<'_> {
         let names: Vec<&str> = definitions.iter().filter_map(|tool| tool["name"].as_str()).collect();
         let functions = Functions::of(&names);
         let mut tasks = IndexMap::<_, (&Conversation, f64)>::new();
-        for (conversation, weight) in self.tasks {
+        for Drawn { conversation, weight, .. } in self.tasks {
             let turns = conversation.turns.iter().map(|turn| (turn.prompt.clone(), functions.solution(turn)));
             let turns: (Vec<String>, Vec<String>) = turns.unzip();
             let results: Vec<&String> = conversation.calls().map(|call| &call.result).collect();

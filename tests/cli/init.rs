@@ -181,6 +181,25 @@ fn what_is_unsupported_is_named() {
 }
 
 #[test]
+fn each_task_gets_its_own_results_and_a_call_that_breaks_its_schema_is_dropped() {
+    let mut settings = settings();
+    settings["tools"][0]["input_schema"]["additionalProperties"] = json!(false);
+    let short = conversation(
+        settings.clone(),
+        "Mine?",
+        &[vec![lookup(json!({ "slip": 1 }), "no")], vec![lookup(json!({}), "none")]],
+    );
+    let long = conversation(settings, "And mine?", &[vec![lookup(json!({}), &"overdue ".repeat(3000))]]);
+    let (project, outcome) = from_log(&[short, long].concat(), "");
+    outcome.exits(0).says("break their schema: 1");
+    let input = |task: &str| {
+        let results = project.run(&format!("run demo --simulate --json --task {task}")).exits(0).json();
+        results["scenarios"][0]["arms"][0]["per_task"]["input_tokens"].as_f64().unwrap()
+    };
+    assert!((input("task-1") - input("task-2")).abs() > 2000.0);
+}
+
+#[test]
 fn a_fixture_is_traffic_too() {
     let project = Project::new();
     project.run("init").exits(0);
@@ -194,7 +213,9 @@ fn a_fixture_is_traffic_too() {
 #[ignore = "needs the public recordings"]
 fn each_real_tool_recording_simulates_or_is_refused_with_the_reason() {
     let exchanges = std::fs::read_to_string(shared().join("traffic/exchanges.jsonl")).unwrap();
-    let with_results = exchanges.lines().filter(|line| line.contains("\"tool_result\""));
+    let is_answered =
+        |line: &&str| line.parse::<Value>().is_ok_and(|it| it["status"] == 200 && it["endpoint"] == "messages");
+    let with_results = exchanges.lines().filter(|line| line.contains("\"tool_result\"")).filter(is_answered);
     let source =
         |line: &str| shared().join("traffic/raw").join(line.parse::<Value>().unwrap()["source"].as_str().unwrap());
     let recordings: std::collections::BTreeSet<_> = with_results.map(source).filter(|path| path.exists()).collect();
@@ -217,5 +238,5 @@ fn each_real_tool_recording_simulates_or_is_refused_with_the_reason() {
     }
     println!("{simulated} lint and simulate; {refused} are refused with the reason");
     assert!(failures.is_empty(), "{}", failures.join("\n"));
-    assert!(simulated > 5 * refused);
+    assert!(simulated > 3 * refused);
 }

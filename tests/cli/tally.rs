@@ -144,6 +144,7 @@ fn every_format_gives_the_same_bill() {
         ("responses", format!("HTTP/2 200\r\ncontent-type: application/json\r\n\r\n{json}").into()),
         ("responses", utf16),
         ("event stream", sse.trim_end().into()),
+        ("event stream", sse.replace('\n', "\r").into()),
         ("events", lines(&events()).into()),
         ("events", format!("{:#}", json!(events())).into()),
     ];
@@ -161,7 +162,7 @@ fn every_format_gives_the_same_bill() {
         ]);
         assert_eq!(got, json!([format, 1, 100, "0.003", null]), "{}", file["path"]);
     }
-    assert_eq!(tally["totals"]["cost_usd"], "0.066");
+    assert_eq!(tally["totals"]["cost_usd"], "0.069");
 }
 
 #[test]

@@ -54,8 +54,9 @@ impl<'a> Estimator<'a> {
         if recorded.iter().any(|used| used.calls.scripts + used.calls.from_code > 0) {
             return Err("already run scripts");
         }
-        if conversation.unsupported.is_some() || recorded.iter().any(|used| used.passes != 1) {
-            return Err("use server-side tools, images or documents");
+        let searches = conversation.calls().any(|call| call.finds_tools);
+        if conversation.unsupported.is_some() || searches || recorded.iter().any(|used| used.passes != 1) {
+            return Err("use server-side tools, tool search, images or documents");
         }
         let tokenizer = self.book.tokenizer(&conversation.model);
         let turns: Vec<(&[Request], Option<Work>)> =
