@@ -12,6 +12,8 @@ use crate::files::MIB;
 const PIECE: usize = 256 * 1024;
 /// Reading and adding up are serial, so more threads than this only wait.
 const MOST_THREADS: usize = 8;
+/// A line's parts, about two a record, are all held until its turn.
+const MOST_PARTS: usize = 1_000_000;
 
 struct Input<R> {
     source: R,
@@ -112,13 +114,16 @@ fn parse(piece: &[u8]) -> Result<(Vec<(usize, Part<'_>)>, usize), String> {
         if line.is_empty() {
             continue;
         }
-        let mut emit = |part| parts.push((number, part));
+        let mut emit = |part| parts.extend((parts.len() <= MOST_PARTS).then_some((number, part)));
         match Node::whole(line) {
             Ok(node) if node.is_object() || node.is_list() => {
                 record::read(&node, &mut emit).map_err(|error| error.to_string())?;
             }
             other => emit(Part::Damage(other.err().unwrap_or(Flaw::Malformed).to_string())),
         }
+    }
+    if parts.len() > MOST_PARTS {
+        return Err(format!("a line holds more than the limit of {} records", MOST_PARTS / 2));
     }
     Ok((parts, number - 1))
 }
