@@ -14,6 +14,13 @@ use crate::files::MIB;
 /// How far a script may raise its process's peak memory.
 pub(super) const MEMORY_BYTES: u64 = 512 * MIB;
 
+/// At the top level, monty takes the `id` of `[id for id in ids]` for the builtin, unless a global has that name.
+/// This gives each such name a global that is never set, so that it is looked up as the script runs.
+const DECLARE_BUILTINS: &str = "if False: abs = all = any = bin = bool = bytes = chr = dict = divmod = enumerate = filter \
+= float = frozenset = getattr = hasattr = hash = hex = id = int = isinstance = iter = len = list = map = max = min = next \
+= object = oct = open = ord = pow = print = property = range = repr = reversed = round = set = setattr = slice = sorted \
+= str = sum = tuple = type = zip = None";
+
 /// The limits of one script. Recursion is limited too, to 1,000 frames.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Limits {
@@ -32,7 +39,10 @@ impl Limits {
     pub(super) fn repl(self) -> MontyRepl {
         // Without its own allocator, monty applies this only to single large values. `Watch` covers growth.
         let limits = ResourceLimits::default().max_memory(MEMORY_BYTES as usize).max_duration(self.time);
-        MontyRepl::new("script", ResourceTracker::new(limits), CompileOptions::default())
+        let mut repl = MontyRepl::new("script", ResourceTracker::new(limits), CompileOptions::default());
+        // It can fail only for lack of time, and then so does the script.
+        repl.feed_run(DECLARE_BUILTINS, Vec::new(), PrintWriter::Disabled).ok();
+        repl
     }
 }
 

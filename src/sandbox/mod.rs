@@ -39,8 +39,11 @@ pub enum Progress {
 }
 
 /// Runs code with these globals, and gives the value of its last expression, or its traceback.
+/// A value that is not JSON, such as a regex match, comes as its `repr`.
 pub fn evaluate(code: &str, globals: &Map<String, Value>) -> Result<Value, String> {
-    let run = || module::run(&mut Limits::USER.repl(), code, globals, Limits::USER).and_then(convert::to_json);
+    let json_or_repr =
+        |value: monty_types::MontyObject| convert::to_json(value.clone()).unwrap_or_else(|_| value.py_repr().into());
+    let run = || module::run(&mut Limits::USER.repl(), code, globals, Limits::USER).map(json_or_repr);
     limits::on_deep_stack(run).map_err(|error| error.to_string())
 }
 

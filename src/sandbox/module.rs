@@ -22,7 +22,7 @@ impl Module {
         let globals = globals.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
         let mut repl = Limits::USER.repl();
         on_deep_stack(|| run(&mut repl, source, &globals, Limits::USER).map(drop))
-            .map_err(|error| error.to_string().replace("<python-input-0>", file_name))?;
+            .map_err(|error| error.to_string().replace("<python-input-1>", file_name))?;
         let image = monty::dump(file_name, None, SessionRef::Idle(&repl)).map_err(|error| error.to_string())?;
         Ok(Self { image, functions: repl.function_names().into_iter().map(str::to_owned).collect() })
     }

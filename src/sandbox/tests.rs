@@ -111,6 +111,18 @@ if __name__ == '__main__':
 }
 
 #[test]
+fn a_variable_may_have_a_builtins_name() {
+    let code = "[[id, type] for id, type in zip(range(2), 'ab')] + [len([max for max in [1]]), max(3, 4)]";
+    assert_eq!(evaluate(code, &Map::new()), Ok(json!([[0, "a"], [1, "b"], 1, 4])));
+}
+
+#[test]
+fn a_traceback_names_the_modules_file() {
+    let error = Module::load("t.py", "x = 1\n1 / 0", &Map::new()).err().unwrap();
+    assert!(error.contains("File \"t.py\", line 2"), "{error}");
+}
+
+#[test]
 fn every_tool_gets_its_own_identifier() {
     assert_eq!(function_names(&["a-b", "a_b", "import", "2fa", "sum"]), ["a_b_", "a_b", "import_", "_2fa", "sum"]);
 }

@@ -91,7 +91,7 @@ fn lists_keys(text: &str) -> bool {
 
 /// An output with no keys to spell out, as in "a JSON list of strings".
 fn names_a_simple_shape(text: &str) -> bool {
-    const SHAPES: [&str; 11] = [
+    const SHAPES: [&str; 15] = [
         "list of strings",
         "array of strings",
         "list of numbers",
@@ -103,6 +103,10 @@ fn names_a_simple_shape(text: &str) -> bool {
         "a single number",
         "a boolean",
         "true or false",
+        "json number",
+        "json boolean",
+        "returns a number.",
+        "plain text",
     ];
     SHAPES.iter().any(|shape| text.contains(shape))
 }
@@ -121,6 +125,8 @@ mod tests {
             "The response has `status` and `eta`.",
             "Finds staff.\nArgs:\n  team: its name\nReturns:\n  JSON objects with:\n  - id: the staff id\n  - level (str)",
             "Returns a JSON array of strings.",
+            "Returns a JSON number.",
+            "Returns plain text.",
             "Weather.\n\nOutput schema: {\"properties\":{\"celsius\":{\"type\":\"number\"}}}\nThe result may be",
         ];
         let undocumented = [
