@@ -51,7 +51,7 @@ fn recorded_results_come_in_turn_whatever_the_key_order() {
     let project = project("direct", "- { name: status, source: { recorded: r.jsonl } }");
     project.write(
         "scenarios/r.jsonl",
-        r#"{"tool": "status", "input": {"a": 1, "b": 2}, "result": "queued"}
+        r#"{"tool": "status", "input": {"a": 1.0, "b": 2}, "result": "queued"}
 
 {"tool": "status", "input": {"b": 2, "a": 1}, "result": {"done": true}}
 {"tool": "status", "input": {"a": 9}, "task": "another", "result": "theirs"}
