@@ -2,8 +2,11 @@
 
 use super::stats::Ratio;
 use super::study::{Priced, Study};
-use super::{Bounds, Comparison, Finding};
+use super::{Bounds, Comparison, Finding, Objective};
 use crate::billing::float;
+
+/// The simulator's assumption about the length of an answer.
+const ANSWER_TOKENS: &str = "answer_tokens";
 
 /// The paired ratio of a measured arm to another.
 pub(super) fn ratio(study: &Study, baseline: &Priced, arm: &Priced) -> Option<(Ratio, u32)> {
@@ -32,10 +35,7 @@ pub(super) fn compare(study: &Study, baseline: usize, arm: usize) -> Comparison 
         let (interval, finding) = (ratio.interval(study.error_rate()), ratio.finding(margin, study.error_rate()));
         return Comparison { interval, pairs, finding, ..comparison };
     }
-    // The model may be at its best in one mode and at its worst in the other.
-    let range = extent(study, arm)
-        .zip(extent(study, baseline))
-        .map(|(a, b)| Bounds { low: a.low / b.high, high: a.high / b.low });
+    let range = range(study, baseline, arm);
     let typical = Bounds { low: ratio.value, high: ratio.value }.finding(margin);
     let finding = match range {
         Some(range) if range.finding(0.0) == typical || range.finding(margin) == typical => typical,
@@ -44,10 +44,32 @@ pub(super) fn compare(study: &Study, baseline: usize, arm: usize) -> Comparison 
     Comparison { range, finding, ..comparison }
 }
 
-/// The least and the most that a simulated arm scores in any case; `None` if one is infeasible.
-fn extent(study: &Study, arm: usize) -> Option<Bounds> {
+/// The model may be at its best in one arm and at its worst in the other. Only the answer is alike in both,
+/// since its length belongs to the task.
+fn range(study: &Study, baseline: usize, arm: usize) -> Option<Bounds> {
+    let answer = study.setup.assumptions.iter().find(|row| row.name == ANSWER_TOKENS);
+    let lengths = answer.map_or([0.0; 3], |row| [row.low, row.typical, row.high]);
+    let at = |length: f64| {
+        let shifts = lengths.map(|assumed| length - assumed);
+        let (ours, theirs) = (extent(study, arm, shifts)?, extent(study, baseline, shifts)?);
+        Some(Bounds { low: ours.low / theirs.high, high: ours.high / theirs.low })
+    };
+    let (short, long) = (at(lengths[0])?, at(lengths[2])?);
+    Some(Bounds { low: short.low.min(long.low), high: short.high.max(long.high) })
+}
+
+/// The least and the most that a simulated arm scores, with so many tokens added to each answer of its
+/// low, typical and high case; `None` if one of them is infeasible.
+fn extent(study: &Study, arm: usize, added_tokens: [f64; 3]) -> Option<Bounds> {
     let [low, high] = study.arm_extremes(arm)?;
-    let scores = [low.score()?, study.arm(arm).score()?, high.score()?].map(float);
-    Some(Bounds { low: scores.into_iter().reduce(f64::min)?, high: scores.into_iter().reduce(f64::max)? })
-        .filter(|b| b.low > 0.0)
+    let typical = study.arm(arm);
+    let token_usd = match study.objective {
+        Objective::Cost => float(study.book.model(&study.setup.arms[arm].model)?.output?) / 1e6,
+        Objective::Latency => 0.0,
+    };
+    let each = token_usd * float(typical.turns());
+    let scores = [low.score()?, typical.score()?, high.score()?].into_iter().zip(added_tokens);
+    let scores = scores.map(|(score, tokens)| float(score) + tokens * each);
+    let bounds = Bounds { low: scores.clone().reduce(f64::min)?, high: scores.reduce(f64::max)? };
+    (bounds.low > 0.0).then_some(bounds)
 }

@@ -73,12 +73,7 @@ pub(super) fn advice(study: &Study, arms: &[ArmResult]) -> Vec<String> {
     let searches =
         |tools: &serde_json::Value| tools[0]["type"].as_str().is_some_and(|kind| kind.starts_with("tool_search"));
     for (index, (arm, setup)) in arms.iter().zip(&study.setup.arms).enumerate() {
-        let turns = study
-            .arm(index)
-            .series
-            .mean(|seen| Some((seen.record.requests.last()?.turn + 1).into()))
-            .unwrap_or(Decimal::ONE);
-        let scripts = float(arm.per_task.scripts / turns);
+        let scripts = float(arm.per_task.scripts / study.arm(index).turns());
         // A simulated arm's extra scripts are an assumption, and show nothing.
         if !study.is_simulated() && scripts >= 2.0 && !setup.undocumented_tools.is_empty() {
             lines.push(format!(

@@ -117,6 +117,11 @@ impl Priced<'_, '_> {
         self.series.mean(|seen| self.score_of(seen)).filter(|_| self.infeasible().is_none())
     }
 
+    /// The user's turns in the mean task.
+    pub fn turns(&self) -> Decimal {
+        self.series.mean(|seen| Some((seen.record.requests.last()?.turn + 1).into())).unwrap_or(Decimal::ONE)
+    }
+
     pub fn infeasible(&self) -> Option<&Observation<'_>> {
         self.series.all().find(|seen| seen.record.status == Status::Infeasible)
     }
