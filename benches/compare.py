@@ -94,7 +94,9 @@ def beside_the_sdk(binary: str, mock: Path, scratch: Path) -> None:
 
 
 def rows_as_json(count: int, seeded: random.Random) -> str:
-    return json.dumps([{"id": f"R{n}", "amount": seeded.randrange(99999), "note": "Filed on time"} for n in range(count)])
+    return json.dumps(
+        [{"id": f"R{n}", "amount": seeded.randrange(99999), "note": "Filed on time"} for n in range(count)]
+    )
 
 
 def write_log(path: Path, size: int, rows: int) -> None:
@@ -106,12 +108,26 @@ def write_log(path: Path, size: int, rows: int) -> None:
         while log.tell() < size:
             messages: list[object] = [{"role": "user", "content": "Which rows are late?"}]
             for turn in range(4):
-                call = {"type": "tool_use", "id": f"toolu_{seeded.getrandbits(64)}", "name": "get_rows", "input": {"n": turn}}
+                call = {
+                    "type": "tool_use",
+                    "id": f"toolu_{seeded.getrandbits(64)}",
+                    "name": "get_rows",
+                    "input": {"n": turn},
+                }
                 classes = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
                 model = seeded.choice(["claude-sonnet-5-5", "claude-opus-5-5", "claude-haiku-4-5"])
-                response = {"id": f"msg_{seeded.getrandbits(64)}", "type": "message", "role": "assistant", "model": model}
+                response = {
+                    "id": f"msg_{seeded.getrandbits(64)}",
+                    "type": "message",
+                    "role": "assistant",
+                    "model": model,
+                }
                 request = {"model": model, "max_tokens": 1024, "tools": tools, "messages": messages}
-                ending = {"content": [call], "stop_reason": "tool_use", "usage": {c: seeded.randrange(5000) for c in classes}}
+                ending = {
+                    "content": [call],
+                    "stop_reason": "tool_use",
+                    "usage": {c: seeded.randrange(5000) for c in classes},
+                }
                 log.write(json.dumps({"request": request, "response": response | ending}) + "\n")
                 result = {"type": "tool_result", "tool_use_id": call["id"], "content": seeded.choice(results)}
                 messages = [*messages, {"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
@@ -131,9 +147,15 @@ def write_scenario(folder: Path, tools: int = 2, tasks: int = 1, rows: int = 200
     (folder / "scenarios").mkdir(parents=True)
     with (folder / "scenarios/rows.csv").open("w") as table:
         table.write("group,amount,note\n")
-        table.writelines(f"G{n // result_rows},{seeded.randrange(99999)},Filed on time\n" for n in range(max(rows, result_rows)))
+        table.writelines(
+            f"G{n // result_rows},{seeded.randrange(99999)},Filed on time\n" for n in range(max(rows, result_rows))
+        )
     schema = {"type": "object", "properties": {"group": {"type": "string"}}}
-    tool = {"description": "Returns a JSON list of {group, amount, note}.", "input_schema": schema, "source": {"table": "rows.csv"}}
+    tool = {
+        "description": "Returns a JSON list of {group, amount, note}.",
+        "input_schema": schema,
+        "source": {"table": "rows.csv"},
+    }
     solution = 'print(len(await rows_0({"group": "G0"})))'
     scenario = {
         "model": "claude-sonnet-5-5",
