@@ -238,5 +238,5 @@ fn each_real_tool_recording_simulates_or_is_refused_with_the_reason() {
     }
     println!("{simulated} lint and simulate; {refused} are refused with the reason");
     assert!(failures.is_empty(), "{}", failures.join("\n"));
-    assert!(simulated > 3 * refused);
+    assert!(simulated >= 95, "fewer than docs/traffic.md states");
 }

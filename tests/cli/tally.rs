@@ -149,7 +149,9 @@ fn every_format_gives_the_same_bill() {
         ("events", format!("{:#}", json!(events())).into()),
     ];
     let project = Project::new();
-    forms.iter().enumerate().for_each(|(index, (_, bytes))| drop(project.write(&format!("in/{index:02}.json"), bytes)));
+    for (index, (_, bytes)) in forms.iter().enumerate() {
+        project.write(&format!("in/{index:02}.json"), bytes);
+    }
     let tally = project.run("tally in --json").exits(0).json();
     for (index, (format, _)) in forms.iter().enumerate() {
         let (file, totals) = (&tally["files"][index], &tally["files"][index]["totals"]);

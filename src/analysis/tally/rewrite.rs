@@ -32,7 +32,9 @@ pub(super) struct Work {
 
 pub(super) struct Rewrite {
     behaviour: Behaviour,
-    /// How much longer the prompt is than the recorded one, at the point reached.
+    /// The part of every prompt that is new and that other conversations keep in the cache.
+    warm: u64,
+    /// How much longer the rest of the prompt is than the recorded one, at the point reached.
     shift: f64,
     pub requests: Vec<RequestUse>,
 }
@@ -42,8 +44,10 @@ fn tokens_of(request: &Request) -> Tokens {
 }
 
 impl Rewrite {
-    pub fn new(behaviour: Behaviour, overhead: f64) -> Self {
-        Self { behaviour, shift: overhead, requests: Vec::new() }
+    /// The `overhead` makes any prefix long enough to cache, even if the recorded one was too short.
+    pub fn new(behaviour: Behaviour, overhead: f64, is_warm: bool) -> Self {
+        let warm = if is_warm { overhead as u64 } else { 0 };
+        Self { behaviour, warm, shift: overhead - warm as f64, requests: Vec::new() }
     }
 
     /// Adds a turn, whose requests have one pass each.
@@ -93,7 +97,7 @@ impl Rewrite {
 
     fn push(&mut self, like: &Request, tokens: Tokens, in_container: bool) {
         let mut used = RequestUse { container: in_container.then(String::new), timing: None, ..like.used.clone() };
-        used.charges[0].tokens = tokens;
+        used.charges[0].tokens = Tokens { cache_read: tokens.cache_read.saturating_add(self.warm), ..tokens };
         self.requests.push(used);
     }
 }

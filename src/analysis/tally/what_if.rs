@@ -70,7 +70,7 @@ impl<'a> Estimator<'a> {
         let overhead = self.overhead(conversation);
         let cost = |requests: &[_]| billing::price(self.book, requests).cost_usd.ok_or("use an unpriced model");
         let case = |end: usize| {
-            let mut rewrite = Rewrite::new(self.behaviour(conversation, end), overhead);
+            let mut rewrite = Rewrite::new(self.behaviour(conversation, end), overhead, conversation.caches && end < 2);
             turns.iter().for_each(|(requests, work)| rewrite.turn(requests, work.as_ref()));
             cost(&rewrite.requests)
         };
@@ -183,7 +183,10 @@ impl<'a> Estimator<'a> {
                 ends("extra_scripts_documented"),
                 ends("extra_scripts_simple")
             ),
-            "Caching is as recorded. Each conversation pays the minimum for one container, without the free hours."
+            "Caching is as recorded. Where it is used, the hidden prompt of code execution is read from the cache, except in \
+             the high case."
+                .into(),
+            "Each conversation pays the minimum for one container, without the free hours."
                 .into(),
         ];
         let is_unable = |model: &&str| self.book.model(model).is_some_and(|model| model.programmatic != Some(true));
