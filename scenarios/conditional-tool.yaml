@@ -1,7 +1,7 @@
 name: conditional-tool
 description: >-
-  An earlier result decides which tool comes next. Two branches return a few fields and one a long export, so a mixed
-  arm can take each in its own way.
+  An earlier result decides which tool comes next. Two branches return a few fields and one a long export, so the mixed
+  arm sends only the export through a script.
 model: claude-sonnet-5-5
 system: You help a web shop's finance team. An order's payment_method says which provider to ask about its payment.
 tools:
@@ -42,4 +42,4 @@ tasks:
 arms:
   direct: { mode: direct }
   programmatic: { mode: programmatic }
-  mixed: { mode: mixed }
+  mixed: { mode: mixed, callers: { export_wallet_ledger: code, "*": direct } }

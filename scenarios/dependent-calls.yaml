@@ -3,7 +3,7 @@ description: >-
   A chain in which each call needs the result of the one before. Direct mode pays a pass for every link. Try
   --sweep depth=2,4,8,16,32.
 model: claude-sonnet-5-5
-system: You answer questions about the build artifacts of a web shop.
+system: { file: tools/on-call.md }
 params: { depth: 12 }
 tools:
   - name: get_artifact

@@ -1,7 +1,7 @@
 name: early-exit
 description: Check candidates in order, and stop at the first that will do. Try --sweep first_ready=1,3,6,12.
 model: claude-sonnet-5-5
-system: You help the on-call engineer of a web shop. A health check loads a replica, so run no more than you need.
+system: { file: tools/on-call.md }
 params: { first_ready: 6 }
 tools:
   - name: check_replica

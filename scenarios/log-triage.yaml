@@ -1,7 +1,7 @@
 name: log-triage
 description: One large log, boiled down to a few lines. A script keeps the log out of the context.
 model: claude-sonnet-5-5
-system: You help the on-call engineer of a web shop. Be brief, and give counts.
+system: { file: tools/on-call.md }
 params: { lines: 900 }
 tools:
   - name: read_log

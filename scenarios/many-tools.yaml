@@ -8,8 +8,10 @@ system: You answer questions about a company's systems. End your answer with the
 tools:
   - definitions: tools/documents.json
     source: { python: tools/documents.py }
+    output_documented: false # as in the published runs
   - definitions: tools/unrelated.json # written by examples/generate_tools.rs
     source: { text: "[]" }
+    output_documented: false
 tasks:
   - id: count-open
     prompt: How many open comment threads does the document "Budget plan 2027" have? Answer as {"open_comments":0}.

@@ -8,6 +8,7 @@ system: You answer questions about a company's shared drive. End your answer wit
 tools:
   - definitions: tools/documents.json
     source: { python: tools/documents.py }
+    output_documented: false # as in the published runs
 tasks:
   - id: count-open
     prompt: How many open comment threads does the document "Budget plan 2027" have? Answer as {"open_comments":0}.

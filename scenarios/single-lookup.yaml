@@ -1,7 +1,7 @@
 name: single-lookup
 description: One call with a small result. A script has nothing to save here, so programmatic calling loses.
 model: claude-sonnet-5-5
-system: You answer questions about a web shop's orders in one sentence.
+system: { file: tools/support.md }
 tools:
   - name: get_order
     description: >-

@@ -8,6 +8,7 @@ system: You answer questions about a company's shared drive. Today is 2026-11-20
 tools:
   - definitions: tools/documents.json
     source: { python: tools/documents.py }
+    output_documented: false # as in the published runs
 tasks:
   - id: idle-threads
     prompt: >-

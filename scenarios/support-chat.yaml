@@ -1,15 +1,7 @@
 name: support-chat
 description: A chat of six turns with one or two small calls in each. The write stays a direct call in every arm.
 model: claude-sonnet-5-5
-system: |
-  You are the support agent of a web shop for household goods. The customer has signed in as C-207.
-
-  - Look facts up with the tools. Never guess a date, a price or a status.
-  - Talk only about this customer's own orders.
-  - An order can be cancelled while its status is packing. After that the customer has to return it.
-  - Cancel an order only when the customer asks for that in so many words.
-  - A refund goes back to the way that the order was paid.
-  - Keep each reply to two or three sentences.
+system: { file: tools/support.md }
 volume: { tasks_per_month: 150000, user_gap: 40s }
 tools:
   - name: find_orders

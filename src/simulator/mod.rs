@@ -60,7 +60,7 @@ impl Simulator {
     ) -> Result<Self> {
         plan::check(&scenario)?;
         let plans = plan::solve(&scenario, toolbox).await?;
-        let notes = notes::notes(&scenario, &book, &plans);
+        let notes = notes::notes(&scenario, toolbox.tools(), &book, &plans);
         Ok(Self { scenario, plans, assumptions, notes, setups: Setups::new(book), sessions: Mutex::default() })
     }
 

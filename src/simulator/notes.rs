@@ -9,9 +9,14 @@ use super::CALL_TIMEOUT;
 use super::plan::{Call, Turn, micros};
 use super::setup::{USUAL_CACHE_MINIMUM, thinks};
 use crate::catalog::PriceBook;
-use crate::scenario::{Arm, Cache, Family, Mode, Scenario};
+use crate::scenario::{Arm, Cache, Callers, Family, Mode, Scenario, Tool};
 
-pub(super) fn notes(scenario: &Scenario, book: &PriceBook, plans: &HashMap<String, Vec<Turn>>) -> Vec<String> {
+pub(super) fn notes(
+    scenario: &Scenario,
+    tools: &[Tool],
+    book: &PriceBook,
+    plans: &HashMap<String, Vec<Turn>>,
+) -> Vec<String> {
     let arms = &scenario.arms;
     let model = |arm: &Arm| book.model(&arm.model).cloned().unwrap_or_default();
     let differ = |key: &dyn Fn(&Arm) -> String| arms.iter().map(key).collect::<HashSet<_>>().len() > 1;
@@ -39,9 +44,9 @@ pub(super) fn notes(scenario: &Scenario, book: &PriceBook, plans: &HashMap<Strin
              limits differ between them.",
         ),
         (
-            any(&|arm| arm.mode == Mode::Mixed),
-            "A mixed arm is taken to write a script once a turn's results reach `mixed_script_bytes`. That is a guess, \
-             and the range does not cover a model that chooses otherwise.",
+            any(&|arm| tools.iter().any(|tool| arm.callers_of(&tool.definition.name, &tool.options) == Callers::Both)),
+            "A model that has the choice is taken to write a script once a turn's results reach `mixed_script_bytes`. That is a guess, \
+             and the range does not cover one that chooses otherwise.",
         ),
         (
             any(&|arm| arm.mode == Mode::SelfHosted),

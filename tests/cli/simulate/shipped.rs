@@ -38,8 +38,7 @@ fn they_replay_with_low_the_cheap_end_of_every_arm() {
 
 #[test]
 fn they_lint_clean() {
-    let outcome = on_shipped("lint", &["scenarios"], "");
-    assert!(!format!("{}{}", outcome.stdout, outcome.stderr).contains("-->"), "{outcome:?}");
+    on_shipped("lint", &["scenarios"], "").says("0 errors, 0 warnings");
 }
 
 #[test]
