@@ -9,9 +9,10 @@ use crate::analysis::words::plain;
 use crate::analysis::{ArmResult, Comparison, Forecast, Objective, Results, ScenarioResult, Sweep};
 use crate::billing::{Counts, float};
 
-/// Starts a table with a row for each arm.
+/// Starts a table with a row for each arm, or with none if nothing ran.
 pub fn by_arm<'a>(corner: &str, scenario: &'a ScenarioResult) -> Builder<'a, ArmResult> {
-    Table::of(corner, &scenario.arms, |arm| arm.name.clone())
+    let ran = scenario.arms.iter().any(|arm| arm.trials > 0 || arm.infeasible.is_some());
+    Table::of(corner, if ran { &scenario.arms } else { &[] }, |arm| arm.name.clone())
 }
 
 /// A quantity of one task, which is unknown for an arm that finished no trial.
@@ -99,10 +100,10 @@ pub fn usd_range(low: Decimal, high: Decimal) -> String {
 
 /// All scenarios' months together.
 pub fn suite(results: &Results) -> Table {
-    Table::of("all scenarios, per month", &results.suite, |month| month.plan.clone())
+    Table::of("scenarios with a volume", &results.suite, |month| month.plan.clone())
         .figures("container hours", |month| count(month.container_hours))
         .figures("containers", |month| usd(Some(month.container_cost_usd)))
-        .figures("total", |month| {
+        .figures("total per month", |month| {
             Cell::from(usd(month.cost_usd)).beside(if month.estimated { "simulated" } else { "" })
         })
         .table

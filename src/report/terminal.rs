@@ -30,10 +30,24 @@ pub fn results(results: &Results, width: usize) -> String {
     screen.list("Break-even", words::break_evens(results, LISTED), PLAIN);
     screen.list("Next", words::next_steps(results, 3), PLAIN);
     screen.list("", words::failures(results, LISTED), style(Tone::Bad));
+    first_differences(&mut screen, results);
     screen.gap();
     // Unlike `paragraph`, this keeps a command inside the sentence, which is to be pasted whole.
     screen.wrap(&text::sentence(&results.summary), "", "", BOLD);
     screen.text
+}
+
+/// What changed in each stale scenario. The lines are not wrapped, so that they can be compared by eye.
+fn first_differences(screen: &mut Screen, results: &Results) {
+    let differences = results.scenarios.iter().filter_map(|scenario| {
+        let mut failed = scenario.setup.stale.iter().filter(|stale| !stale.tolerated);
+        Some((&scenario.label, failed.find_map(|stale| stale.difference.as_ref())?))
+    });
+    for (label, difference) in differences.take(LISTED) {
+        screen.gap();
+        screen.paragraph(&format!("First difference in {}", text::name(label)), BOLD);
+        text::printable(difference).lines().for_each(|line| screen.line(&format!("{GAP}{}", paint(line, PLAIN))));
+    }
 }
 
 fn one_scenario(screen: &mut Screen, results: &Results, scenario: &ScenarioResult) {

@@ -222,7 +222,7 @@ fn the_comment_and_the_junit_file_hold_no_prompt_result_or_answer() {
     };
     assert_private();
     project.write("scenarios/s.yaml", scenario().to_string().replace("SECRET-PROMPT", "SECRET-REWORDED"));
-    project.run("run scenarios --out out").exits(1).says("Failed \"fixtures");
+    project.run("run scenarios --out out").exits(1).says("Failed \"fixtures").says("SECRET-REWORDED");
     assert_private();
     assert!(
         project.read("out/junit.xml").contains("<failure")
@@ -311,7 +311,7 @@ fn a_tally_has_a_table_a_page_and_a_sheet() {
 fn a_browser_finds_no_fault_at_either_width() {
     let (plain, hostile_run) = (measured(&scenario(), "E07").0, measured(&hostile(), MARKUP).0);
     hostile_run.run("run scenarios --simulate --sweep rows=1,10,100 --out sweep").exits(0);
-    plain.run(&format!("run '{}' --out suite", root().join("scenarios").display())).exits(0);
+    plain.run(&format!("run '{}' --simulate --out suite", root().join("scenarios").display())).exits(0);
     let tally = tallied().0;
     let pages = [(&plain, "out"), (&plain, "suite"), (&hostile_run, "out"), (&hostile_run, "sweep"), (&tally, "out")];
     let mut node = Command::new("node");

@@ -45,13 +45,14 @@ pub fn headline(scenario: &ScenarioResult, objective: Objective) -> Table {
         .table
 }
 
-/// The winner's cost, or with no winner the baseline's, beside that of the cheapest other arm.
+/// The leading arm's cost beside the baseline's, or the baseline's beside that of the cheapest other arm.
 pub fn leading_cost(scenario: &ScenarioResult) -> Cell {
     let winner = scenario.arms.iter().find(|arm| Some(&arm.name) == scenario.verdict.winner.as_ref());
     let Some(leader) = winner.or(scenario.arms.first()) else { return Cell::default() };
     let named = |arm: &ArmResult| format!("{} {}", text::name(&arm.name), usd_per_thousand(arm.cost_per_task_usd));
     let others = scenario.arms.iter().filter(|arm| arm.name != leader.name && arm.infeasible.is_none());
-    let rival = others.min_by_key(|arm| arm.cost_per_task_usd.unwrap_or(Decimal::MAX));
+    let rival =
+        others.min_by_key(|arm| (arm.name != scenario.arms[0].name, arm.cost_per_task_usd.unwrap_or(Decimal::MAX)));
     Cell::from(named(leader)).beside(optional(rival, named))
 }
 
