@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{Exit, console};
 use crate::catalog::PriceBook;
 use crate::fixture::Store;
-use crate::lint::{self, Lint, Severity, Timings};
+use crate::lint::{self, Lint, Severity, Timings, list};
 use crate::problem::{Problem, Result};
 use crate::sandbox::function_names;
 use crate::scenario::{self, Effect, Scenario, Share, Tool, ToolEntry};
@@ -170,14 +170,6 @@ fn outside_entries(scenario: &Scenario) -> Vec<String> {
         _ => None,
     };
     scenario.tools.iter().filter_map(name).collect()
-}
-
-fn list(names: &[String]) -> String {
-    const SHOWN: usize = 4;
-    match names.split_at_checked(SHOWN) {
-        Some((shown, rest @ [_, ..])) => format!("{} and {} more", shown.join(", "), rest.len()),
-        _ => names.join(", "),
-    }
 }
 
 /// The Python names of the read tools that only the user's systems can answer. A write has its stub.

@@ -18,16 +18,17 @@ const CALL_FROM_OLD_CODE_TOOL: [&str; 2] = ["claude-sonnet-4-5", "claude-opus-4-
 const MOST_STRICT_TOOLS: usize = 20;
 
 pub(super) fn check(sent: &Sent, timings: Option<&Timings>, found: &mut Findings) {
-    for tool in sent.tools.iter().filter(|tool| callers(sent, tool).code()) {
-        if sent.arm.mode.is_hosted() {
-            called_from_container(tool, timings, found);
-        }
-        if !crate::tools::output_documented(tool) {
-            let message = format!("the description of `{}` does not spell out what it returns", tool.definition.name);
-            let fix = "a model spends extra scripts on finding that out; name the format and the keys, as in \
-                       \"Returns a JSON list of {id, amount}\", or set `output_documented: true`";
-            found.warn("undocumented-output", &format!("{}.description", tool.options.key), message, fix);
-        }
+    let from_code = sent.tools.iter().filter(|tool| callers(sent, tool).code());
+    if sent.arm.mode.is_hosted() {
+        from_code.clone().for_each(|tool| called_from_container(tool, timings, found));
+    }
+    let undocumented: Vec<&Tool> = from_code.filter(|tool| !crate::tools::output_documented(tool)).collect();
+    if let Some(first) = undocumented.first() {
+        let names: Vec<String> = undocumented.iter().map(|tool| format!("`{}`", tool.definition.name)).collect();
+        let message = format!("the description does not spell out what the tool returns: {}", super::list(&names));
+        let fix = "a model spends extra scripts on finding that out; name the format and the keys, as in \
+                   \"Returns a JSON list of {id, amount}\", or set `output_documented: true`";
+        found.warn("undocumented-output", &format!("{}.description", first.options.key), message, fix);
     }
     if !sent.arm.parallel && sent.is_programmatic() {
         let message = "the API does not support `parallel: false` with programmatic calling";

@@ -1,5 +1,6 @@
 //! Prompts and expectations that would not test what they seem to.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -12,11 +13,13 @@ pub(super) fn check(scenario: &Scenario, tools: &[Tool], found: &mut Findings) {
     let system = scenario.system.as_deref().unwrap_or_default();
     unfilled(system, "system", found);
     let (system, names) = (system.to_lowercase(), tool_names(scenario, tools));
+    let mut entries = HashSet::new();
     for task in &scenario.tasks {
         task.turns.iter().for_each(|turn| unfilled(turn, &format!("{}.prompt", task.key), found));
         let Some(expect) = &task.expect else { continue };
         given_away(task, expect, &system, found);
-        let Some(names) = &names else { continue };
+        // The rows of a task file all name the same tools.
+        let Some(names) = names.as_ref().filter(|_| entries.insert(&task.key)) else { continue };
         for (field, rules) in [("calls", &expect.calls), ("no_calls", &expect.no_calls)] {
             for name in rules
                 .iter()
