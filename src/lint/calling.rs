@@ -22,7 +22,9 @@ pub(super) fn check(sent: &Sent, timings: Option<&Timings>, found: &mut Findings
     if sent.arm.mode.is_hosted() {
         from_code.clone().for_each(|tool| called_from_container(tool, timings, found));
     }
-    let undocumented: Vec<&Tool> = from_code.filter(|tool| !crate::tools::output_documented(tool)).collect();
+    // Whoever wrote `output_documented: false` already knows.
+    let is_news = |tool: &&Tool| tool.options.output_documented.is_none() && !crate::tools::output_documented(tool);
+    let undocumented: Vec<&Tool> = from_code.filter(is_news).collect();
     if let Some(first) = undocumented.first() {
         let names: Vec<String> = undocumented.iter().map(|tool| format!("`{}`", tool.definition.name)).collect();
         let message = format!("the description does not spell out what the tool returns: {}", super::list(&names));

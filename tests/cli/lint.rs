@@ -105,6 +105,7 @@ cases! {
     a_retired_model: { "model": "claude-sonnet-4-5" } => ["warning retired-model at model"],
     an_unknown_model: { "model": "claude-next", "effort": "max" } => ["warning unknown-model at model"],
     an_undocumented_output: { "tool": { "description": "Looks up stock." } } => ["warning undocumented-output at tools[0].description"],
+    an_output_declared_undocumented: { "tool": { "description": "Looks up stock.", "output_documented": false } } => [],
     a_slow_tool: { "tool": { "latency": "5m" } } => ["warning slow-tool at tools[0].latency"],
     a_long_timeout: { "tool": { "timeout": "10m" } } => ["warning slow-tool at tools[0].timeout"],
     large_definitions: { "more_tools": many_tools(60, None) } => ["warning large-definitions at tools"],
