@@ -21,6 +21,11 @@ impl Conversation {
         [self.history(trial, index), ending(trial, index).as_bytes()].concat()
     }
 
+    /// Whether these are that body's bytes, without building it.
+    pub fn is(&mut self, trial: &Trial, index: usize, body: &[u8]) -> bool {
+        body.strip_prefix(self.history(trial, index)) == Some(ending(trial, index).as_bytes())
+    }
+
     /// That body's length, without building it.
     pub fn length(&mut self, trial: &Trial, index: usize) -> usize {
         self.history(trial, index).len() + ending(trial, index).len()

@@ -197,6 +197,13 @@ impl Rig<'_> {
     /// What a recorded call gives today, if its tool is one that a replay runs again.
     pub async fn rerun(&self, session: Option<&Session>, call: &ToolCall) -> Option<Answer> {
         let session = session.filter(|_| self.toolbox.reruns(&call.name))?;
+        // A stand-in from a tool that is not run again has no real value behind it here.
+        let redactor = self.toolbox.redactor();
+        let mut arguments = serde_json::from_str(call.input.get()).ok()?;
+        redactor.restore(&mut arguments);
+        if redactor.has_unknown(&arguments) && !self.is_self_contained() {
+            return None;
+        }
         Some(session.call(&call.name, &call.input, call.script.is_some()).await)
     }
 }

@@ -5,6 +5,7 @@ mod media;
 mod parts;
 mod prompt;
 mod runs;
+mod vocabulary;
 mod weights;
 
 use serde_json::Value;

@@ -8,6 +8,7 @@ mod expectations;
 mod init;
 mod lint;
 mod live;
+mod readme;
 mod replay;
 mod report;
 mod scenario;

@@ -1,12 +1,10 @@
 //! A scratch project, and the binary to run in it.
-#![allow(dead_code)]
 
 mod api;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-#[allow(unused_imports)]
 pub use api::*;
 use serde_json::Value;
 
