@@ -30,17 +30,7 @@ impl Secrets {
             let (name, value) = (name.to_string_lossy().to_ascii_uppercase(), value.to_string_lossy());
             if name == "ANTHROPIC_CUSTOM_HEADERS" {
                 let headers = value.lines().filter_map(|line| line.split_once(':'));
-                for (name, value) in headers.filter(|(name, _)| !name.trim().eq_ignore_ascii_case("anthropic-beta")) {
-                    // A gateway's credential can have any name.
-                    secrets.add_header(
-                        if value.len() > 2 * SHORTEST_SECRET && !name.eq_ignore_ascii_case("cookie") {
-                            "key"
-                        } else {
-                            name
-                        },
-                        value,
-                    );
-                }
+                headers.for_each(|(name, value)| secrets.add_header(name, value));
             } else if ["_KEY", "_TOKEN", "_SECRET", "_PASSWORD"].iter().any(|end| name.ends_with(end)) {
                 // `SORT_KEY=customer` names no credential, and hiding that word would change results.
                 if is_api_variable(&name) || value.len() >= 2 * SHORTEST_SECRET {

@@ -100,7 +100,11 @@ impl Document {
             let problem = Problem::new("this line has a no-break space where YAML needs an ordinary one");
             return problem.at(self.place("", Some(index + 1))).help("type that space again");
         }
-        problem.at(self.place(key, line.or_else(|| self.line_of(key))))
+        let place = self.place(key, line.or_else(|| self.line_of(key)));
+        let has_bare_braces =
+            place.excerpt.as_ref().is_some_and(|text| [": {{", "[{{", "- {{"].iter().any(|bare| text.contains(bare)));
+        if has_bare_braces { problem.help("a value that starts with `{{` needs quotes around it") } else { problem }
+            .at(place)
     }
 
     /// Walks the parser's events for the deepest node on the way to `key`.

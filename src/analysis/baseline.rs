@@ -3,11 +3,10 @@
 use std::collections::HashSet;
 
 use super::sample::{self, Sample, Series};
-use super::stats::{ERROR_RATE, Ratio, least_rate_gap, pairs_by_task};
+use super::stats::{ERROR_RATE, Noise, Ratio, least_rate_gap};
 use super::study::{rate, successes};
 use super::words::{change, change_between, percent};
 use super::{Check, Outcome, Results, ScenarioResult, Setup, TrialResult};
-use crate::billing::float;
 use crate::catalog::PriceBook;
 use crate::problem::{Problem, Result};
 use crate::trial::{Case, Origin};
@@ -56,7 +55,7 @@ fn arm_checks(old: &ScenarioResult, new: &ScenarioResult, book: &PriceBook) -> V
     let repriced: Vec<TrialResult> = old.trials.iter().map(|trial| sample::price(book, trial.record.clone())).collect();
 
     let mut checks = Vec::new();
-    for before in old.arms.iter().filter(|arm| arm.trials > 0) {
+    for before in &old.arms {
         let Some(index) = new.arms.iter().position(|arm| arm.name == before.name) else {
             checks.push(Check::new(
                 new,
@@ -74,17 +73,18 @@ fn arm_checks(old: &ScenarioResult, new: &ScenarioResult, book: &PriceBook) -> V
             saved: &saved.arms[0],
             repriced: &repriced.arms[0],
             now: &now.arms[0],
-            is_simulated: new.verdict.estimated,
+            is_simulated: new.origin == Origin::Simulated,
         };
         let (passed, message) = match (&before.infeasible, &after.infeasible) {
             (None, Some(reason)) => (false, format!("it has become infeasible: {reason}")),
             (Some(_), _) => (true, "it was infeasible in the baseline, so it has no cost to compare".to_owned()),
-            (None, None) => trend
-                .cost(setup.gate.cost_increase.0)
-                .unwrap_or((false, "a side is unpriced, or they share no finished task".to_owned())),
+            (None, None) => trend.cost(setup.gate.cost_increase.0).unwrap_or((
+                false,
+                "the baseline and this run have no finished, priced trial of one task in common".to_owned(),
+            )),
         };
         checks.push(Check::new(new, format!("cost of {}", before.name), passed, message));
-        if before.passed.or(after.passed).is_some() && after.trials > 0 {
+        if before.passed.or(after.passed).is_some() && before.trials.min(after.trials) > 0 {
             let (passed, message) = trend.pass_rate(setup.gate.pass_rate_drop.0);
             checks.push(Check::new(new, format!("pass rate of {}", before.name), passed, message));
         }
@@ -108,16 +108,10 @@ impl Trend<'_, '_> {
     }
 
     fn cost(&self, threshold: f64) -> Option<(bool, String)> {
-        let mean = |series: &Series| series.mean(|seen| seen.counts.cost_usd).map(float).filter(|mean| *mean > 0.0);
-        let (prices, usage) = (mean(self.repriced)? / mean(self.saved)?, mean(self.now)? / mean(self.repriced)?);
-        let [before, after] = [self.repriced, self.now].map(|series| series.units(|seen| seen.counts.cost_usd));
-        let (before, after) = (before?, after?);
-        let same_tasks = self.repriced.by_task.iter().map(Vec::is_empty).eq(self.now.by_task.iter().map(Vec::is_empty));
-        let ratio = match pairs_by_task(self.now.by_task.len()) && same_tasks {
-            true => Ratio::paired(&before, &after),
-            false => Ratio::unpaired(&before, &after),
-        };
-        let interval = ratio.and_then(|ratio| ratio.interval(ERROR_RATE)).filter(|_| !self.is_exact());
+        let (prices, _) = Ratio::between_runs(&self.saved.beside(self.repriced)?)?;
+        let (usage, noise) = Ratio::between_runs(&self.repriced.beside(self.now)?)?;
+        let interval = usage.interval(ERROR_RATE).filter(|_| !self.is_exact());
+        let (prices, usage) = (prices.value, usage.value);
         let passed = prices * interval.map_or(usage, |bounds| bounds.low) <= 1.0 + threshold + 1e-12;
 
         let cause = match ((prices - 1.0).abs() > 1e-9, (usage - 1.0).abs() > 1e-9) {
@@ -126,11 +120,13 @@ impl Trend<'_, '_> {
             (false, true) => "a usage change, with prices as they were".to_owned(),
             (true, true) => format!("a usage change of {} and a price change of {}", change(usage), change(prices)),
         };
-        let noise = match interval {
-            Some(bounds) => format!(" (95% CI of usage {})", change_between(bounds)),
+        let noise = match interval.map(change_between) {
+            Some(bounds) if noise == Noise::Assumed => format!(
+                " (one round cannot show its noise; a usual amount gives {bounds}, and more rounds would narrow that)"
+            ),
+            Some(bounds) => format!(" (95% CI of usage {bounds})"),
             None if self.is_simulated => " (estimated)".to_owned(),
-            None if self.is_exact() => String::new(),
-            None => " (one round cannot tell this from noise; record more)".to_owned(),
+            None => String::new(),
         };
         Some((
             passed,
@@ -145,8 +141,7 @@ impl Trend<'_, '_> {
     fn pass_rate(&self, threshold: f64) -> (bool, String) {
         let (before, after) = (successes(self.saved.all()), successes(self.now.all()));
         let drop = rate(before) - rate(after);
-        let certain_drop =
-            if self.is_exact() || before.1.min(after.1) < 2 { drop } else { least_rate_gap(before, after) };
+        let certain_drop = if self.is_exact() { drop } else { least_rate_gap(before, after) };
         let passed = certain_drop <= threshold + 1e-12;
         let noise = if passed && drop > threshold { ", which is within the noise" } else { "" };
         let counts = format!("{}/{} against {}/{} in the baseline", after.0, after.1, before.0, before.1);
@@ -163,6 +158,9 @@ fn winner_check(old: &ScenarioResult, new: &ScenarioResult) -> Option<Check> {
     let (passed, message) = match winner(new) {
         Some(after) if after == before => (true, format!("still {before}")),
         Some(after) => (false, format!("the winner has changed from {before} to {after}")),
+        None if new.verdict.outcome == Outcome::TooFewRounds => {
+            (true, format!("it was {before}, and this run has too few rounds to tell"))
+        }
         None => (true, format!("it was {before}, and no arm has taken its place")),
     };
     Some(Check::new(new, "the winner", passed, message))

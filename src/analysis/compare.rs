@@ -47,6 +47,11 @@ pub(super) fn compare(study: &Study, baseline: usize, arm: usize) -> Comparison 
 /// The model may be at its best in one arm and at its worst in the other. Only the answer is alike in both,
 /// since its length belongs to the task.
 fn range(study: &Study, baseline: usize, arm: usize) -> Option<Bounds> {
+    if study.setup.arms[arm].mode == study.setup.arms[baseline].mode {
+        // One mode rests on the same assumptions in both arms.
+        let (ours, theirs) = (scores(study, arm)?, scores(study, baseline)?);
+        return Bounds::around(ours.into_iter().zip(theirs).map(|(a, b)| a / b));
+    }
     let answer = study.setup.assumptions.iter().find(|row| row.name == ANSWER_TOKENS);
     let lengths = answer.map_or([0.0; 3], |row| [row.low, row.typical, row.high]);
     let at = |length: f64| {
@@ -61,15 +66,16 @@ fn range(study: &Study, baseline: usize, arm: usize) -> Option<Bounds> {
 /// The least and the most that a simulated arm scores, with so many tokens added to each answer of its
 /// low, typical and high case; `None` if one of them is infeasible.
 fn extent(study: &Study, arm: usize, added_tokens: [f64; 3]) -> Option<Bounds> {
-    let [low, high] = study.arm_extremes(arm)?;
-    let typical = study.arm(arm);
     let token_usd = match study.objective {
         Objective::Cost => float(study.book.model(&study.setup.arms[arm].model)?.output?) / 1e6,
         Objective::Latency => 0.0,
     };
-    let each = token_usd * float(typical.turns());
-    let scores = [low.score()?, typical.score()?, high.score()?].into_iter().zip(added_tokens);
-    let scores = scores.map(|(score, tokens)| float(score) + tokens * each);
-    let bounds = Bounds { low: scores.clone().reduce(f64::min)?, high: scores.reduce(f64::max)? };
-    (bounds.low > 0.0).then_some(bounds)
+    let each = token_usd * float(study.arm(arm).turns());
+    let shifted = scores(study, arm)?.into_iter().zip(added_tokens).map(|(score, tokens)| score + tokens * each);
+    Bounds::around(shifted).filter(|bounds| bounds.low > 0.0)
+}
+
+fn scores(study: &Study, arm: usize) -> Option<[f64; 3]> {
+    let [low, high] = study.arm_extremes(arm)?;
+    Some([low.score()?, study.arm(arm).score()?, high.score()?].map(float))
 }

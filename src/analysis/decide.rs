@@ -1,7 +1,7 @@
 //! The verdict's rule, without its wording.
 
 use super::compare::compare;
-use super::stats::least_rate_gap;
+use super::stats::{FEWEST_PAIRS, least_rate_gap};
 use super::study::{Study, rate};
 use super::{ArmResult, Comparison, Finding};
 use crate::billing::float;
@@ -22,9 +22,9 @@ pub(super) enum Decision {
     NoArmWorks,
     /// Every other arm is infeasible.
     OnlyFeasible(usize),
-    /// The best on price or time is right less often than `accurate`.
+    /// An arm that is as good on price or time is right less often than `accurate`.
     LessAccurate {
-        cheaper: usize,
+        wrong: usize,
         accurate: usize,
         accurate_wins: bool,
     },
@@ -77,23 +77,30 @@ pub(super) fn decide(study: &Study, arms: &[ArmResult]) -> Decision {
     scored.sort();
     let successes: Vec<(u32, u32)> = (0..arms.len()).map(|arm| study.arm(arm).successes()).collect();
     let best_rate = scored.iter().map(|(_, arm)| rate(successes[*arm])).fold(0.0, f64::max);
-    let is_accurate = |arm: usize| rate(successes[arm]) >= best_rate - study.setup.margin.0 - 1e-9;
+    // With too few pairs for a verdict, pass rates decide nothing either.
+    let pairs = study.arm(0).series.units(|seen| Some(seen.counts.requests)).map_or(0, |units| units.len());
+    let is_early = !study.is_simulated() && pairs < FEWEST_PAIRS as usize;
+    let is_accurate = |arm: usize| is_early || rate(successes[arm]) >= best_rate - study.setup.margin.0 - 1e-9;
     let Some(&(score, best)) = scored.iter().find(|(_, arm)| is_accurate(*arm)).filter(|_| best_rate > 0.0) else {
         return Decision::NoArmWorks;
     };
     // An arm that is clearly wrong more often, and no cheaper for each right answer, is out of the race.
     let is_beaten = |&(other_score, other): &(_, usize)| {
-        let is_clear = study.is_simulated() || least_rate_gap(successes[best], successes[other]) > 0.0;
+        let is_clear =
+            !is_accurate(other) && (study.is_simulated() || least_rate_gap(successes[best], successes[other]) > 0.0);
         is_clear && float(score) * rate(successes[other]) < float(other_score) * rate(successes[best])
     };
-    let cheaper: Vec<_> = scored.iter().take_while(|(_, arm)| *arm != best).collect();
-    if let Some((_, cheaper)) = cheaper.iter().find(|arm| !is_beaten(arm)) {
-        return Decision::LessAccurate { cheaper: *cheaper, accurate: best, accurate_wins: false };
+    let (cheaper, dearer) = scored.split_at(scored.iter().position(|(_, arm)| *arm == best).unwrap_or(0));
+    if let Some((_, wrong)) = cheaper.iter().find(|arm| !is_beaten(arm)) {
+        return Decision::LessAccurate { wrong: *wrong, accurate: best, accurate_wins: false };
     }
-    let rivals: Vec<_> =
-        scored[cheaper.len() + 1..].iter().map(|(_, rival)| (*rival, compare(study, *rival, best))).collect();
-    match (cheaper.first(), rivals.is_empty()) {
-        (Some((_, cheaper)), true) => Decision::LessAccurate { cheaper: *cheaper, accurate: best, accurate_wins: true },
+    let rival = |scored: &(_, usize)| {
+        Some((scored.1, compare(study, scored.1, best)))
+            .filter(|(_, versus)| versus.finding == Finding::Lower || !is_beaten(scored))
+    };
+    let rivals: Vec<_> = dearer[1..].iter().filter_map(rival).collect();
+    match (cheaper.first().or(dearer.get(1)), rivals.is_empty()) {
+        (Some((_, wrong)), true) => Decision::LessAccurate { wrong: *wrong, accurate: best, accurate_wins: true },
         (None, true) => Decision::OnlyFeasible(best),
         (_, false) => Decision::Ranked(Ranking { best, rivals }),
     }

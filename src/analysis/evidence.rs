@@ -23,6 +23,8 @@ pub struct Setup {
     pub origin: Origin,
     /// Whether the trials were read from fixtures.
     pub replayed: bool,
+    /// Whether the responses of a live run came from `callcost serve --simulate`.
+    pub from_simulator: bool,
     /// Whether its transcripts may hold data from the user's own systems, which git is to be kept from.
     pub is_private: bool,
     pub params: Map<String, Value>,

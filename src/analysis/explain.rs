@@ -7,7 +7,7 @@ use super::stats::pairs_by_task;
 use super::study::Study;
 use super::words::{amount, change, counted, listed, per_thousand, percent, seconds};
 use super::{ArmResult, Breakdown, Objective, Status, TrialResult};
-use crate::billing::float;
+use crate::billing::{Counts, float, found_a_warm_cache};
 use crate::scenario::{Cache, Mode};
 use crate::trial::Case;
 
@@ -121,7 +121,21 @@ pub(super) fn advice(study: &Study, arms: &[ArmResult]) -> Vec<String> {
 
 pub(super) fn notes(study: &Study, arms: &[ArmResult], trials: &[TrialResult]) -> Vec<String> {
     let setup = study.setup;
-    let mut lines = cache_flips(arms);
+    let mut lines = Vec::from_iter(setup.from_simulator.then(|| {
+        "These responses came from `callcost serve --simulate`, so every figure is simulated and no answer is a model's.".to_owned()
+    }));
+    for (index, (arm, cache)) in arms.iter().zip(setup.arms.iter().map(|arm| arm.cache)).enumerate() {
+        let Counts { tool_errors, tool_calls, .. } = arm.totals;
+        lines.extend((!tool_errors.is_zero()).then(|| {
+            format!("{tool_errors} of the {tool_calls} tool calls of {} came back as errors, which may cost far less than real results. The transcripts show them.", arm.name)
+        }));
+        let was_warm =
+            cache == Cache::Cold && study.arm(index).series.all().any(|seen| found_a_warm_cache(&seen.record.requests));
+        lines.extend(was_warm.then(|| {
+            format!("{} is cold, but found a prefix that other requests had cached. The comparison prices those reads as writes; the totals are as billed.", arm.name)
+        }));
+    }
+    lines.extend(cache_flips(arms));
     for (arm, measured) in arms.iter().zip(means(study, &setup.measured, Case::Typical)) {
         if let Some((measured, estimated)) = measured.and_then(|counts| counts.cost_usd).zip(arm.per_task.cost_usd) {
             lines.push(format!(

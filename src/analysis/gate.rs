@@ -8,6 +8,7 @@ use super::words::{amount, change, counted, listed, seconds, usd};
 use super::{Check, Outcome, ScenarioResult, Stale};
 use crate::billing::{Bill, float};
 use crate::catalog::{PriceBook, how_to_add};
+use crate::trial::Origin;
 
 impl Check {
     pub(super) fn new(
@@ -71,7 +72,7 @@ fn fixture_age(scenario: &ScenarioResult, today: Date) -> Option<Check> {
     let message = match is_recent {
         true => format!("recorded {oldest}, within max_fixture_age of {limit}"),
         false => {
-            let fresh = if scenario.verdict.estimated { "" } else { " --fresh" };
+            let fresh = if scenario.origin == Origin::Simulated { "" } else { " --fresh" };
             format!(
                 "recorded {oldest}, past max_fixture_age of {limit}. Record again with: {}{fresh}",
                 scenario.setup.record_command

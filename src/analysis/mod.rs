@@ -104,7 +104,7 @@ fn assess(Evidence { setup, trials }: Evidence, terms: Terms) -> (ScenarioResult
     let decision = decide::decide(&study, &arms);
     let contrasted = match &decision {
         Decision::Ranked(ranking) => Some((ranking.best, ranking.foil().0)),
-        Decision::LessAccurate { cheaper, accurate, .. } => Some((*cheaper, *accurate)),
+        Decision::LessAccurate { wrong, accurate, accurate_wins: false } => Some((*wrong, *accurate)),
         _ => None,
     };
     let minutes = forecast::monthly_minutes(&study, &arms);

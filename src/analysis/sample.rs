@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use rust_decimal::Decimal;
 use rust_decimal::prelude::FromPrimitive;
 
-use super::stats::pairs_by_task;
+use super::stats::{Rerun, pairs_by_task};
 use super::{Setup, Status, TrialRecord, TrialResult};
 use crate::billing::{self, Counts, TaskUse, float};
 use crate::catalog::PriceBook;
@@ -58,7 +58,7 @@ impl<'a> Sample<'a> {
         {
             let task = record.task.as_deref().and_then(|id| task_index.get(id));
             if let Some((task, arm)) = task.zip(setup.arms.iter().position(|arm| arm.name == record.arm)) {
-                let production = TaskUse::of(book, &setup.volume, &record.requests, counts);
+                let production = TaskUse::of(book, &setup.volume, setup.arms[arm].cache, &record.requests, counts);
                 arms[arm].by_task[*task].push(Observation { record, counts, production });
             }
         }
@@ -135,6 +135,19 @@ impl<'a> Series<'a> {
         let rounds = self.cells().map(|(cell, _)| cell.len()).min().unwrap_or(0);
         let round = |at: usize| self.cells().map(|(cell, weight)| Some(float(value(&cell[at])? * weight))).sum();
         (0..rounds).map(round).collect()
+    }
+
+    /// The list-price costs of the tasks that both series have; `None` if any is unknown.
+    pub fn beside(&self, later: &Self) -> Option<Vec<Rerun>> {
+        let costs =
+            |cell: &Vec<Observation>| cell.iter().map(|seen| seen.counts.cost_usd.map(float)).collect::<Option<_>>();
+        let tasks = self.by_task.iter().zip(&later.by_task).zip(self.weights);
+        let shared = tasks.filter(|((before, after), _)| !before.is_empty() && !after.is_empty());
+        shared
+            .map(|((before, after), weight)| {
+                Some(Rerun { weight: float(*weight), sides: [costs(before)?, costs(after)?] })
+            })
+            .collect()
     }
 
     /// `(value, weight)` for each task if tasks are the pairs, and else for each trial.

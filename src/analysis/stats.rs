@@ -1,6 +1,7 @@
-//! The statistics: numbers in, an estimate with its bounds out. docs/method.md gives the reasons.
+//! The statistics: numbers in, an estimate with its bounds out. docs/choosing.md gives the reasons.
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::statistics::{Data, Median};
 
 use super::{Bounds, Finding};
 
@@ -15,6 +16,27 @@ pub struct Ratio {
     pub value: f64,
     log_error: f64,
     freedom: f64,
+}
+
+/// How much a trial's cost is taken to vary where one round leaves no way to tell.
+const ASSUMED_LOG_SD: f64 = 0.25;
+
+/// One task's trials in two recordings.
+pub struct Rerun {
+    pub weight: f64,
+    /// The earlier values and the later ones. Neither is empty.
+    pub sides: [Vec<f64>; 2],
+}
+
+/// Where an interval's width comes from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Noise {
+    Measured,
+    Assumed,
+}
+
+fn median(values: Vec<f64>) -> f64 {
+    Data::new(values).median()
 }
 
 fn mean(values: &[f64]) -> f64 {
@@ -39,17 +61,38 @@ impl Ratio {
         Self::checked(b / a, squared_error(&differences), differences.len() as f64 - 1.0)
     }
 
-    /// The same for two separate samples, with Welch's degrees of freedom.
-    pub fn unpaired(baseline: &[f64], candidate: &[f64]) -> Option<Self> {
-        let parts = [baseline, candidate]
-            .map(|values| (squared_error(values) / mean(values).powi(2), values.len() as f64 - 1.0));
-        let variance = parts[0].0 + parts[1].0;
-        let freedom = variance.powi(2) / parts.iter().map(|(part, freedom)| part.powi(2) / freedom).sum::<f64>();
-        Self::checked(
-            mean(candidate) / mean(baseline),
-            variance,
-            if variance > 0.0 { freedom } else { parts[0].1.min(parts[1].1) },
-        )
+    /// The weighted mean of `after` over that of `before`, for two recordings of the same tasks. The tasks are
+    /// given, so only the noise between runs of one task widens the interval, and never a change in one task.
+    pub fn between_runs(tasks: &[Rerun]) -> Option<(Self, Noise)> {
+        let total = |side: usize| tasks.iter().map(|task| task.weight * mean(&task.sides[side])).sum::<f64>();
+        let totals = [total(0), total(1)];
+        let share = |task: &Rerun, side: usize| task.weight * mean(&task.sides[side]) / totals[side];
+        let from_repeats = |task: &Rerun, side: usize| {
+            // A side with one trial is taken to vary as the other does.
+            let repeats = [&task.sides[side], &task.sides[1 - side]].into_iter().find(|values| values.len() > 1)?;
+            let variance = squared_error(repeats) * repeats.len() as f64 / mean(repeats).powi(2);
+            Some((share(task, side).powi(2) * variance / task.sides[side].len() as f64, repeats.len() as f64 - 1.0))
+        };
+        let parts: Option<Vec<_>> = tasks.iter().flat_map(|task| [0, 1].map(|side| from_repeats(task, side))).collect();
+        let concentration: f64 = tasks.iter().map(|task| share(task, 0).midpoint(share(task, 1)).powi(2)).sum();
+        let (variance, freedom, noise) = match parts {
+            Some(parts) => {
+                let variance: f64 = parts.iter().map(|(part, _)| part).sum();
+                // Welch and Satterthwaite's degrees of freedom.
+                let spread: f64 = parts.iter().map(|(part, freedom)| part.powi(2) / freedom).sum();
+                (variance, if spread > 0.0 { variance.powi(2) / spread } else { 1.0 }, Noise::Measured)
+            }
+            None if pairs_by_task(tasks.len()) => {
+                // The median absolute deviation ignores a task that really changed, at about half the freedom.
+                let changes: Vec<f64> =
+                    tasks.iter().map(|task| (mean(&task.sides[1]) / mean(&task.sides[0])).ln()).collect();
+                let centre = median(changes.clone());
+                let deviation = 1.4826 * median(changes.iter().map(|change| (change - centre).abs()).collect());
+                (deviation.powi(2) * concentration, (tasks.len() as f64 - 1.0) / 2.0, Noise::Measured)
+            }
+            None => (2.0 * ASSUMED_LOG_SD.powi(2) * concentration, 1e3, Noise::Assumed),
+        };
+        Some((Self::checked(totals[1] / totals[0], variance, freedom)?, noise))
     }
 
     fn checked(value: f64, variance: f64, freedom: f64) -> Option<Self> {
@@ -84,6 +127,11 @@ impl Ratio {
 }
 
 impl Bounds {
+    /// The least and the most of some values.
+    pub fn around(values: impl Iterator<Item = f64> + Clone) -> Option<Self> {
+        Some(Self { low: values.clone().reduce(f64::min)?, high: values.reduce(f64::max)? })
+    }
+
     /// What a ratio within these bounds shows.
     pub fn finding(&self, margin: f64) -> Finding {
         let (floor, ceiling) = (1.0 / (1.0 + margin), 1.0 + margin);
@@ -120,11 +168,8 @@ pub fn mean_interval(items: &[(f64, f64)]) -> Option<Bounds> {
     let centre = items.iter().map(|(value, weight)| value * weight / total).sum::<f64>();
     let spread = items.iter().map(|(value, weight)| (weight / total * (value - centre)).powi(2)).sum::<f64>();
     let reach = t_quantile(ERROR_RATE, count - 1.0)? * (spread * count / (count - 1.0)).sqrt();
-    let values = || items.iter().map(|(value, _)| *value);
-    Some(Bounds {
-        low: values().reduce(f64::min)?.max(centre - reach),
-        high: values().reduce(f64::max)?.min(centre + reach),
-    })
+    let seen = Bounds::around(items.iter().map(|(value, _)| *value))?;
+    Some(Bounds { low: seen.low.max(centre - reach), high: seen.high.min(centre + reach) })
 }
 
 /// Whether tasks, and not rounds, are the pairs.
@@ -207,6 +252,23 @@ mod tests {
         let (right, rounds) = simulate(0.5, &looks(1, 30), |finding| finding == Finding::Lower);
         println!("a 50% saving: right {right}, in {rounds} rounds");
         assert!(right >= 0.95 && rounds <= 10.0, "right {right}, in {rounds} rounds");
+    }
+
+    #[test]
+    fn noise_between_recordings_seldom_looks_like_a_rise() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for (tasks, rounds) in
+            [(1, [1, 1]), (1, [10, 1]), (1, [2, 2]), (1, [10, 10]), (3, [5, 5]), (5, [1, 1]), (20, [1, 1])]
+        {
+            let rises = |_: &u32| {
+                let task = |size| Rerun { weight: 1.0, sides: rounds.map(|n| costs(&mut random, f64::from(size), n)) };
+                let (ratio, _) = Ratio::between_runs(&(1..=tasks).map(task).collect::<Vec<_>>()).unwrap();
+                ratio.interval(ERROR_RATE).unwrap().low > 1.05
+            };
+            let alarms = (0..EXPERIMENTS).filter(rises).count() as f64 / f64::from(EXPERIMENTS);
+            println!("false alarms with {tasks} tasks and {rounds:?} rounds: {alarms}");
+            assert!(alarms <= 0.03, "{alarms} with {tasks} tasks and {rounds:?} rounds");
+        }
     }
 
     #[test]

@@ -40,10 +40,14 @@ fn sweep(mut points: Vec<&ScenarioResult>, objective: Objective) -> Option<Sweep
     let stretches: Vec<&[(String, &String)]> = leaders.chunk_by(|a, b| a.1 == b.1).collect();
     let stretch = |(at, stretch): (usize, &&[(String, &String)])| {
         let ((from, arm), (to, _)) = (&stretch[0], &stretch[stretch.len() - 1]);
+        // "4 employees" reads well, and "4 n" does not.
+        let named = |value: &String| {
+            if key.ends_with('s') && !key.contains('_') { format!("{value} {key}") } else { format!("{key}={value}") }
+        };
         let extent = match at {
             _ if !is_numeric => format!("with {key} {}", listed(stretch.iter().map(|(value, _)| value))),
-            _ if stretches.len() == 1 => format!("at every value tried, from {from} to {to} {key}"),
-            _ if at + 1 == stretches.len() => format!("from {from} {key} up"),
+            _ if stretches.len() == 1 => format!("at every value tried, from {from} to {}", named(to)),
+            _ if at + 1 == stretches.len() => format!("from {} up", named(from)),
             0 => format!("up to {to}"),
             _ if from == to => format!("at {from}"),
             _ => format!("from {from} to {to}"),

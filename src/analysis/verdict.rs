@@ -85,36 +85,33 @@ impl Writer<'_, '_> {
                     .all(|other| holds(other).is_none_or(|infeasible| infeasible == [other != *arm; 2]));
                 self.crown(*arm, firm, claim)
             }
-            Decision::LessAccurate { cheaper, accurate, accurate_wins } => {
-                let pair = [*cheaper, *accurate];
-                let costs = pair.map(|arm| self.arms[arm].cost_per_correct_usd.map(per_thousand));
-                let per_correct = match costs {
-                    [Some(a), Some(b)] => format!(", so 1,000 correct answers cost {a} against {b}"),
-                    _ => String::new(),
-                };
-                let [a, b] = pair.map(|arm| self.study.arm(arm).successes());
-                let claim = format!(
-                    "{} is {} than {} but succeeded less often ({}/{} against {}/{}){per_correct}",
-                    name(cheaper),
-                    self.better(),
-                    name(accurate),
-                    a.0,
-                    a.1,
-                    b.0,
-                    b.1,
-                );
-                if *accurate_wins {
-                    return self.crown(*accurate, !self.study.is_simulated(), claim);
-                }
-                let look =
-                    format!("Read the failed trials of {}: price alone does not make it the winner.", name(cheaper));
-                Verdict {
-                    next_step: Some(look),
-                    ..self.say(Outcome::Inconclusive, &format!("{} is right less often", name(cheaper)), claim)
-                }
+            Decision::LessAccurate { wrong, accurate, accurate_wins } => {
+                self.on_accuracy(*wrong, *accurate, *accurate_wins)
             }
             Decision::Ranked(ranking) if self.study.is_simulated() => self.estimated(ranking),
             Decision::Ranked(ranking) => self.measured(ranking),
+        }
+    }
+
+    fn on_accuracy(&self, wrong: usize, accurate: usize, accurate_wins: bool) -> Verdict {
+        let pair = [wrong, accurate];
+        let per_correct = match pair.map(|arm| self.arms[arm].cost_per_correct_usd.map(per_thousand)) {
+            [Some(a), Some(b)] => format!(", so 1,000 correct answers cost {a} against {b}"),
+            _ => String::new(),
+        };
+        let ([name, other], [a, b]) = (pair.map(|arm| &self.arms[arm].name), pair.map(|arm| self.study.arm(arm)));
+        let though = if a.score() < b.score() { format!(" is {} but", self.better()) } else { String::new() };
+        let [(good, all), (other_good, other_all)] = [a.successes(), b.successes()];
+        let claim = format!(
+            "{name}{though} succeeded less often than {other} ({good}/{all} against {other_good}/{other_all}){per_correct}"
+        );
+        if accurate_wins {
+            return self.crown(accurate, !self.study.is_simulated(), claim);
+        }
+        let look = format!("Read the failed trials of {name}: price alone does not make it the winner.");
+        Verdict {
+            next_step: Some(look),
+            ..self.say(Outcome::Inconclusive, &format!("{name} is right less often"), claim)
         }
     }
 
@@ -227,12 +224,13 @@ impl Writer<'_, '_> {
         let origin = match (self.study.is_simulated(), self.recorded) {
             (_, None) => String::new(),
             (true, _) => " (estimated by simulation)".to_owned(),
+            _ if self.study.setup.from_simulator => " (estimated by a served simulator)".to_owned(),
             (false, Some(date)) => format!(" (measured {date})"),
         };
         Verdict {
             outcome,
             winner: None,
-            estimated: self.study.is_simulated(),
+            estimated: self.study.is_simulated() || self.study.setup.from_simulator,
             firm: false,
             headline: headline.to_owned(),
             summary: format!("{}{origin}: {claim}.", self.label),

@@ -6,6 +6,7 @@ use std::time::Duration;
 use rust_decimal::{Decimal, dec};
 
 use crate::meter::RequestUse;
+use crate::trial::Timing;
 
 const MICROS_PER_MINUTE: Decimal = dec!(60_000_000);
 
@@ -35,22 +36,26 @@ impl Use {
 }
 
 impl Containers {
-    /// The containers of one conversation, had the user paused for `gap` before each turn after the first.
+    /// The containers of one conversation as production would use them: without callcost's own waits and
+    /// retries, and with the user pausing for `gap` before each turn after the first.
     pub fn with_gap(requests: &[RequestUse], gap: Duration) -> Self {
-        let mut containers = Self::default();
+        let (mut containers, mut busy_us) = (Self::default(), 0u64);
         let gap_us = u64::try_from(gap.as_micros()).unwrap_or(u64::MAX);
-        requests.iter().for_each(|request| containers.add_later(request, gap_us.saturating_mul(request.turn as u64)));
+        for request in requests {
+            let start_us = busy_us.saturating_add(gap_us.saturating_mul(request.turn as u64));
+            containers.add_at(request, request.timing.map(|timing| Timing { start_us, ..timing }));
+            busy_us = busy_us.saturating_add(request.busy_us());
+        }
         containers
     }
 
     pub fn add(&mut self, request: &RequestUse) {
-        self.add_later(request, 0);
+        self.add_at(request, request.timing);
     }
 
-    fn add_later(&mut self, request: &RequestUse, delay_us: u64) {
+    fn add_at(&mut self, request: &RequestUse, timing: Option<Timing>) {
         let Some(id) = &request.container else { return };
-        let timing = request.timing.filter(|_| !request.waived);
-        let span = timing.map(|at| (at.start_us.saturating_add(delay_us), at.end_us().saturating_add(delay_us)));
+        let span = timing.filter(|_| !request.waived).map(|at| (at.start_us, at.end_us()));
         self.by_id.entry(id.clone()).or_default().join(Use { billed: !request.waived, span });
     }
 

@@ -106,6 +106,8 @@ counts! {
         scripts,
         /// Passes that wrote a script which then failed.
         wasted_passes,
+        /// Calls of client tools that were answered with an error result.
+        tool_errors,
         refused_writes,
         unanswered_calls,
         failed_attempts,

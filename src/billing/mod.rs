@@ -14,7 +14,7 @@ pub use containers::{Containers, minutes};
 pub use counts::{Counts, as_number, float, round_money, sum};
 pub use production::{Month, TaskUse};
 pub use rates::{TokenCost, price_as};
-pub use what_if::{cold_cache_cost, fixed_prompt_cost, no_cache_cost};
+pub use what_if::{cold_cache_cost, fixed_prompt_cost, found_a_warm_cache, no_cache_cost};
 
 use crate::catalog::PriceBook;
 use crate::meter::RequestUse;
@@ -63,6 +63,7 @@ impl Bill {
         add(&mut counts.server_tool_calls, calls.server.into());
         add(&mut counts.scripts, calls.scripts.into());
         add(&mut counts.wasted_passes, calls.failed_scripts.into());
+        add(&mut counts.tool_errors, calls.errors.into());
         add(&mut counts.refused_writes, calls.refused_writes.into());
         add(&mut counts.unanswered_calls, calls.unanswered.into());
         add(&mut counts.web_searches, request.web_searches);

@@ -5,11 +5,11 @@ use std::time::Duration;
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
-use super::what_if::cost_with_gap;
+use super::what_if::{cost_with_misses, found_a_warm_cache};
 use super::{Containers, Counts, container_cost, round_money};
 use crate::catalog::PriceBook;
 use crate::meter::RequestUse;
-use crate::scenario::Volume;
+use crate::scenario::{Cache, Volume};
 
 /// What one task would use in production.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -24,7 +24,7 @@ pub struct TaskUse {
 
 impl TaskUse {
     /// Reprices a trial, whose `counts` are at list price, under the scenario's assumptions about production.
-    pub fn of(book: &PriceBook, volume: &Volume, requests: &[RequestUse], counts: &Counts) -> Self {
+    pub fn of(book: &PriceBook, volume: &Volume, cache: Cache, requests: &[RequestUse], counts: &Counts) -> Self {
         let gap = volume.user_gap.map(|gap| gap.0).filter(|_| requests.last().is_some_and(|last| last.turn > 0));
         let tasks = Decimal::from(volume.tasks_per_container.max(1));
         let minutes = |gap: Duration| {
@@ -32,7 +32,10 @@ impl TaskUse {
             containers.spans().map(|span| (span * tasks).max(book.container.minimum_minutes) / tasks).sum()
         };
         Self {
-            token_usd: gap.map_or(counts.token_cost_usd, |gap| cost_with_gap(book, requests, gap).map(round_money)),
+            token_usd: match (gap, cache == Cache::Cold && found_a_warm_cache(requests)) {
+                (None, false) => counts.token_cost_usd,
+                (_, as_cold) => cost_with_misses(book, requests, gap, as_cold).map(round_money),
+            },
             fee_usd: counts.fee_cost_usd.unwrap_or_default(),
             container_minutes: minutes(gap.unwrap_or_default()),
             minutes_without_pauses: minutes(Duration::ZERO),

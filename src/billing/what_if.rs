@@ -47,8 +47,7 @@ pub fn no_cache_cost(book: &PriceBook, requests: &[RequestUse]) -> Option<Decima
 /// The token cost with caching on and nothing cached at the start.
 pub fn cold_cache_cost(book: &PriceBook, requests: &[RequestUse], recorded_with: Cache) -> Option<Decimal> {
     if recorded_with != Cache::None {
-        let mut shared = shared_prefix(requests);
-        return reprice(book, requests, |_, tokens| miss(tokens, &mut shared));
+        return cost_with_misses(book, requests, None, true);
     }
     // Each pass would read the prompt of the one before, and write what has been added.
     let mut cached = 0;
@@ -66,14 +65,31 @@ pub fn cold_cache_cost(book: &PriceBook, requests: &[RequestUse], recorded_with:
     })
 }
 
-/// The token cost when the user takes `gap` to answer. Production traffic keeps the shared prefix alive,
-/// but a conversation that has expired is written again.
-pub(super) fn cost_with_gap(book: &PriceBook, requests: &[RequestUse], gap: Duration) -> Option<Decimal> {
-    let shared = shared_prefix(requests);
+/// Whether a trial began with most of its prompt cached, by a warm arm or by production.
+pub fn found_a_warm_cache(requests: &[RequestUse]) -> bool {
+    requests
+        .first()
+        .and_then(|first| first.prompt_by_pass().first().copied())
+        .is_some_and(|prompt| shared_prefix(requests) > prompt / 2)
+}
+
+/// The token cost when the user takes `gap` to answer, so that the conversation may expire and be written again.
+/// Other traffic keeps the shared prefix alive, unless the trial is priced `as_cold`.
+pub(super) fn cost_with_misses(
+    book: &PriceBook,
+    requests: &[RequestUse],
+    gap: Option<Duration>,
+    as_cold: bool,
+) -> Option<Decimal> {
+    let mut shared = shared_prefix(requests);
     let mut expired = vec![0; requests.len()];
+    if let Some(first) = expired.first_mut().filter(|_| as_cold) {
+        *first = std::mem::take(&mut shared);
+    }
     let (mut context, mut since_cached) = (0u64, Duration::ZERO);
     for (at, request) in requests.iter().enumerate() {
-        if at > 0 && request.turn > requests[at - 1].turn && since_cached + gap > CACHE_LIFETIME {
+        if at > 0 && request.turn > requests[at - 1].turn && gap.is_some_and(|gap| since_cached + gap > CACHE_LIFETIME)
+        {
             expired[at] = context.saturating_sub(shared);
         }
         // The lifetime runs from the start of the last request that sampled.

@@ -38,6 +38,13 @@ fn labelled(colour: AnsiColor, label: &str, text: impl Display) {
     let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {text}");
 }
 
+/// Prose broken between words to fit the output's width.
+pub fn wrapped(text: &str) -> String {
+    let options =
+        textwrap::Options::new(width()).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(text, options)
+}
+
 /// The columns that output may fill: the terminal's, or 80 in a log.
 pub fn width() -> usize {
     let terminal = std::io::stdout().is_terminal().then(terminal_size::terminal_size);

@@ -24,7 +24,7 @@ impl Progress {
 
     pub fn hear(&self, event: Event) {
         match event {
-            Event::Note(text) => self.bar.suspend(|| console::say(text)),
+            Event::Note(text) => self.bar.suspend(|| console::say(console::wrapped(&text))),
             Event::Warning(lint) => {
                 if self.warned.lock().expect("no holder panics").insert(lint.problem.to_string()) {
                     self.bar.suspend(|| console::warn(lint.problem));

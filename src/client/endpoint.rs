@@ -45,7 +45,13 @@ impl Endpoint {
         for line in variable("ANTHROPIC_CUSTOM_HEADERS").unwrap_or_default().lines().filter(|l| !l.trim().is_empty()) {
             let malformed = || Problem::new("each line of ANTHROPIC_CUSTOM_HEADERS must be `Name: value`");
             let (name, value) = line.split_once(':').ok_or_else(malformed)?;
-            endpoint.set(name.trim(), value.trim())?;
+            let (name, value) = (name.trim(), value.trim());
+            endpoint.set(name, value)?;
+            // A gateway's credential can have any name, but then it looks like one.
+            let is_opaque = value.len() >= 16 && value.contains(char::is_numeric) && !value.contains([' ', ',']);
+            if is_opaque && !value.contains("claude") && !name.eq_ignore_ascii_case(BETA.as_str()) {
+                endpoint.secrets.add(value);
+            }
         }
         Ok(endpoint)
     }
@@ -68,6 +74,11 @@ impl Endpoint {
         headers.insert("anthropic-version", HeaderValue::from_static(API_VERSION));
         headers.insert(USER_AGENT, HeaderValue::from_static(concat!("callcost/", env!("CARGO_PKG_VERSION"))));
         Ok(Self { base, headers, secrets: Secrets::default(), stall: Duration::from_secs(300) })
+    }
+
+    /// Whether it is on this machine.
+    pub fn is_local(&self) -> bool {
+        is_loopback(&self.base)
     }
 
     /// The host that money would be spent at.

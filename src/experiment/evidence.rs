@@ -1,18 +1,19 @@
 //! Meters and grades trials, and describes the scenario that they ran.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::rig::Rig;
+use super::simulate::is_simulated;
 use super::{Observed, transcript};
 use crate::analysis::words::plain;
-use crate::analysis::{ArmSetup, Evidence, Setup, Status, TaskSetup, TrialRecord};
+use crate::analysis::{ArmSetup, Evidence, Setup, Status, SweepPoint, TaskSetup, TrialRecord};
 use crate::catalog::Tokenizer;
 use crate::grade::{Attempt, Grader};
 use crate::runner::request;
-use crate::scenario::{Arm, SCRIPT_TOOL, Volume};
+use crate::scenario::{Arm, SCRIPT_TOOL, Source, Volume};
 use crate::trial::{Case, Ending, Handling, Origin, Trial, date_of};
 use crate::{meter, tokens, tools};
 
@@ -21,7 +22,8 @@ const TRANSCRIPTS_KEPT: usize = 5;
 
 impl Rig<'_> {
     /// The evidence of these trials, in the scenario's order.
-    pub fn observe(&self, setup: Setup, trials: &[Trial]) -> Observed {
+    pub fn observe(&self, mut setup: Setup, trials: &[Trial]) -> Observed {
+        setup.from_simulator = setup.origin == Origin::Live && trials.iter().any(is_simulated);
         let downloads =
             trials.iter().flat_map(|trial| trial.downloads.iter().map(|file| (trial.key.clone(), file.clone())));
         Observed {
@@ -58,23 +60,27 @@ impl Rig<'_> {
     /// What is being run, with nothing yet on what came of it.
     pub fn setup(&self, origin: Origin) -> Setup {
         let (scenario, experiment) = (self.scenario, self.experiment);
-        let mut fingerprint = Xxh3::new();
-        self.settings().for_each(|settings| fingerprint.update(settings.as_bytes()));
-        for task in &scenario.tasks {
-            fingerprint
-                .update(&serde_json::to_vec(&(&task.id, &task.turns, &task.expect, task.weight)).unwrap_or_default());
-        }
+        let redacted = |value: &Value| {
+            let mut value = value.clone();
+            self.toolbox.redactor().redact_value(&mut value);
+            value
+        };
         let tasks_per_month = experiment.tasks_per_month.or(scenario.volume.tasks_per_month);
         Setup {
             name: scenario.name.clone(),
             description: scenario.description.clone(),
             origin,
             replayed: false,
+            from_simulator: false,
             is_private: experiment.transcripts && scenario.is_private(),
-            params: scenario.params.clone(),
+            params: scenario.params.iter().map(|(name, value)| (name.clone(), redacted(value))).collect(),
             changed: scenario.changed.clone(),
-            sweep: self.point.sweep.as_ref().map(|(point, _)| point.clone()),
-            fingerprint: format!("{:016x}", fingerprint.digest()),
+            sweep: self
+                .point
+                .sweep
+                .as_ref()
+                .map(|(point, _)| SweepPoint { key: point.key.clone(), value: redacted(&point.value) }),
+            fingerprint: self.fingerprint(),
             tasks: scenario.tasks.iter().map(|task| TaskSetup { id: task.id.clone(), weight: task.weight }).collect(),
             arms: scenario.arms.iter().map(|arm| self.arm_setup(arm)).collect(),
             volume: Volume { tasks_per_month, ..scenario.volume.clone() },
@@ -91,11 +97,35 @@ impl Rig<'_> {
         }
     }
 
+    /// A digest of all that shapes a trial, as far as the scenario's own files hold it.
+    fn fingerprint(&self) -> String {
+        let scenario = self.scenario;
+        let mut digest = Xxh3::new();
+        self.settings().for_each(|settings| digest.update(settings.as_bytes()));
+        let tasks: Vec<_> =
+            scenario.tasks.iter().map(|task| (&task.id, &task.turns, &task.expect, task.weight)).collect();
+        digest.update(
+            &serde_json::to_vec(&(tasks, &scenario.params, scenario.max_passes, scenario.max_requests))
+                .unwrap_or_default(),
+        );
+        let mut seen = HashSet::new();
+        for tool in self.toolbox.tools() {
+            match &tool.source {
+                Source::Text(text) => digest.update(text.as_bytes()),
+                Source::Table { file, .. } | Source::Python(file) | Source::Recorded(file) if seen.insert(file) => {
+                    digest.update(&std::fs::read(file).unwrap_or_default());
+                }
+                _ => {}
+            }
+        }
+        format!("{:016x}", digest.digest())
+    }
+
     fn arm_setup(&self, arm: &Arm) -> ArmSetup {
         let all_tools = self.toolbox.tools();
         let from_code = all_tools.iter().filter(|tool| arm.callers_of(&tool.definition.name, &tool.options).code());
         let offered = || {
-            let tools = Value::from(request::offered_tools(self.scenario, arm, all_tools));
+            let tools = Value::from(request::offered_tools(self.scenario, arm, all_tools, self.toolbox.redactor()));
             serde_json::from_str(&self.toolbox.secrets().scrub(&tools.to_string())).ok()
         };
         ArmSetup {

@@ -14,7 +14,7 @@ use super::plan::{Plan, check_default_budget};
 use super::recording::Recording;
 use super::rig::Rig;
 use super::{Event, Experiment, Live, Observed, schedule};
-use crate::analysis::words::{counted, usd};
+use crate::analysis::words::{counted, listed, usd};
 use crate::analysis::{self, DEFAULT_BUDGET, Evidence, Outcome, Terms, budget_for};
 use crate::client::{Client, Remedy};
 use crate::problem::Result;
@@ -46,6 +46,8 @@ pub(super) async fn run(experiment: &Experiment, live: &Live) -> Result<(Vec<Obs
             }
         }
     }
+    // Had one scenario's fixtures been replaced before another stopped the run, `--fresh` would pay for it again.
+    let stopped = stopped.or_else(|| parts.iter_mut().find_map(|part| Some(part.recording.promote().err()?.message)));
     if !budget.spent().is_zero() {
         experiment.note(format!("Charged to the budget: {} of {}.", usd(budget.spent()), usd(budget.limit)));
     }
@@ -76,11 +78,17 @@ async fn prepare<'a>(experiment: &'a Experiment, live: &Live) -> Result<Vec<(Pla
     }
     let (mut parts, mut to_play) = (Vec::new(), 0);
     for mut plan in plans {
-        let recording = Recording::open(&plan.rig, plan.last_round, live.fresh).await?;
+        let recording = Recording::open(&plan.rig, plan.last_round, live).await?;
         plan.inform(&recording).await?;
         let missing = plan.missing(&recording, plan.last_round).count();
         to_play += missing;
-        if missing == 0 {
+        if experiment.shard.rounds(plan.last_round).next().is_none() {
+            experiment.note(format!(
+                "{}: this shard has none of the {}",
+                plan.setup.name,
+                counted(plan.last_round, "round")
+            ));
+        } else if missing == 0 {
             let name = &plan.setup.name;
             experiment.note(format!(
                 "{name}: the fixtures are complete and current, so nothing is spent; --fresh records them again"
@@ -100,6 +108,13 @@ async fn prepare<'a>(experiment: &'a Experiment, live: &Live) -> Result<Vec<(Pla
             live.endpoint.host(),
             usd(live.budget.unwrap_or(DEFAULT_BUDGET))
         ));
+        if !live.allow_writes.is_empty() {
+            experiment.note(format!(
+                "Writes really run, in each of {}: {}.",
+                counted(to_play as f64, "trial"),
+                listed(&live.allow_writes)
+            ));
+        }
         (experiment.on_event)(Event::Planned(to_play as u64));
     }
     Ok(parts)
@@ -152,9 +167,6 @@ impl Progress<'_> {
                 self.plan.setup.name,
                 counted(last_round, "round")
             ));
-        }
-        if self.decided_at.is_some() || last_round == self.plan.last_round {
-            self.recording.promote().map_err(|problem| problem.message)?;
         }
         Ok(())
     }

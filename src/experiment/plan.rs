@@ -21,6 +21,7 @@ pub(super) struct Plan<'a> {
     pub rig: Rig<'a>,
     pub setup: Setup,
     pub last_round: u32,
+    may_stop_early: bool,
     /// The rounds after which the run takes stock.
     pub milestones: Vec<u32>,
     pub reservations: Vec<Reservation>,
@@ -101,19 +102,35 @@ impl<'a> Plan<'a> {
             (false, _) => vec![fewest_rounds(tasks).min(last_round), last_round],
         };
         let setup = Setup { sequential_limit: live.until_decided.then_some(last_round), ..rig.setup(Origin::Live) };
-        Ok(Self { rig, setup, last_round, milestones, reservations, solution_outputs: HashMap::new(), costs })
+        Ok(Self {
+            rig,
+            setup,
+            last_round,
+            may_stop_early: live.until_decided,
+            milestones,
+            reservations,
+            solution_outputs: HashMap::new(),
+            costs,
+        })
     }
 
     /// Learns what trials cost from those on disk, and from the simulator.
     pub async fn inform(&mut self, recording: &Recording) -> Result<()> {
         recording.trials.iter().for_each(|trial| self.observe(trial));
+        // Looks that were taken stay taken, so the interval stays as wide as a replay will make it.
+        let earlier_looks = recording.trials.iter().filter_map(|trial| trial.sequential_limit).max();
+        self.setup.sequential_limit = self.setup.sequential_limit.max(earlier_looks);
         let to_play = self.missing(recording, self.last_round).count();
         if to_play > 0 {
             self.solution_outputs = self.rig.solution_outputs().await?;
         }
         // A lone trial tells its own price sooner than the simulator would.
         if to_play > 1 || (to_play == 0 && self.rig.is_self_contained()) {
-            simulate::add_estimate(&self.rig, &mut self.setup).await;
+            if let Err(problem) = simulate::add_estimate(&self.rig, &mut self.setup).await {
+                let cause =
+                    if self.rig.experiment.transcripts { problem.to_string() } else { "see --simulate".to_owned() };
+                self.rig.experiment.note(format!("{}: there is no simulated estimate: {cause}", self.setup.name));
+            }
         }
         let book = &self.rig.experiment.book;
         let tasks = Decimal::from(self.rig.scenario.tasks.len());
@@ -175,13 +192,12 @@ impl<'a> Plan<'a> {
             true => format!("an estimated {price}"),
             false => format!("at least {price}; only a simulated solution gives a closer estimate"),
         };
-        let most = if self.setup.sequential_limit.is_some() { "at most " } else { "" };
-        let stale =
-            if recording.stale > 0 { format!(", in place of {} stale", recording.stale) } else { String::new() };
+        let most = if self.may_stop_early { "at most " } else { "" };
+        let effect = recording.effect();
         let size = [(scenario.tasks.len(), "task"), (scenario.arms.len(), "arm"), (rounds, "round")]
             .map(|(n, noun)| counted(n as f64, noun));
         format!(
-            "{}: {}; {most}{} to record{stale}, for {price}",
+            "{}: {}; {most}{} to record{effect}, for {price}",
             scenario.name,
             size.join(" x "),
             counted(to_play as f64, "trial")

@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use super::replay::verify;
 use super::rig::Rig;
-use super::schedule;
+use super::simulate::is_simulated;
+use super::{Live, schedule};
 use crate::files::{self, MIB};
-use crate::fixture::{Area, Store, Writer, keep_out_of_git};
+use crate::fixture::{Area, Mismatch, Store, Writer, keep_out_of_git};
 use crate::problem::{Problem, Result};
-use crate::trial::{Case, Origin, StoredFile, Trial, TrialKey};
+use crate::trial::{Case, Origin, StoredFile, Trial, TrialKey, date_of};
 
 const LARGEST_UPLOAD: u64 = 500 * MIB;
 
@@ -52,19 +53,25 @@ pub(super) struct Recording {
     /// The trials in [`Area::Next`] that will take their place.
     successors: Vec<TrialKey>,
     /// How many of the outdated trials no longer match the scenario.
-    pub stale: usize,
+    stale: usize,
 }
 
 impl Recording {
     /// Takes stock of what is recorded. A cell with one stale trial is recorded anew as a whole, since keeping
     /// the trials that happened not to touch the change would bias it.
-    pub async fn open(rig: &Rig<'_>, last_round: u32, fresh: bool) -> Result<Self> {
+    pub async fn open(rig: &Rig<'_>, last_round: u32, live: &Live) -> Result<Self> {
         let writer = open_writer(rig, Origin::Live)?;
         let stored = writer.read()?;
         let shard = rig.experiment.shard;
         let ours = |trials: Vec<Trial>| trials.into_iter().filter(|trial| rig.locate(&trial.key).is_some()).collect();
-        let current = verify(rig, ours(stored.current), &|| {}).await?;
-        let next = verify(rig, ours(stored.next), &|| {}).await?;
+        let mut current = verify(rig, ours(stored.current), &|| {}).await?;
+        let mut next = verify(rig, ours(stored.next), &|| {}).await?;
+        // A rehearsal against `serve --simulate` does not stand in for the API.
+        for (_, mismatch) in
+            current.iter_mut().chain(&mut next).filter(|(trial, _)| is_simulated(trial) && !live.endpoint.is_local())
+        {
+            mismatch.get_or_insert(Mismatch::new("the simulator answered it"));
+        }
 
         let stale_cells: HashSet<Cell> =
             current.iter().filter(|(_, miss)| miss.is_some()).map(|(trial, _)| cell(&trial.key)).collect();
@@ -75,7 +82,7 @@ impl Recording {
             .chain(schedule::round(rig.scenario, 1, Case::Typical))
             .map(|key| cell(&key));
         let is_replaced = |cell: &Cell| {
-            fresh || stale_cells.contains(cell) || (begun_cells.contains(cell) && !recorded_cells.contains(cell))
+            live.fresh || stale_cells.contains(cell) || (begun_cells.contains(cell) && !recorded_cells.contains(cell))
         };
         let replaced: HashSet<Cell> = all_cells.filter(is_replaced).collect();
 
@@ -101,6 +108,21 @@ impl Recording {
             .retain(|trial| shard.has(trial.key.round) && (trial.key.task.is_none() || trial.key.round <= last_round));
         let done = usable.iter().map(|trial| trial.key.clone()).collect();
         Ok(Self { writer: Arc::new(writer), trials: usable, done, replaced, outdated, successors, stale })
+    }
+
+    /// What the run will do to the trials on disk, as the end of a sentence.
+    pub fn effect(&self) -> String {
+        let replaced = self.outdated.iter().filter(|key| key.task.is_some()).count();
+        let mut effect = match (replaced, self.stale) {
+            (0, _) => String::new(),
+            (_, 0) => format!(", in place of {replaced} recorded"),
+            (_, stale) if stale == replaced => format!(", in place of {stale} stale"),
+            (_, stale) => format!(", in place of {replaced} recorded, {stale} of them stale"),
+        };
+        let begun =
+            self.trials.iter().filter(|trial| self.area(&trial.key) == Area::Next).map(|trial| trial.recorded_at);
+        effect.extend(begun.min().map(|since| format!(", going on from a recording begun on {}", date_of(since))));
+        effect
     }
 
     pub fn has(&self, key: &TrialKey) -> bool {

@@ -37,7 +37,7 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, estimate_stale: 
 
     let mut setup = rig.setup(origin);
     setup.replayed = true;
-    setup.sequential_limit = recorded.iter().find_map(|trial| trial.sequential_limit);
+    setup.sequential_limit = recorded.iter().filter_map(|trial| trial.sequential_limit).max();
     setup.stale = missing(&rig, &recorded);
     let rounds =
         recorded.iter().filter(|trial| trial.key.task.is_some()).map(|trial| trial.key.round).collect::<BTreeSet<_>>();
@@ -72,7 +72,8 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, estimate_stale: 
         trials
             .iter_mut()
             .for_each(|trial| trial.solution_output = trial.key.task.as_ref().and_then(|id| outputs.get(id).cloned()));
-        simulate::add_estimate(&rig, &mut setup).await;
+        // What cannot be simulated is still measured.
+        simulate::add_estimate(&rig, &mut setup).await.ok();
     }
     let observed = rig.observe(setup, &trials);
     rig.toolbox.close().await;

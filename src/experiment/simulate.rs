@@ -39,6 +39,11 @@ impl Simulation {
     }
 }
 
+/// Whether the simulator wrote a trial's responses, whatever its origin says.
+pub(super) fn is_simulated(trial: &Trial) -> bool {
+    trial.exchanges.iter().any(|exchange| exchange.response.id.starts_with("msg_sim"))
+}
+
 pub(super) async fn run(experiment: &Experiment, point: &Point, record: bool, calibrate: bool) -> Result<Observed> {
     let scenario = &point.scenario;
     experiment.check_baseline(scenario, Origin::Simulated)?;
@@ -75,8 +80,8 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, record: bool, ca
     Ok(observed)
 }
 
-/// Sets what the simulator expects beside a measurement, where the scenario can be simulated at all.
-pub(super) async fn add_estimate(rig: &Rig<'_>, setup: &mut Setup) {
+/// Sets what the simulator expects beside a measurement, if every task has a solution.
+pub(super) async fn add_estimate(rig: &Rig<'_>, setup: &mut Setup) -> Result<()> {
     let estimate = async {
         let assumptions = Assumptions::for_scenario(rig.scenario)?;
         let simulator = Arc::new(
@@ -86,8 +91,9 @@ pub(super) async fn add_estimate(rig: &Rig<'_>, setup: &mut Setup) {
         Ok::<_, Problem>((rig.records(&trials, false), simulator.assumptions().rows()))
     };
     if rig.scenario.tasks.iter().all(|task| !task.solutions.is_empty()) {
-        (setup.estimate, setup.assumptions) = estimate.await.unwrap_or_default();
+        (setup.estimate, setup.assumptions) = estimate.await?;
     }
+    Ok(())
 }
 
 async fn calibrated(rig: &Rig<'_>, measured: &Arc<Scenario>) -> Result<Assumptions> {

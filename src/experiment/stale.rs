@@ -39,6 +39,8 @@ pub(super) async fn review(
             may_tolerate && estimated_cost_change.is_some_and(|share| share.abs() <= rig.scenario.gate.cost_increase.0);
         let Mismatch { reason, difference } = trials[0].1.clone();
         let difference = difference.filter(|_| rig.experiment.transcripts);
+        // The recording may be older than the scenario's `redact`.
+        let difference = difference.map(|text| rig.toolbox.redactor().redact(&text).into_owned());
         findings.push(Stale { task, arm, reason, difference, estimated_cost_change, tolerated });
         tolerated_trials.extend(trials.into_iter().filter(|_| tolerated).map(|(trial, _)| trial));
     }

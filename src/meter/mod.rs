@@ -79,6 +79,9 @@ pub struct Calls {
     /// Scripts that failed or timed out. Each wastes the pass that wrote it.
     #[serde(skip_serializing_if = "is_default")]
     pub failed_scripts: u32,
+    /// Calls of client tools that were answered with an error result.
+    #[serde(skip_serializing_if = "is_default")]
+    pub errors: u32,
     #[serde(skip_serializing_if = "is_default")]
     pub refused_writes: u32,
     /// Calls that a `recorded` tool had no result for.
@@ -194,7 +197,9 @@ pub fn trial(trial: &Trial) -> Vec<RequestUse> {
                 used.calls.failed_scripts += u32::from(call.answer.is_error);
                 used.calls.from_code += call.answer.nested.len() as u32;
             }
-            for answer in std::iter::once(call).chain(&call.answer.nested).map(|call| &call.answer) {
+            let own = (call.name != SCRIPT_TOOL).then_some(call);
+            for answer in own.into_iter().chain(&call.answer.nested).map(|call| &call.answer) {
+                used.calls.errors += u32::from(answer.is_error);
                 used.calls.refused_writes += u32::from(answer.handling == Handling::Refused);
                 used.calls.unanswered += u32::from(answer.handling == Handling::Unanswered);
             }
@@ -247,6 +252,11 @@ pub fn script_failed(result: &Block) -> bool {
 }
 
 impl RequestUse {
+    /// Its time and that of the calls that it asked for, as far as they are known.
+    pub fn busy_us(&self) -> u64 {
+        self.timing.map_or(0, |timing| timing.duration_us).saturating_add(self.tool_us)
+    }
+
     /// The prompt tokens of all its passes together.
     pub fn prompt(&self) -> u64 {
         self.charges.iter().map(|charge| charge.tokens.prompt()).fold(0, u64::saturating_add)

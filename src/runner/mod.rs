@@ -219,7 +219,11 @@ fn next_step(response: &Message) -> Next {
     match response.stop_reason.as_deref().unwrap_or_default() {
         "tool_use" | "end_turn" | "" if response.client_calls().next().is_some() => Next::AnswerCalls,
         "end_turn" | "stop_sequence" => Next::EndTurn,
-        "pause_turn" | "compaction" | "server_timeout" | "tool_use" => Next::Resend,
+        // Resending would repeat the very same request.
+        "pause_turn" | "tool_use" if response.content.is_empty() => {
+            fail("the response stopped with nothing to go on from")
+        }
+        "pause_turn" | "compaction" | "server_timeout" | "tool_use" if !response.content.is_empty() => Next::Resend,
         "max_tokens" => fail("the response was cut off at max_tokens"),
         "model_context_window_exceeded" => fail("the response was cut off at the end of the context window"),
         "refusal" => fail("the model refused"),

@@ -14,7 +14,7 @@ const DEFAULT_MAX_USES: u32 = 20;
 /// Everything in an arm's requests but `messages` and `container`.
 pub fn settings(scenario: &Scenario, arm: &Arm, tools: &[Tool], redactor: &Redactor) -> Value {
     let mut request = json!({ "model": arm.model, "max_tokens": scenario.max_tokens, "stream": true });
-    let mut tools = offered_tools(scenario, arm, tools);
+    let mut tools = offered_tools(scenario, arm, tools, redactor);
     let marker = json!({ "type": "ephemeral" });
     let system = scenario.system.as_ref().map(|text| redactor.redact(text));
     match (system, arm.cache) {
@@ -84,7 +84,7 @@ pub fn user_content(text: &str, tag: Option<&str>, files: &[StoredFile]) -> Raw 
 }
 
 /// An arm's `tools`, without cache markers.
-pub fn offered_tools(scenario: &Scenario, arm: &Arm, tools: &[Tool]) -> Vec<Value> {
+pub fn offered_tools(scenario: &Scenario, arm: &Arm, tools: &[Tool], redactor: &Redactor) -> Vec<Value> {
     let declared_code = scenario.built_ins().find(|tool| tool.family == Family::CodeExecution);
     let code_tool =
         arm.code_execution.as_deref().or(declared_code.map(|tool| &*tool.kind)).unwrap_or(DEFAULT_CODE_TOOL);
@@ -109,6 +109,7 @@ pub fn offered_tools(scenario: &Scenario, arm: &Arm, tools: &[Tool]) -> Vec<Valu
         }
         offered.push(definition);
     }
+    offered.iter_mut().filter_map(|tool| tool.get_mut("description")).for_each(|text| redactor.redact_value(text));
     let others = scenario.built_ins().filter(|tool| tool.family != Family::CodeExecution);
     offered.extend(others.map(|tool| built_in(tool, arm, code_tool)));
 

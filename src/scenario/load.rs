@@ -10,6 +10,7 @@ use super::values::{List, Share, TextOrFile};
 use super::{Scenario, Workspace, arms, folder_of, tasks, template, tool_entries};
 use crate::files::{self, MIB};
 use crate::problem::{Problem, Result};
+use crate::redact::Redactor;
 use crate::yaml::Document;
 
 /// The top-level keys that `--set` and `--sweep` can change, besides parameters.
@@ -131,6 +132,10 @@ impl Scenario {
         let path = scenario.path().to_owned();
         select(&mut scenario.arms, &overrides.arms, "arm", |arm| &arm.name).map_err(|p| p.in_file(&path))?;
         select(&mut scenario.tasks, &overrides.tasks, "task", |task| &task.id).map_err(|p| p.in_file(&path))?;
+        // These name folders, and stand in every report.
+        let redactor = Redactor::new(&scenario.redact).map_err(|problem| scenario.locate(problem, "redact"))?;
+        scenario.tasks.iter_mut().for_each(|task| task.id = redactor.redact(&task.id).into_owned());
+        scenario.changed.values_mut().for_each(|value| redactor.redact_value(value));
         Ok(scenario)
     }
 }

@@ -105,6 +105,11 @@ impl Scenario {
         self.document.problem(key, message)
     }
 
+    /// Points a problem at a key of the scenario's file, unless it already points into another.
+    pub fn locate(&self, problem: Problem, key: &str) -> Problem {
+        load::at(problem, &self.document, key)
+    }
+
     /// The built-in tools that it declares.
     pub fn built_ins(&self) -> impl Iterator<Item = &BuiltIn> {
         self.tools.iter().filter_map(|entry| match entry {

@@ -247,3 +247,63 @@ fn extra_and_failed_scripts_earn_advice() {
     let advice = result["advice"].to_string();
     assert!(advice.contains("do not spell out their output") && advice.contains("wasted a pass"), "{advice}");
 }
+
+#[test]
+fn a_rise_in_one_task_of_many_is_not_taken_for_noise() {
+    let api = |first_task: u64| {
+        stock_api_costing(
+            move |request| if request["messages"][0]["content"] == "Task 0" { first_task } else { 10_000 },
+        )
+    };
+    for rounds in [1, 2] {
+        let (project, flags) = (stock_project(&more_tasks(5)), format!("--arm direct --rounds {rounds}"));
+        measure(&project, &api(10_000), &format!("{flags} --out base")).exits(0);
+        measure(&project, &api(30_000), &format!("{flags} --fresh --baseline base")).exits(1).says("cost of direct");
+    }
+}
+
+#[test]
+fn one_round_fails_the_gate_only_past_the_usual_noise_and_an_empty_baseline_always_does() {
+    let project = stock_project("");
+    project.run("run scenarios --out empty").exits(1);
+    measure(&project, &stock_api_costing(|_| 10_000), "--rounds 1 --out base").exits(0);
+    project.run("run scenarios --baseline empty").exits(1).says("no finished, priced trial");
+    measure(&project, &stock_api_costing(|_| 13_000), "--rounds 1 --fresh --baseline base").exits(0);
+    measure(&project, &stock_api_costing(|_| 30_000), "--rounds 1 --fresh --baseline base")
+        .exits(1)
+        .says("one round cannot show its noise");
+}
+
+#[test]
+fn equal_cost_is_not_the_same_when_one_arm_is_wrong() {
+    let api = Api::new(|request| {
+        let mut reply = if is_programmatic(request) && turn_of(request) == 1 {
+            script_ends("", "six")
+        } else {
+            stock_reply(request)
+        };
+        reply["usage"]["input_tokens"] = 90_000.into();
+        reply
+    });
+    let verdict = scenario(measure(&stock_project(""), &api, "--rounds 5"))["verdict"].take();
+    assert_eq!(json!([verdict["outcome"], verdict["winner"]]), json!(["winner", "direct"]));
+}
+
+#[test]
+fn a_cold_arm_that_finds_a_warm_cache_is_compared_as_cold() {
+    let mut reply = says("seven");
+    reply["usage"] = json!({"input_tokens": 0, "cache_read_input_tokens": 10_000, "output_tokens": 0});
+    let project = stock_project("arms: { warm: { mode: direct, cache: warm }, cold: { mode: direct, cache: cold } }");
+    let arms = scenario(measure(&project, &Api::turns(vec![reply]), "--rounds 1"))["arms"].take();
+    let costs = json!([arms[0]["cost_per_task_usd"], arms[1]["cost_per_task_usd"], arms[1]["totals"]["cost_usd"]]);
+    assert_eq!(costs, json!(["0.001", "0.025", "0.001"]));
+}
+
+#[test]
+fn failing_tools_are_called_out() {
+    let api = Api::turns(vec![calls(&[("bin_stock", json!({"shelf": "A1"}))]), says("seven")]);
+    stock_project("")
+        .run_live(&api.url, "run scenarios --live --rounds 2 --arm direct")
+        .exits(0)
+        .says("2 of the 2 tool calls of direct came back as errors");
+}

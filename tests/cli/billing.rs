@@ -281,3 +281,16 @@ fn an_unknown_model_is_unpriced_until_a_price_file_adds_it() {
         .exits(2)
         .says("not between");
 }
+
+#[test]
+fn time_spent_waiting_to_retry_is_not_forecast_as_container_time() {
+    let timed = |start_us| RequestUse {
+        container: Some("c".into()),
+        timing: Some(Timing { start_us, first_token_us: None, duration_us: 3_000_000 }),
+        ..RequestUse::default()
+    };
+    let requests = [timed(0), timed(60_000_000)];
+    let volume = callcost::scenario::Volume { tasks_per_container: 1000, ..Default::default() };
+    let task = billing::TaskUse::of(&PriceBook::built_in(), &volume, Default::default(), &requests, &price(&requests));
+    assert_eq!(task.container_minutes, dec!(0.1));
+}

@@ -421,3 +421,43 @@ fn names_cannot_steer_a_write_out_of_its_folder() {
     assert!(project.files("a").iter().all(|(path, _)| path.starts_with(project.path("a/b/c"))));
     project.run("run scenarios --fixtures a/b/c").exits(0);
 }
+
+#[test]
+fn a_fresh_suite_that_stops_goes_on_without_paying_for_a_finished_scenario_again() {
+    let project = stock_project("");
+    project.write("scenarios/t.yaml", STOCK.replace("name: stock", "name: other"));
+    let (served, fresh) = (AtomicUsize::new(0), "run scenarios --live --rounds 1 --concurrency 1 --fresh");
+    let dying = Api::raw(move |_, body| match served.fetch_add(1, Ordering::SeqCst) {
+        ..6 => streamed(&stock_reply(body)),
+        _ => api_error(402, "billing_error", "no credit"),
+    });
+    project.run_live(&dying.url, fresh).exits(3);
+    let healed = stock_api();
+    project.run_live(&healed.url, fresh).exits(0).says("going on from a recording begun on");
+    assert_eq!(healed.requests().len(), 2);
+}
+
+#[test]
+fn a_rehearsal_against_the_simulator_is_not_called_a_measurement() {
+    let mut reply = says("seven");
+    reply["id"] = "msg_sim1".into();
+    let results = stock_project("").run_live(&Api::turns(vec![reply]).url, ONE).exits(0).json();
+    let verdict = &results["scenarios"][0]["verdict"];
+    assert!(verdict["estimated"] == true && !verdict["summary"].as_str().unwrap().contains("measured"), "{verdict}");
+}
+
+#[test]
+fn redaction_covers_ids_parameters_and_descriptions() {
+    let project = stock_project("redact: [email]\nparams: { boss: none }");
+    let text = project
+        .read("scenarios/s.yaml")
+        .replace("id: count", "id: a@customer.test")
+        .replace("One bin.", "Ask b@customer.test.");
+    let outcome = project
+        .write("scenarios/s.yaml", text)
+        .run_live(&stock_api().url, &format!("{ONE} --set boss=c@customer.test"))
+        .exits(0);
+    let files = ["fixtures", "reports"].map(|folder| project.files(folder)).concat();
+    assert!(!format!("{files:?}{outcome:?}").contains("customer"));
+    project.run("run scenarios --set boss=c@customer.test").exits(0);
+}
