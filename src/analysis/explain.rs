@@ -122,7 +122,7 @@ pub(super) fn advice(study: &Study, arms: &[ArmResult]) -> Vec<String> {
 pub(super) fn notes(study: &Study, arms: &[ArmResult], trials: &[TrialResult]) -> Vec<String> {
     let setup = study.setup;
     let mut lines = Vec::from_iter(setup.from_simulator.then(|| {
-        "These responses came from `callcost serve --simulate`, so every figure is simulated and no answer is a model's.".to_owned()
+        "These responses came from callcost's own simulator, so every figure is simulated and no answer is a model's.".to_owned()
     }));
     for (index, (arm, cache)) in arms.iter().zip(setup.arms.iter().map(|arm| arm.cache)).enumerate() {
         let Counts { tool_errors, tool_calls, .. } = arm.totals;
