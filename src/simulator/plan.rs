@@ -1,17 +1,23 @@
 //! What each task's solution did, and what cannot be simulated from that.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use serde_json::value::RawValue;
+
 use crate::problem::Result;
+use crate::redact::Redactor;
 use crate::scenario::{Effect, Family, Scenario, Task, Tool};
 use crate::tools::{self, Toolbox};
 use crate::trial::{Answer, Handling, ToolCall};
 use crate::wire::{Raw, Text};
 
-/// One user turn, solved.
+/// One user turn, solved. Its texts are redacted, since a solution can put a value together from parts.
 #[derive(Debug)]
 pub(super) struct Turn {
+    /// The prompt as callcost's own trials send it.
+    pub prompt: Text,
     pub code: Text,
     pub batches: Vec<Vec<Arc<Call>>>,
     pub stdout: Text,
@@ -53,18 +59,21 @@ pub(super) fn check(scenario: &Scenario) -> Result<()> {
 
 /// Runs every task's solutions, and gives their turns by task id.
 pub(super) async fn solve(scenario: &Scenario, toolbox: &Arc<Toolbox>) -> Result<HashMap<String, Vec<Turn>>> {
-    let mut facts = Facts { scenario, tools: HashMap::new() };
+    let redactor = toolbox.redactor();
+    let redacted = |text: &str| Text::from(&*redactor.redact(text));
+    let mut facts = Facts { scenario, redactor, tools: HashMap::new() };
     facts.tools.extend(toolbox.tools().iter().map(|tool| (tool.definition.name.as_str(), (tool, None))));
     let mut plans = HashMap::new();
     for task in &scenario.tasks {
         let mut turns = Vec::new();
-        for (solved, code) in toolbox.solve(task).await?.into_iter().zip(&task.solutions) {
+        for ((solved, code), prompt) in toolbox.solve(task).await?.into_iter().zip(&task.solutions).zip(&task.turns) {
             let mut batch = |calls: Vec<ToolCall>| calls.into_iter().map(|call| facts.call(task, call)).collect();
             let batches = solved.batches.into_iter().map(&mut batch).collect::<Result<_>>()?;
             turns.push(Turn {
-                code: toolbox.redactor().redact(code).as_ref().into(),
+                prompt: redacted(prompt),
+                code: redacted(code),
                 batches,
-                stdout: solved.stdout.into(),
+                stdout: redacted(&solved.stdout),
             });
         }
         plans.insert(task.id.clone(), turns);
@@ -74,6 +83,7 @@ pub(super) async fn solve(scenario: &Scenario, toolbox: &Arc<Toolbox>) -> Result
 
 struct Facts<'a> {
     scenario: &'a Scenario,
+    redactor: &'a Redactor,
     /// Each tool, and whether its output is documented once that has been asked.
     tools: HashMap<&'a str, (&'a Tool, Option<bool>)>,
 }
@@ -104,6 +114,10 @@ impl Facts<'_> {
             }
         };
         let duration_us = latency.map_or(measured_us, |latency| micros(latency.as_secs_f64()));
+        let input = match self.redactor.redact(input.get()) {
+            Cow::Owned(changed) => RawValue::from_string(changed).expect("redaction keeps JSON valid"),
+            Cow::Borrowed(_) => input,
+        };
         Ok(Arc::new(Call { name, input, answer, duration_us, repeatable, documented }))
     }
 }

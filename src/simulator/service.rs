@@ -1,9 +1,9 @@
 //! The simulator as a server for any client. It runs on the real clock, with one cache for all.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use indexmap::IndexMap;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
@@ -21,10 +21,13 @@ use crate::tokens;
 use crate::trial::Case;
 use crate::wire::{self, ApiError, Message};
 
+/// A server runs for days, so at this many containers the half that has been idle longest expires.
+const MOST_CONTAINERS: usize = 100_000;
+
 /// The API as `serve --simulate` offers it to any client.
 pub struct Service {
     simulators: Vec<Simulator>,
-    /// Each task's turns in plain form, with its place in `simulators` and its id.
+    /// Each task's turns in plain form, as written and as redacted, with its place in `simulators` and its id.
     prompts: Vec<(Vec<String>, usize, String)>,
     setups: Setups,
     call_timeout: Duration,
@@ -37,7 +40,17 @@ struct State {
     cache: Cache,
     requests: u64,
     /// When each container last answered.
-    containers: HashMap<String, Instant>,
+    containers: IndexMap<String, Instant>,
+}
+
+impl State {
+    fn answered_from(&mut self, container: String, now: Instant) {
+        self.containers.insert(container, now);
+        if self.containers.len() == MOST_CONTAINERS {
+            self.containers.sort_unstable_by(|_, first, _, second| second.cmp(first));
+            self.containers.truncate(MOST_CONTAINERS / 2);
+        }
+    }
 }
 
 /// A text without regard to how it was wrapped.
@@ -50,9 +63,13 @@ impl Service {
     pub fn new(simulators: Vec<Simulator>, book: Arc<PriceBook>) -> Self {
         let mut prompts = Vec::new();
         for (index, simulator) in simulators.iter().enumerate() {
-            let tasks = simulator.scenario.tasks.iter();
-            prompts.extend(tasks.map(|task| (task.turns.iter().map(|t| plain(t)).collect(), index, task.id.clone())));
+            for task in &simulator.scenario.tasks {
+                let written = task.turns.iter().map(|turn| plain(turn)).collect();
+                let redacted = simulator.plans[&task.id].iter().map(|turn| plain(&turn.prompt)).collect();
+                prompts.extend([written, redacted].map(|turns| (turns, index, task.id.clone())));
+            }
         }
+        prompts.dedup();
         let (setups, state) = (Setups::new(book), Mutex::default());
         Self { simulators, prompts, setups, call_timeout: CALL_TIMEOUT, started: Instant::now(), state }
     }
@@ -99,7 +116,7 @@ impl Service {
         };
         let mut message = reply::reply(&scene, &mut state.cache)?.message;
         if let Some(container) = &mut message.container {
-            state.containers.insert(container.id.clone(), Instant::now());
+            state.answered_from(container.id.clone(), Instant::now());
             container.expires_at = Some((Timestamp::now() + SignedDuration::from_mins(5)).to_string());
         }
         Ok(message)
@@ -147,4 +164,23 @@ pub fn count_tokens(book: &PriceBook, body: &[u8]) -> Result<u64, ApiError> {
         request::message(&format!("messages.{index}"), message)?;
     }
     Ok(tokens::request(book, &request::read::<Value>("the request body is not valid", body)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn idle_containers_expire_and_one_in_use_does_not() {
+        let (mut state, start) = (State::default(), Instant::now());
+        for index in 0..MOST_CONTAINERS {
+            let now = start + Duration::from_secs(index as u64);
+            state.answered_from(index.to_string(), now);
+            if index % 1000 == 0 {
+                state.answered_from("in use".to_owned(), now);
+            }
+        }
+        assert!(state.containers.len() < MOST_CONTAINERS);
+        assert!(state.containers.contains_key("in use") && !state.containers.contains_key("0"));
+    }
 }

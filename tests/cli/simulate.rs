@@ -203,9 +203,15 @@ fn a_solution_that_queues_independent_calls_is_called_out() {
 
 #[test]
 fn a_recording_holds_the_solution_only_as_redacted() {
-    let project = project(&format!("{FAN_OUT}      # Asked for by finance@example.com\nredact: [email]\n"));
+    let more = r#"      # Asked for by finance@example.com
+      address = "@".join(["finance", "example.com"])
+      print(address, await archive({"notify": address}))
+redact: [email]
+"#;
+    let project = project(&format!("{FAN_OUT}{more}"));
     project.run("run scenarios --simulate --record").exits(0);
-    let recorded: String = project.files("fixtures").into_iter().map(|(_, text)| text).collect();
+    let recorded: String =
+        ["fixtures", "reports"].iter().flat_map(|folder| project.files(folder)).map(|(_, text)| text).collect();
     assert!(recorded.contains("Asked for by") && !recorded.contains("finance@"));
 }
 

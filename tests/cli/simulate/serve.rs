@@ -127,6 +127,14 @@ fn conversations_share_one_cache() {
     );
 }
 
+#[test]
+fn a_task_is_found_by_its_redacted_prompt_too() {
+    let scenario = FAN_OUT.replace("the texts?", "the texts of finance@example.com?") + "redact: [email]\n";
+    let server = Server::start(project(&scenario), "");
+    let results = project(&scenario).run_live(&server.url, "run scenarios --live --rounds 1 --json").exits(0).json();
+    assert_eq!(results["scenarios"][0]["arms"][0]["per_task"]["tool_calls"], 5);
+}
+
 /// The server stands for a model with other habits than the defaults, which a live run then records.
 #[test]
 fn calibration_recovers_the_habits_of_the_model_that_was_recorded() {
