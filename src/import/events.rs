@@ -55,14 +55,19 @@ impl Events {
             outcomes.extend(events.take(data));
             Ok::<(), Infallible>(())
         };
-        // A lone carriage return ends a line too.
-        let with_line_feeds = || body.iter().map(|byte| if *byte == b'\r' { b'\n' } else { *byte }).collect::<Vec<_>>();
-        let mended = (!body.contains(&b'\n')).then(with_line_feeds);
-        let Ok(()) = splitter.feed(mended.as_deref().unwrap_or(body), &mut take);
+        let Ok(()) = splitter.feed(body, &mut take);
         // A recording may stop in the middle of an event.
         let Ok(()) = splitter.finish(|data| if Node::whole(data).is_ok() { take(data) } else { Ok(()) });
         outcomes.extend(events.finish());
-        outcomes
+        if outcomes.is_empty() { Self::of_data_lines(body) } else { outcomes }
+    }
+
+    /// The same for a stream that was saved without its blank lines, or whose lines end in a lone carriage return.
+    fn of_data_lines(body: &[u8]) -> Vec<Outcome> {
+        let lines = body.split(|byte| matches!(byte, b'\r' | b'\n'));
+        let mut data: Vec<&[u8]> = lines.filter_map(|line| line.trim_ascii().strip_prefix(b"data:")).collect();
+        data.pop_if(|last| Node::whole(last).is_err());
+        Self::of_list(data.into_iter())
     }
 
     /// The attempts in a list of events.

@@ -170,7 +170,8 @@ impl<'a> Pair<'_, 'a> {
         let is_ours = route == Route::Messages
             || (!has_address && (is_api_error || model().is_some_and(|model| model.starts_with("claude"))));
         match (is_ours, failed) {
-            (true, true) => Part::Found(Found::Failed { may_be_billed: false }),
+            // A browser writes status 0 for a request that it gave up on, and the API still bills those.
+            (true, true) => Part::Found(Found::Failed { may_be_billed: self.status() == Some(0) }),
             // Without an address, a Claude model may also have been counted, or called in another API's format.
             (true, false) if route == Route::Messages || !payload.is_object() || payload.get("role").is_some() => {
                 Part::Damage("a Messages request succeeded, but its response is missing or unreadable".to_owned())

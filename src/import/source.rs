@@ -62,8 +62,14 @@ pub fn find(paths: &[PathBuf]) -> Result<Vec<Candidate>> {
             }
         }
     }
+    // A fixture's folder stands for all that is under it.
+    let real = |file: &Candidate| file.path.canonicalize().unwrap_or_else(|_| file.path.clone());
+    let fixtures: HashSet<PathBuf> = found.iter().filter(|file| file.store.is_some()).map(real).collect();
     let mut seen = HashSet::new();
-    found.retain(|file| seen.insert(file.path.canonicalize().unwrap_or_else(|_| file.path.clone())));
+    found.retain(|file| {
+        let path = real(file);
+        !path.ancestors().skip(1).any(|folder| fixtures.contains(folder)) && seen.insert(path)
+    });
     Ok(found)
 }
 

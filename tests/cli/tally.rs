@@ -144,6 +144,7 @@ fn every_format_gives_the_same_bill() {
         ("responses", format!("HTTP/2 200\r\ncontent-type: application/json\r\n\r\n{json}").into()),
         ("responses", utf16),
         ("event stream", sse.trim_end().into()),
+        ("event stream", sse.replace("\n\n", "\n").into()),
         ("event stream", sse.replace('\n', "\r").into()),
         ("events", lines(&events()).into()),
         ("events", format!("{:#}", json!(events())).into()),
@@ -164,7 +165,7 @@ fn every_format_gives_the_same_bill() {
         ]);
         assert_eq!(got, json!([format, 1, 100, "0.003", null]), "{}", file["path"]);
     }
-    assert_eq!(tally["totals"]["cost_usd"], "0.069");
+    assert_eq!(tally["totals"]["cost_usd"], "0.072");
 }
 
 #[test]
@@ -184,6 +185,13 @@ fn only_answered_messages_requests_are_billed() {
     let totals = &outcome.json()["totals"];
     let got = ["requests", "failed_attempts", "possibly_billed_attempts", "cost_usd"].map(|key| &totals[key]);
     assert_eq!(json!(got), json!([1, 2, 1, "0.003"]));
+}
+
+#[test]
+fn a_request_that_the_browser_gave_up_on_is_not_free() {
+    let aborted = har(json!({ "size": 0 }), 900).replace("\"status\": 200", "\"status\": 0");
+    let totals = &tally(aborted).exits(3).says("cost is unknown").json()["totals"];
+    assert_eq!(json!([totals["possibly_billed_attempts"], totals["cost_usd"]]), json!([1, null]));
 }
 
 #[test]
@@ -294,9 +302,9 @@ fn a_fixture_adds_up_to_its_run_and_says_that_it_is_simulated() {
     project.run("init").exits(0);
     let run = project.run("run . --simulate --record --json").exits(0).json();
     let tally = project.run("tally fixtures --json").exits(0).json();
-    for key in ["requests", "passes", "input_tokens", "containers", "cost_usd"] {
-        assert_eq!(tally["totals"][key], run["totals"][key], "{key}");
-    }
+    assert_eq!(tally["totals"], run["totals"]);
+    let overlapping = project.run("tally fixtures/stock-check/simulated/reorder fixtures --json").exits(0).json();
+    assert_eq!(overlapping["totals"], run["totals"]);
     assert_eq!(tally["simulated"], true);
     let outcome = project.run("tally fixtures/stock-check/simulated/reorder/direct").exits(0);
     assert!(outcome.stdout.to_lowercase().contains("simulated"));

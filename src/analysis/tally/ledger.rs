@@ -6,7 +6,7 @@ use rust_decimal::Decimal;
 
 use super::{FileTally, ModelTally, Tally, Unreadable};
 use crate::analysis::{FORMAT, PricesUsed};
-use crate::billing::{Bill, Counts};
+use crate::billing::{self, Bill, Counts};
 use crate::catalog::PriceBook;
 use crate::files::clip;
 use crate::import::{Found, Recording, Skipped};
@@ -21,6 +21,8 @@ pub struct Ledger {
     skipped: BTreeMap<Skipped, u64>,
     /// Other tools record how long a request took, but not how long its tools did.
     lacks_tool_time: bool,
+    /// The first request of each trial, which alone tells its time to the first token.
+    openings: Counts,
 }
 
 #[derive(Clone, Default)]
@@ -56,7 +58,9 @@ impl Ledger {
                 self.add(book, &exchange.used);
             }
             Found::Trial(trial) => {
-                meter::trial(trial).iter().for_each(|used| self.add(book, used));
+                let requests = meter::trial(trial);
+                requests.iter().for_each(|used| self.add(book, used));
+                self.openings.add(&billing::price(book, requests.get(..1).unwrap_or_default()));
                 self.models.values_mut().for_each(|account| account.settle(book));
                 trial.failed_attempts.iter().for_each(|attempt| self.fail(attempt.may_be_billed));
             }
@@ -105,6 +109,7 @@ impl Ledger {
         self.failed += other.failed;
         self.possibly_billed += other.possibly_billed;
         self.lacks_tool_time |= other.lacks_tool_time;
+        self.openings.add(&other.openings);
     }
 
     fn counts(&self, book: &PriceBook, account: &Account) -> Counts {
@@ -118,7 +123,8 @@ impl Ledger {
         let mut all = Account::default();
         self.models.values().for_each(|account| all.merge(account.clone()));
         let (failed_attempts, possibly_billed_attempts) = (self.failed.into(), self.possibly_billed.into());
-        Counts { failed_attempts, possibly_billed_attempts, ..self.counts(book, &all) }
+        let first_token_ms = self.openings.first_token_ms.filter(|_| !self.lacks_tool_time);
+        Counts { failed_attempts, possibly_billed_attempts, first_token_ms, ..self.counts(book, &all) }
     }
 }
 
@@ -192,7 +198,7 @@ fn notes(all: &Ledger, totals: &Counts, passed_over: &[String], shares_container
     let names = clip(&passed_over.join(", "), 160);
     note(!passed_over.is_empty(), &format!("Files that are not recordings: {} ({names}).", passed_over.len()));
     let unknown = all.possibly_billed;
-    note(unknown > 0, &format!("Streams that stopped early, whose cost is unknown and is in no total: {unknown}."));
+    note(unknown > 0, &format!("Responses that stopped early, whose cost is unknown and is in no total: {unknown}."));
     note(shares_containers, "A container that several files used is in the figures of each, and in the total once.");
     note(
         totals.containers > Decimal::ZERO && totals.latency_ms.is_none(),
