@@ -17,6 +17,8 @@ use crate::wire::{ApiError, Text, raw};
 
 /// How many tools one search returns.
 const SEARCH_LIMIT: usize = 5;
+/// Results this small are simply printed, so their shape needs no exploring.
+const SMALL_RESULT_BYTES: usize = 1000;
 
 /// What becomes one content block.
 #[derive(Clone, Debug)]
@@ -77,8 +79,21 @@ fn whole(assumed: f64) -> usize {
     assumed.round() as usize
 }
 
-fn result_bytes(batches: &[Batch]) -> f64 {
-    batches.iter().flatten().map(|call| call.answer.result.len() as f64).sum()
+fn result_bytes(batches: &[Batch]) -> usize {
+    batches.iter().flatten().map(|call| call.answer.result.len()).sum()
+}
+
+/// The name of the assumption that sets a turn's extra scripts. `documented` has an entry for each tool that no
+/// earlier script has called.
+pub(crate) fn extra_scripts(documented: &[bool], batches: usize, result_bytes: usize) -> &'static str {
+    let all_documented = !documented.contains(&false);
+    if documented.is_empty() || (batches == 1 && (all_documented || result_bytes <= SMALL_RESULT_BYTES)) {
+        "extra_scripts_simple"
+    } else if all_documented {
+        "extra_scripts_documented"
+    } else {
+        "extra_scripts"
+    }
 }
 
 impl Model<'_> {
@@ -112,7 +127,7 @@ impl Model<'_> {
     }
 
     fn stretches(&self, turn: &Turn) -> Result<Vec<Stretch>, ApiError> {
-        let worth_a_script = result_bytes(&turn.batches) >= self.behaviour.mixed_script_bytes;
+        let worth_a_script = result_bytes(&turn.batches) as f64 >= self.behaviour.mixed_script_bytes;
         let mut stretches: Vec<Stretch> = Vec::new();
         for batch in &turn.batches {
             let (mut scripted, mut direct) = (Batch::new(), Batch::new());
@@ -165,16 +180,9 @@ impl Model<'_> {
     /// The scripts that come before the right one: a look at each tool's output, then at what is already held.
     fn explore(&mut self, stretches: &[Stretch]) {
         let batches: Vec<Batch> = stretches.iter().filter(|s| s.from_code).flat_map(|s| s.batches.clone()).collect();
-        let new: Vec<_> = batches.iter().flatten().filter(|call| self.scripted.insert(call.name.clone())).collect();
-        let (behaviour, documented) = (self.behaviour, new.iter().all(|call| call.documented));
-        let fits_a_peek = result_bytes(&batches) <= SMALL_RESULT_BYTES;
-        let (name, count) = if new.is_empty() || (batches.len() == 1 && (documented || fits_a_peek)) {
-            ("extra_scripts_simple", behaviour.extra_scripts_simple)
-        } else if documented {
-            ("extra_scripts_documented", behaviour.extra_scripts_documented)
-        } else {
-            ("extra_scripts", behaviour.extra_scripts)
-        };
+        let new = batches.iter().flatten().filter(|call| self.scripted.insert(call.name.clone()));
+        let documented: Vec<bool> = new.map(|call| call.documented).collect();
+        let (behaviour, name) = (self.behaviour, extra_scripts(&documented, batches.len(), result_bytes(&batches)));
         self.agenda.extra = Some(name);
 
         // A client really runs these calls, so no write is repeated and no read moves ahead of one.
@@ -185,7 +193,7 @@ impl Model<'_> {
             ahead.take_while(|call| call.repeatable).filter(|call| seen.insert(&call.name)).collect();
         let held = looks.last().copied();
         looks.extend(looks.first().copied());
-        for index in 0..whole(count) {
+        for index in 0..whole(behaviour.get(name)) {
             let (length, look) = (whole(behaviour.peek_characters), looks.get(index).copied());
             let shown = look.or(held).map_or("", |call| &call.answer.result);
             let output = shown.chars().take(length).chain(['\n']).collect::<String>();
@@ -236,9 +244,6 @@ impl Model<'_> {
         self.agenda.steps.push(Step::Output(output));
     }
 }
-
-/// Results this small are simply printed, so their shape needs no exploring.
-const SMALL_RESULT_BYTES: f64 = 1000.0;
 
 /// A script as one call of the client's own tool, with the calls that it makes on the way.
 fn self_hosted<'a>(code: &str, groups: impl Iterator<Item = &'a [Arc<Call>]>, output: Text) -> Arc<Call> {

@@ -23,6 +23,13 @@ macro_rules! assumptions {
             fn from_fn(value: impl Fn(&str) -> f64) -> Self {
                 Self { $($name: value(stringify!($name)),)* }
             }
+
+            pub fn get(&self, name: &str) -> f64 {
+                match name {
+                    $(stringify!($name) => self.$name,)*
+                    _ => unreachable!("there is no assumption {name}"),
+                }
+            }
         }
 
         fn allowed(name: &str) -> std::ops::RangeInclusive<f64> {
@@ -109,13 +116,18 @@ impl Assumptions {
         self.0.iter().map(row).collect()
     }
 
+    /// An assumption's low, typical and high values.
+    pub(crate) fn range(&self, name: &str) -> [f64; 3] {
+        self.0[name].range
+    }
+
     pub(super) fn at(&self, case: Case) -> Behaviour {
         let end = match case {
             Case::Low => 0,
             Case::Typical => 1,
             Case::High => 2,
         };
-        Behaviour::from_fn(|name| self.0[name].range[end])
+        Behaviour::from_fn(|name| self.range(name)[end])
     }
 
     /// Takes a range from what was observed, unless the scenario set it.

@@ -22,9 +22,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+pub(crate) use agenda::extra_scripts;
 pub use assumptions::Assumptions;
 pub use rules::has_cycle;
 pub use service::{Service, count_tokens};
+pub(crate) use setup::thinks;
 
 use self::history::History;
 use self::request::Request;

@@ -178,6 +178,6 @@ impl Setup {
 }
 
 /// Whether a model thinks under this `thinking` object, or under none.
-pub(super) fn thinks(model: &Model, thinking: &Value) -> bool {
+pub(crate) fn thinks(model: &Model, thinking: &Value) -> bool {
     thinking["type"].as_str().map_or(model.thinks_by_default == Some(true), |kind| kind != "disabled")
 }

@@ -1,30 +1,30 @@
 //! What a recorded direct conversation would cost if scripts made its calls. The recorded usage is the
 //! anchor, and only what the mode changes is estimated.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::rewrite::{Behaviour, Rewrite, Work};
 use super::{WhatIf, WhatIfRow};
-use crate::analysis::AssumptionRow;
 use crate::catalog::{PriceBook, Tokenizer};
 use crate::import::{Conversation, Request, Setup};
-use crate::simulator::Assumptions;
+use crate::simulator::{self, Assumptions};
 use crate::{billing, tokens, tools};
 
 /// The share of the results that a script prints, if that is more than the answer's length. The one published
 /// comparison printed about 5%; the ends are a guess.
 const PRINTED_SHARE: [f64; 3] = [0.0, 0.05, 0.5];
-/// Tokens of a script besides its calls. Responses that wrote one in public recordings took 92 to 725 in all.
-const SCRIPT_LOGIC: [f64; 3] = [50.0, 150.0, 600.0];
+/// Tokens of a script besides its calls. Responses that wrote one in public recordings took 92 to 725, calls and
+/// framing included.
+const SCRIPT_LOGIC: [f64; 3] = [20.0, 150.0, 600.0];
 const MOST_OVERHEADS: usize = 256;
 
 /// Estimates conversations one at a time, and keeps only a row of each.
 pub struct Estimator<'a> {
     book: &'a PriceBook,
-    assumed: Vec<AssumptionRow>,
+    assumed: Assumptions,
     /// By the setup's address, which the entry keeps from being reused, and the model.
     overheads: HashMap<(usize, String), (Arc<Setup>, f64)>,
     rows: Vec<WhatIfRow>,
@@ -34,7 +34,7 @@ pub struct Estimator<'a> {
 impl<'a> Estimator<'a> {
     pub fn new(book: &'a PriceBook) -> Self {
         let (overheads, rows, left_out) = Default::default();
-        Self { book, assumed: Assumptions::default().rows(), overheads, rows, left_out }
+        Self { book, assumed: Assumptions::default(), overheads, rows, left_out }
     }
 
     pub fn add(&mut self, conversation: &Conversation) {
@@ -42,11 +42,6 @@ impl<'a> Estimator<'a> {
             Ok(row) => self.rows.push(row),
             Err(reason) => *self.left_out.entry(reason).or_default() += 1,
         }
-    }
-
-    fn range(&self, name: &str) -> [f64; 3] {
-        let row = self.assumed.iter().find(|row| row.name == name).expect("the simulator has this assumption");
-        [row.low, row.typical, row.high]
     }
 
     fn estimate(&mut self, conversation: &Conversation) -> Result<WhatIfRow, &'static str> {
@@ -59,9 +54,10 @@ impl<'a> Estimator<'a> {
             return Err("use server-side tools, tool search, images or documents");
         }
         let tokenizer = self.book.tokenizer(&conversation.model);
+        let mut scripted = HashSet::new();
         let turns: Vec<(&[Request], Option<Work>)> =
             (conversation.requests.chunk_by(|a, b| a.used.turn == b.used.turn))
-                .map(|requests| (requests, self.work(conversation, requests, tokenizer)))
+                .map(|requests| (requests, self.work(conversation, requests, tokenizer, &mut scripted)))
                 .collect();
         let works = || turns.iter().filter_map(|(_, work)| work.as_ref());
         if works().next().is_none() {
@@ -91,8 +87,14 @@ impl<'a> Estimator<'a> {
         })
     }
 
-    /// The sizes of what was called between a turn's first and last recorded requests.
-    fn work(&self, conversation: &Conversation, requests: &[Request], tokenizer: Tokenizer) -> Option<Work> {
+    /// The sizes of what was called between a turn's first and last recorded requests. Its tools join `scripted`.
+    fn work<'c>(
+        &self,
+        conversation: &'c Conversation,
+        requests: &[Request],
+        tokenizer: Tokenizer,
+        scripted: &mut HashSet<&'c str>,
+    ) -> Option<Work> {
         let (first, last) = (requests.first()?, requests.last()?);
         let turn = conversation.turns.get(first.used.turn)?;
         let batches = turn.batches.get(first.batches_before..last.batches_before)?;
@@ -104,10 +106,10 @@ impl<'a> Estimator<'a> {
             calls().fold((0.0, 0), |(n, bytes), call| (n + size(&call.result), bytes + call.result.len()));
 
         let called: BTreeSet<&str> = calls().map(|call| call.tool.as_str()).collect();
-        let mut used =
-            conversation.tools().into_iter().filter(|tool| called.contains(tool["name"].as_str().unwrap_or_default()));
-        let documented = used.all(|tool| tools::spells_out_output(tool["description"].as_str().unwrap_or_default()));
-        let is_small = bytes as f64 <= self.range("peek_characters")[2];
+        let offered = conversation.tools();
+        let description = |name: &str| offered.iter().find(|tool| tool["name"] == name)?["description"].as_str();
+        let new = called.iter().filter(|name| scripted.insert(name));
+        let documented: Vec<bool> = new.map(|name| description(name).is_some_and(tools::spells_out_output)).collect();
         let written: f64 = calls().map(|call| size(&format!("await {}({})\n", call.tool, call.input))).sum();
         let count = calls().count();
         Some(Work {
@@ -118,11 +120,7 @@ impl<'a> Estimator<'a> {
             opening_calls: opening.map(|block| tokens::block(tokenizer, &block, batches[0].len() > 1) as f64).sum(),
             // A loop names each tool once, and a script at its longest spells out every call.
             script_calls: [written * called.len() as f64 / count as f64, written],
-            extra_scripts: self.range(match (batches.len() == 1 && (documented || is_small), documented) {
-                (true, _) => "extra_scripts_simple",
-                (false, true) => "extra_scripts_documented",
-                (false, false) => "extra_scripts",
-            }),
+            extra_scripts: self.assumed.range(simulator::extra_scripts(&documented, batches.len(), bytes)),
             script_framing: [
                 json!({ "type": "server_tool_use", "name": "code_execution", "input": { "code": "" } }),
                 json!({ "type": "code_execution_tool_result", "content": { "stdout": "" } }),
@@ -132,18 +130,17 @@ impl<'a> Estimator<'a> {
     }
 
     fn behaviour(&self, conversation: &Conversation, end: usize) -> Behaviour {
-        let by_default =
-            || self.book.model(&conversation.model).and_then(|model| model.thinks_by_default) == Some(true);
-        let thinks = conversation.setups[0].thinking.as_ref().map_or_else(by_default, |set| set["type"] != "disabled");
+        let thinking = conversation.setups[0].thinking.as_ref().unwrap_or(&Value::Null);
+        let thinks = self.book.model(&conversation.model).is_some_and(|model| simulator::thinks(model, thinking));
         Behaviour {
             end,
             printed_share: PRINTED_SHARE[end],
             script_logic: SCRIPT_LOGIC[end],
-            remark: self.range("remark_tokens")[end],
-            extra_script_length: self.range("extra_script_length")[end],
-            peek_characters: self.range("peek_characters")[end],
+            remark: self.assumed.range("remark_tokens")[end],
+            extra_script_length: self.assumed.range("extra_script_length")[end],
+            peek_characters: self.assumed.range("peek_characters")[end],
             // The more that the recording spent on sifting, the cheaper it is without.
-            sifting: self.range(if thinks { "sifting" } else { "sifting_without_thinking" })[2 - end],
+            sifting: self.assumed.range(if thinks { "sifting" } else { "sifting_without_thinking" })[2 - end],
         }
     }
 
@@ -170,7 +167,7 @@ impl<'a> Estimator<'a> {
     pub fn finish(mut self, without_request: usize) -> WhatIf {
         self.rows.sort_by_key(|row| std::cmp::Reverse(row.estimated_saving_usd));
         let [_, typical, high] = PRINTED_SHARE.map(|share| share * 100.0);
-        let ends = |name| self.range(name).map(|end| end.to_string()).join(", ");
+        let ends = |name| self.assumed.range(name).map(|end| end.to_string()).join(", ");
         let mut assumptions = vec![
             format!(
                 "A script prints as much of the results as the recorded answer was long, or more: {typical}% of them in \
@@ -178,7 +175,7 @@ impl<'a> Estimator<'a> {
             ),
             format!(
                 "One script can make all of a turn's calls, after extra ones (low, typical, high): {} where outputs are \
-                 undocumented, {} where they are documented, and {} for one simple step.",
+                 undocumented, {} where they are documented, and {} for one simple step or tools already used.",
                 ends("extra_scripts"),
                 ends("extra_scripts_documented"),
                 ends("extra_scripts_simple")

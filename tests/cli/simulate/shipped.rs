@@ -37,6 +37,34 @@ fn they_replay_with_low_the_cheap_end_of_every_arm() {
 }
 
 #[test]
+fn the_what_if_range_of_each_direct_trial_holds_the_simulators_figure() {
+    let rows = |path: &str, flags| on_shipped("tally", &[path], flags).json();
+    let tasks = walkdir::WalkDir::new(root().join("fixtures")).min_depth(3).max_depth(3).into_iter().flatten();
+    let usd = |value: &Value| value.as_str().unwrap().parse::<f64>().unwrap();
+    let mut ratios = Vec::new();
+    for task in tasks.map(|entry| entry.path().to_str().unwrap().to_owned()) {
+        if !std::path::Path::new(&task).join("programmatic").exists() {
+            continue;
+        }
+        let tally = rows(&format!("{task}/direct"), "--what-if --json");
+        // A trial that only primes the cache has no row.
+        let Some(row) = tally["what_if"]["conversations"].get(0) else { continue };
+        let simulated = usd(&rows(&format!("{task}/programmatic"), "--json")["totals"]["cost_usd"]);
+        let [low, typical, high] = ["low", "typical", "high"].map(|end| usd(&row[format!("estimated_{end}_usd")]));
+        assert!((low..=high).contains(&simulated), "{task}: {simulated} is not from {low} to {high}");
+        ratios.push(typical / simulated);
+    }
+    ratios.sort_by(f64::total_cmp);
+    let claim = format!(
+        "{} shipped tasks, the typical figure is {:.1} to {:.1} times",
+        ratios.len(),
+        ratios[0],
+        ratios[ratios.len() - 1]
+    );
+    assert!(include_str!("../../../docs/traffic.md").contains(&claim), "docs/traffic.md should say: {claim}");
+}
+
+#[test]
 fn they_lint_clean() {
     on_shipped("lint", &["scenarios"], "").says("0 errors, 0 warnings");
 }
