@@ -57,13 +57,20 @@ pub async fn run(args: Args) -> Result<Exit> {
 async fn plan(args: &Args, folder: &Path) -> Result<Plan> {
     let Some(source) = &args.from else { return Ok(init::demo()) };
     Redactor::new(&args.redact)?;
+    if source.starts_with("http://") || source.starts_with("https://") {
+        return init::from_mcp(&init::http(source, &args.header)?, folder, &args.redact).await;
+    }
+    if !args.header.is_empty() {
+        return Err(Problem::new("--header is for an MCP server's URL, and --from is not one")
+            .help("give a command its credential as a variable, as in --from 'KEY=${KEY} my-server'"));
+    }
     let path = Path::new(source);
     if !path.exists() || is_program(path) {
         let is_one_word = !source.contains([' ', ':']);
         if is_one_word && !path.exists() && (source.contains('/') || path.extension().is_some()) {
             return Err(Problem::new(format!("{source} does not exist")));
         }
-        return init::from_mcp(source, &args.header, folder, &args.redact).await;
+        return init::from_mcp(&init::stdio(source, folder)?, folder, &args.redact).await;
     }
     let options = Options {
         sample: args.sample.unwrap_or(DEFAULT_SAMPLE) as usize,

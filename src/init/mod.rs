@@ -11,7 +11,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Component, Path, PathBuf};
 
-pub use starter::{from_definitions, from_mcp};
+pub use starter::{from_definitions, from_mcp, http, stdio};
 pub use traffic::{Options, from_traffic};
 
 use crate::problem::{Problem, Result};
@@ -119,12 +119,9 @@ fn seen_from(folder: &Path, path: &Path) -> Result<String> {
 }
 
 /// A scenario's name from a file's or a server's.
-fn name_from(source: &str) -> String {
+fn name_from_file(path: &Path) -> String {
+    let source = path.file_prefix().unwrap_or_default().to_string_lossy();
     let words = source.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let name = words.collect::<Vec<_>>().join("-").to_ascii_lowercase();
     if name.is_empty() { "scenario".to_owned() } else { name[..name.len().min(48)].trim_end_matches('-').to_owned() }
-}
-
-fn name_from_file(path: &Path) -> String {
-    name_from(&path.file_prefix().unwrap_or_default().to_string_lossy())
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::script::Functions;
 use super::text::{Yaml, list, quoted};
-use super::{DEFAULT_MODEL, Plan, name_from, name_from_file, seen_from};
+use super::{DEFAULT_MODEL, Plan, name_from_file, seen_from};
 use crate::catalog::Tokenizer;
 use crate::problem::{Problem, Result};
 use crate::scenario::{Definition, McpTransport, read_definitions};
@@ -38,18 +38,16 @@ pub fn from_definitions(path: &Path, folder: &Path, redact: &[String]) -> Result
     Ok(plan)
 }
 
-/// A scenario in `folder` for the MCP server at a URL, or the one that a command line starts.
-pub async fn from_mcp(server: &str, headers: &[String], folder: &Path, redact: &[String]) -> Result<Plan> {
-    let is_url = server.starts_with("http://") || server.starts_with("https://");
-    let transport = if is_url { http(server, headers)? } else { stdio(server, folder)? };
-    let listed = tools::list_mcp_tools(&transport, folder).await?;
+/// A scenario in `folder` for an MCP server.
+pub async fn from_mcp(transport: &McpTransport, folder: &Path, redact: &[String]) -> Result<Plan> {
+    let listed = tools::list_mcp_tools(transport, folder).await?;
     let all: Vec<&Definition> = listed.iter().map(|tool| &tool.definition).collect();
     let reads: Vec<&Definition> =
         listed.iter().filter(|tool| tool.read_only_hint).map(|tool| &tool.definition).collect();
 
     let mut entry = Yaml::default();
     entry.line("  - mcp:");
-    let (name, key, map) = match &transport {
+    let (name, key, map) = match transport {
         McpTransport::Http { url, headers } => {
             entry.line(format!("      url: {}", quoted(url)));
             ("mcp".to_owned(), "headers", headers)
@@ -58,7 +56,7 @@ pub async fn from_mcp(server: &str, headers: &[String], folder: &Path, redact: &
             entry.comment(6, "It starts in this file's folder.");
             entry.line(format!("      command: {}", list(command)));
             let telling = command.iter().find(|word| word.contains("mcp") || word.contains("server"));
-            (telling.map_or_else(|| name_from("mcp"), |word| name_from_file(word.as_ref())), "env", env)
+            (telling.map_or_else(|| "mcp".to_owned(), |word| name_from_file(word.as_ref())), "env", env)
         }
     };
     if !map.is_empty() {
@@ -92,7 +90,8 @@ fn check_value(name: &str, value: &str) -> Result<()> {
     if secrets.scrub(value) == value { Ok(()) } else { Err(holds_secret()) }
 }
 
-fn http(url: &str, headers: &[String]) -> Result<McpTransport> {
+/// The server at a URL, with headers written `Name: value`.
+pub fn http(url: &str, headers: &[String]) -> Result<McpTransport> {
     let parsed =
         reqwest::Url::parse(url).map_err(|error| Problem::new(format!("the server's URL is not valid: {error}")))?;
     check_value("", url)?;
@@ -105,8 +104,8 @@ fn http(url: &str, headers: &[String]) -> Result<McpTransport> {
     Ok(McpTransport::Http { url: url.to_owned(), headers: headers.iter().map(header).collect::<Result<_>>()? })
 }
 
-/// The command was typed here, but will run in the scenario's folder, so its paths move with it.
-fn stdio(line: &str, folder: &Path) -> Result<McpTransport> {
+/// The server that a command line starts. It was typed here but will run in `folder`, so its paths move with it.
+pub fn stdio(line: &str, folder: &Path) -> Result<McpTransport> {
     let typed = if Path::new(line).is_file() { Some(vec![line.to_owned()]) } else { shlex::split(line) };
     let words = typed.ok_or_else(|| Problem::new("the server's command line has a quote that is never closed"))?;
     let is_variable = |name: &str| !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');

@@ -2,8 +2,9 @@
 
 use callcost::scenario::Scenario;
 use serde_json::{Value, json};
+use wiremock::ResponseTemplate;
 
-use crate::support::{Outcome, Project, shared};
+use crate::support::{Api, Outcome, Project, shared};
 use crate::tally::{conversation, lines, settings};
 
 /// Lints and simulates a project, and gives its first scenario's arms.
@@ -95,6 +96,61 @@ fn an_mcp_server_gives_a_task_that_calls_a_read_tool() {
     project.run("init demo --from 'sh server.sh data'").exits(0).says("1 of its 2 tools");
     simulate(&project, "demo");
     assert!(project.read("data/calls").contains("\"count\"") && !project.read("data/calls").contains("clear"));
+}
+
+const TOKEN: &str = "shop-credential-0123456789";
+
+/// A streamable HTTP server with one read tool and one write, which wants [`TOKEN`].
+fn http_server() -> Api {
+    Api::raw(|request, body| {
+        if request.headers.get("authorization").is_none_or(|given| *given != format!("Bearer {TOKEN}")) {
+            return ResponseTemplate::new(401);
+        }
+        let tool = |name, reads| json!({ "name": name, "inputSchema": { "type": "object" }, "annotations": { "readOnlyHint": reads } });
+        let result = match body["method"].as_str() {
+            None => return ResponseTemplate::new(405),
+            Some("initialize") => {
+                let info = json!({ "name": "s", "version": "1" });
+                json!({ "protocolVersion": "2025-06-18", "capabilities": { "tools": {} }, "serverInfo": info })
+            }
+            Some("tools/list") => json!({ "tools": [tool("get_and_clear", false), tool("count", true)] }),
+            Some("tools/call") => json!({ "content": [{ "type": "text", "text": "3" }] }),
+            Some(_) => return ResponseTemplate::new(202),
+        };
+        ResponseTemplate::new(200).set_body_json(json!({ "jsonrpc": "2.0", "id": body["id"], "result": result }))
+    })
+}
+
+#[test]
+fn an_mcp_url_gets_its_header_and_the_scenario_names_only_the_variable() {
+    let (server, project) = (http_server(), Project::new());
+    let run = |arguments: &str| Outcome::of(project.command(arguments).env("SHOP", TOKEN));
+    run(&format!("init demo --from {}/mcp --header 'Authorization: Bearer ${{SHOP}}'", server.url))
+        .exits(0)
+        .says("1 of its 2 tools");
+    run("run demo --simulate --record").exits(0);
+    let calls = server.requests().into_iter().filter(|body| body["method"] == "tools/call");
+    assert_eq!(calls.map(|call| call["params"]["name"].clone()).collect::<Vec<_>>(), ["count"]);
+    assert!(project.read("demo/scenarios/mcp.yaml").contains("Bearer ${SHOP}"));
+    assert!(project.files("").iter().all(|(_, text)| !text.contains(TOKEN)));
+}
+
+#[test]
+fn a_mistake_in_a_url_or_header_is_named_and_writes_nothing() {
+    let (server, project) = (http_server(), Project::new());
+    project.write("tools.json", r#"[{"name": "count", "input_schema": {"type": "object"}}]"#);
+    let url = &server.url;
+    for (from, cause) in [
+        (format!("{url} --header 'Authorization: Bearer {TOKEN}'"), "hold a credential"),
+        (format!("{url}/mcp?api_key={TOKEN}"), "hold a credential"),
+        (format!("{url} --header Authorization"), "`Name: value`"),
+        (format!("{url} --header 'Authorization: Bearer ${{UNSET_SHOP}}'"), "UNSET_SHOP"),
+        (url.clone(), "401"),
+        ("tools.json --header 'X-Region: eu'".to_owned(), "--header is for an MCP server's URL"),
+    ] {
+        let outcome = project.run(&format!("init demo --from {from}")).exits(2).says(cause);
+        assert!(!outcome.stderr.contains(TOKEN) && !project.path("demo").exists(), "{from}");
+    }
 }
 
 #[test]
