@@ -7,9 +7,10 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::{Exit, console};
+use crate::analysis::words::{counted, listed};
 use crate::catalog::PriceBook;
 use crate::fixture::Store;
-use crate::lint::{self, Lint, Severity, Timings, list};
+use crate::lint::{self, Lint, Severity, Timings};
 use crate::problem::{Problem, Result};
 use crate::sandbox::function_names;
 use crate::scenario::{self, Effect, Scenario, Share, Tool, ToolEntry};
@@ -88,7 +89,6 @@ pub async fn run(args: Args) -> Result<Exit> {
         let all = serde_json::json!({ "format": 1, "errors": errors, "warnings": warnings, "drifted": drifted, "files": files });
         console::print_bytes(Secrets::from_env().scrub(&format!("{all:#}\n")).as_bytes());
     } else {
-        let counted = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
         let drift = if drifted {
             ", drift"
         } else if args.drift && errors == 0 {
@@ -96,8 +96,8 @@ pub async fn run(args: Args) -> Result<Exit> {
         } else {
             ""
         };
-        let (errors, warnings) = (counted(errors, "error"), counted(warnings, "warning"));
-        console::print(&format!("{}: {errors}, {warnings}{drift}", counted(files.len(), "scenario")));
+        let (errors, warnings) = (counted(errors as f64, "error"), counted(warnings as f64, "warning"));
+        console::print(&format!("{}: {errors}, {warnings}{drift}", counted(files.len() as f64, "scenario")));
     }
     Ok(match (errors, drifted) {
         (1.., _) => Exit::BadInput,
@@ -119,7 +119,7 @@ async fn examine(path: &Path, args: &Args, book: &PriceBook, findings: &mut Find
 
     let connects = (args.connect || args.drift) && !outside.is_empty();
     let toolbox = if connects {
-        findings.note(path, format!("connecting to {}; only reads are run", list(&outside)));
+        findings.note(path, format!("connecting to {}; only reads are run", listed(&outside)));
         open(Access::Run { allow_writes: Vec::new() }).await?
     } else {
         Arc::clone(&offline)
@@ -133,7 +133,7 @@ async fn examine(path: &Path, args: &Args, book: &PriceBook, findings: &mut Find
         let unlisted = if is_listed { "" } else { "the MCP tools' definitions and " };
         let note = format!(
             "not starting or calling {}; skipped {unlisted}{} of {} solutions (--connect checks them)",
-            list(&outside),
+            listed(&outside),
             skipped.len(),
             skipped.len() + tasks.len()
         );

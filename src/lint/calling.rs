@@ -5,6 +5,7 @@ use std::time::Duration;
 use wildmatch::WildMatch;
 
 use super::{Findings, Sent, Timings, tool_names};
+use crate::analysis::words::listed;
 use crate::problem::Problem;
 use crate::scenario::{Callers, Family, Mode, Tool};
 use crate::tokens::callable_from_code;
@@ -26,8 +27,8 @@ pub(super) fn check(sent: &Sent, timings: Option<&Timings>, found: &mut Findings
     let is_news = |tool: &&Tool| tool.options.output_documented.is_none() && !crate::tools::output_documented(tool);
     let undocumented: Vec<&Tool> = from_code.filter(is_news).collect();
     if let Some(first) = undocumented.first() {
-        let names: Vec<String> = undocumented.iter().map(|tool| format!("`{}`", tool.definition.name)).collect();
-        let message = format!("the description does not spell out what the tool returns: {}", super::list(&names));
+        let names = listed(undocumented.iter().map(|tool| format!("`{}`", tool.definition.name)));
+        let message = format!("the description does not spell out what the tool returns: {names}");
         let fix = "a model spends extra scripts on finding that out; name the format and the keys, as in \
                    \"Returns a JSON list of {id, amount}\", or set `output_documented: true`";
         found.warn("undocumented-output", &format!("{}.description", first.options.key), message, fix);

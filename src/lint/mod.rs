@@ -139,15 +139,6 @@ fn tool_names<'a>(scenario: &'a Scenario, tools: &'a [Tool]) -> Option<Vec<&'a s
     (!scenario.tools.iter().enumerate().any(is_unlisted)).then_some(names)
 }
 
-/// The first few names, and how many follow.
-pub(crate) fn list(names: &[String]) -> String {
-    const SHOWN: usize = 8;
-    match names.split_at_checked(SHOWN) {
-        Some((shown, rest @ [_, ..])) => format!("{} and {} more", shown.join(", "), rest.len()),
-        _ => names.join(", "),
-    }
-}
-
 /// What the rules found. A key becomes a line only at the end, since that reads the file again.
 #[derive(Default)]
 struct Findings {

@@ -177,7 +177,7 @@ fn the_users_systems_are_reached_only_on_request_and_never_written() {
     project
         .run("lint scenarios")
         .exits(0)
-        .says("not starting or calling `stock`, `order`")
+        .says("not starting or calling `stock` and `order`")
         .says("skipped 1 of 1 solutions");
     assert!(!project.path("scenarios/read").exists());
     assert_eq!(findings(&project, "--connect", 0), ["warning failing-solution at tasks[0].solution"]);
