@@ -9,7 +9,7 @@ mod script;
 mod session;
 mod solve;
 mod sources;
-pub mod workspace;
+mod workspace;
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};

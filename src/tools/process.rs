@@ -20,8 +20,9 @@ const STDERR_BYTES: usize = 4096;
 /// A command of the scenario's, which is known to exist.
 #[derive(Clone)]
 pub(super) struct Program {
-    path: PathBuf,
-    arguments: Vec<String>,
+    /// Absolute.
+    pub path: PathBuf,
+    pub arguments: Vec<String>,
     folder: PathBuf,
     pub env: Vec<(String, String)>,
 }

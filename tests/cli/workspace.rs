@@ -220,3 +220,14 @@ fn a_wrapper_gets_the_copy_and_no_api_variable() {
     let results = play(&project, &[bash("cat \"$COPY/a.txt\"; echo \"[$ANTHROPIC_BASE_URL]\"")]);
     assert_eq!(results, ["one\ntwo\n[]\n"]);
 }
+
+#[test]
+#[ignore = "needs bash"]
+fn a_dot_in_the_search_path_never_finds_the_sandbox_in_the_copy() {
+    let project = project("{ type: bash_20250124 }", "wrapper: [env]");
+    let steps = [bash("ln -s \"$(type -P false)\" env"), ("bash", json!({"restart": true})), bash("echo started")];
+    let api = Api::turns(steps.map(|step| calls(&[step])).into_iter().chain([says("Done.")]).collect());
+    let search = format!(".:{}", std::env::var("PATH").unwrap());
+    Outcome::of(project.live_command(&api.url, LIVE).env("PATH", search)).exits(0);
+    assert_eq!(api.results()[2]["content"], "started\n");
+}

@@ -7,6 +7,7 @@ use super::MOUNT;
 use super::copy::Scratch;
 use crate::problem::Result;
 use crate::scenario::Scenario;
+use crate::tools::located;
 use crate::tools::process::Program;
 
 const BASH: [&str; 3] = ["bash", "--noprofile", "--norc"];
@@ -18,38 +19,34 @@ const SYSTEM: [&str; 8] =
 const WRAPPER_VARIABLES: [&str; 7] =
     ["PATH", "HOME", "USER", "XDG_RUNTIME_DIR", "DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST"];
 
-pub(super) enum Jail {
-    /// With the user's own folders, which are hidden even if they lie among the system's.
-    Bubblewrap { private: Vec<PathBuf> },
-    /// With the folder that a relative program is found from.
-    Wrapper { words: Vec<String>, folder: PathBuf },
+pub(super) struct Jail {
+    /// Programs are found from here. The shell starts in the copy, where a `.` in `PATH` would find the model's files.
+    folder: PathBuf,
+    wrapper: Option<Vec<String>>,
+    /// The user's own folders, which bubblewrap hides even if they lie among the system's.
+    private: Vec<PathBuf>,
 }
 
 impl Jail {
     pub fn of(scenario: &Scenario) -> Self {
         let folder = scenario.folder().to_owned();
-        if let Some(words) = scenario.workspace.wrapper.clone() {
-            return Self::Wrapper { words, folder: std::path::absolute(&folder).unwrap_or(folder) };
-        }
-        let own = [Some(folder), scenario.workspace.folder.clone(), std::env::home_dir(), Some(".".into())];
+        let own = [Some(folder.clone()), scenario.workspace.folder.clone(), std::env::home_dir(), Some(".".into())];
         let in_system = |path: &PathBuf| SYSTEM.iter().any(|root| path.starts_with(root) && path != Path::new(root));
-        let own = own.into_iter().flatten().filter_map(|path| path.canonicalize().ok());
-        Self::Bubblewrap { private: own.filter(in_system).collect() }
+        let private = own.into_iter().flatten().filter_map(|path| path.canonicalize().ok()).filter(in_system).collect();
+        Self { folder, wrapper: scenario.workspace.wrapper.clone(), private }
     }
 
     /// Fails before any money is spent. A wrapper may be slow to start, so it only has to exist.
     pub fn check(&self, scenario: &Scenario, key: &str) -> Result<()> {
-        if let Self::Wrapper { words, folder } = self {
-            let located = |problem: crate::problem::Problem| {
-                scenario.problem("workspace.wrapper", problem.message).help(problem.help.unwrap_or_default())
-            };
-            return Program::find(words, folder).map(drop).map_err(located);
-        }
         let scratch = Scratch::empty()?;
-        let cause = match self.command(&scratch).stdin(Stdio::null()).output() {
-            Ok(output) if output.status.success() => return Ok(()),
-            Ok(output) => format!("does not work here: {}", String::from_utf8_lossy(&output.stderr).trim()),
-            Err(_) => "is not installed".to_owned(),
+        let command = self.command(&scratch);
+        if self.wrapper.is_some() {
+            return command.map(drop).map_err(|problem| located(problem, scenario, "workspace.wrapper"));
+        }
+        let cause = match command.ok().and_then(|mut command| command.stdin(Stdio::null()).output().ok()) {
+            Some(output) if output.status.success() => return Ok(()),
+            Some(output) => format!("does not work here: {}", String::from_utf8_lossy(&output.stderr).trim()),
+            None => "is not installed".to_owned(),
         };
         Err(scenario
             .problem(key, format!("`bash` runs only in a sandbox, and bubblewrap (bwrap) {cause}"))
@@ -57,18 +54,18 @@ impl Jail {
     }
 
     /// The command that starts a shell in this copy of the workspace.
-    pub fn command(&self, scratch: &Scratch) -> Command {
-        let mut command = match self {
-            Self::Bubblewrap { private } => bubblewrap(scratch, private),
-            Self::Wrapper { words, folder } => wrapper(scratch, words, folder),
+    pub fn command(&self, scratch: &Scratch) -> Result<Command> {
+        let mut command = match &self.wrapper {
+            Some(words) => wrapper(Program::find(words, &self.folder)?, scratch),
+            None => bubblewrap(Program::find(&["bwrap".to_owned()], &self.folder)?, scratch, &self.private),
         };
         command.args(BASH).current_dir(scratch.workspace());
-        command
+        Ok(command)
     }
 }
 
-fn bubblewrap(scratch: &Scratch, private: &[PathBuf]) -> Command {
-    let mut command = Command::new("bwrap");
+fn bubblewrap(program: Program, scratch: &Scratch, private: &[PathBuf]) -> Command {
+    let mut command = Command::new(program.path);
     // The sandbox can read bubblewrap's own environment in /proc, so that is cleared too.
     command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     command.args(["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]);
@@ -84,11 +81,10 @@ fn bubblewrap(scratch: &Scratch, private: &[PathBuf]) -> Command {
     command
 }
 
-fn wrapper(scratch: &Scratch, words: &[String], folder: &Path) -> Command {
-    let is_path = words[0].contains(std::path::is_separator);
-    let mut command = Command::new(if is_path { folder.join(&words[0]) } else { words[0].clone().into() });
+fn wrapper(program: Program, scratch: &Scratch) -> Command {
+    let mut command = Command::new(program.path);
     let workspace = scratch.workspace();
-    command.args(words[1..].iter().map(|word| word.replace("{workspace}", &workspace.to_string_lossy())));
+    command.args(program.arguments.iter().map(|word| word.replace("{workspace}", &workspace.to_string_lossy())));
     command.env_clear().envs(WRAPPER_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
     command
 }

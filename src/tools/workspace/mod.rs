@@ -11,6 +11,7 @@ mod tests;
 use serde_json::Value;
 use tokio::sync::Mutex;
 
+use super::off_thread;
 use crate::problem::Result;
 use crate::scenario::{BuiltIn, Family, Scenario};
 use copy::Scratch;
@@ -55,8 +56,7 @@ impl Workspace {
             return self.bash(&mut shell, tool, input).await;
         }
         let (root, tool, input) = (self.scratch.workspace(), tool.clone(), input.clone());
-        let edit = move || Editor::open(&root, &tool)?.run(&input);
-        tokio::task::spawn_blocking(edit).await.map_err(|error| error.to_string())?
+        off_thread(move || Editor::open(&root, &tool)?.run(&input)).await?
     }
 
     async fn bash(&self, slot: &mut Option<Shell>, tool: &BuiltIn, input: &Value) -> Result<String, String> {
@@ -73,7 +73,10 @@ impl Workspace {
         let run = async {
             let mut shell = match slot.take() {
                 Some(shell) => shell,
-                None => Shell::start(self.jail.command(&self.scratch), self.allow.is_some()).await?,
+                None => {
+                    let jailed = self.jail.command(&self.scratch).map_err(|problem| problem.message)?;
+                    Shell::start(jailed, self.allow.is_some()).await?
+                }
             };
             let ran = shell.run(command, tool.options.max_result_bytes).await?;
             *slot = ran.shell_lives.then_some(shell);
