@@ -14,6 +14,9 @@ pub(super) fn check(code: &TextOrFile, attempt: &Attempt, params: Map<String, Va
     let globals = [("answer", attempt.answer.into()), ("calls", Value::Array(calls)), ("params", params.into())];
     let (reason, outcome) =
         match sandbox::evaluate(code, &globals.map(|(name, value)| (name.into(), value)).into_iter().collect()) {
+            Ok(Value::Null) if ends_on_a_definition(code) => {
+                ("`python`: the check ends on a function that it never calls", "only defined a function".to_owned())
+            }
             Ok(value) if passes(&value, code) => return Ok(()),
             Ok(value) => ("`python`: the check ended on a false value", format!("ended on {value}")),
             Err(traceback) => {
@@ -22,6 +25,12 @@ pub(super) fn check(code: &TextOrFile, attempt: &Attempt, params: Map<String, Va
             }
         };
     Err(Failure::new(reason, &format!("the Python check to pass, but it {outcome}"), attempt.answer))
+}
+
+/// The asserts in such a function never run, so the check could not fail.
+fn ends_on_a_definition(code: &str) -> bool {
+    let last = code.lines().rfind(|line| line.starts_with(|c: char| !c.is_whitespace() && !"#)".contains(c)));
+    last.is_some_and(|line| line.trim_start_matches("async ").starts_with("def "))
 }
 
 fn passes(value: &Value, code: &str) -> bool {

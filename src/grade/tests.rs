@@ -46,6 +46,14 @@ fn json_is_found_in_prose_and_fences() {
 }
 
 #[test]
+fn a_python_check_that_is_only_defined_never_passes() {
+    let defined = "def check(\n    text,\n):\n    assert text == 'yes'\n# end\n";
+    let failure = grade(json!({"python": defined}), "no", &[]).unwrap_err();
+    assert!(failure.reason.contains("never calls"), "{failure:?}");
+    judge(json!({"python": format!("{defined}check(answer)")}), &["yes"], &["no"]);
+}
+
+#[test]
 fn calls_are_counted() {
     let refund = |order: Value| ("refund", json!({"order": order, "note": "late"}));
     let once = json!({"calls": {"tool": "refund", "args": {"order": 7}}});
