@@ -16,7 +16,7 @@ const BUILT_IN: [(&str, Kind, &str, Test); 7] = [
     (
         "email",
         Kind::Email,
-        r"[a-zA-Z0-9À-ɏ_%+-]+(?:[.'][a-zA-Z0-9À-ɏ_%+-]*)*@(?:[a-zA-Z0-9À-ɏ-]+\.)+[a-zA-Z]{2,}",
+        r"[a-zA-Z0-9À-ɏ_%+-]+(?:[.'][a-zA-Z0-9À-ɏ_%+-]*)*(?:@|%40)(?:[a-zA-Z0-9À-ɏ-]+\.)+[a-zA-Z]{2,}",
         |_| true,
     ),
     ("phone", Kind::Phone, PHONE, is_phone),

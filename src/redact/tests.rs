@@ -27,6 +27,7 @@ fn each_built_in_value_is_replaced_whole_and_restored() {
         "DE89370400440532013000",
         "192.0.2.17",
         "2001:db8::8a2e:370:7334",
+        "ops%40example.com",
     ];
     for value in values {
         let text = format!("See '{value} EUR'.");
