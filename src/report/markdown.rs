@@ -2,13 +2,12 @@
 
 use super::figures::counted;
 use super::table::{Cell, Table};
-use super::text::{self, first_of};
+use super::text::{self, LISTED, first_of};
 use super::{tables, words};
 use crate::analysis::{Results, ScenarioResult};
 
 /// GitHub refuses a comment of more than 65,536 characters.
 const LONGEST: usize = 60_000;
-const LISTED: usize = 20;
 
 pub fn summary(results: &Results) -> String {
     let title = match results.scenarios.as_slice() {

@@ -1,6 +1,7 @@
 //! The tables and sentences of a tally, for the terminal and HTML.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use rust_decimal::Decimal;
 
@@ -13,20 +14,27 @@ use crate::billing::{Counts, float};
 
 pub const WHAT_IF: &str = "What if these conversations were programmatic? (simulated)";
 
+/// Whether traffic that may have been billed is missing from the totals.
+pub fn is_partial(tally: &Tally) -> bool {
+    !tally.unreadable.is_empty() || !tally.totals.possibly_billed_attempts.is_zero()
+}
+
 /// One sentence on the whole tally.
 pub fn summary(tally: &Tally) -> String {
     let totals = &tally.totals;
-    let requests = counted(float(totals.requests) as usize, "request");
-    let cost = match totals.cost_usd {
-        Some(_) => format!("cost {} at list price", usd(totals.cost_usd)),
-        None => "had an unknown cost".into(),
+    let read =
+        format!("{} in {}", counted(float(totals.requests) as usize, "request"), counted(tally.files.len(), "file"));
+    let claim = match totals.cost_usd {
+        None if totals.requests.is_zero() => "No whole request was found, so the cost is unknown".to_owned(),
+        None => format!("{read} had an unknown cost"),
+        cost => format!("{read} cost {}{} at list price", if is_partial(tally) { "at least " } else { "" }, usd(cost)),
     };
     let simulated = if tally.simulated { " Some or all of this traffic is simulated." } else { "" };
     let unread = match tally.unreadable.len() {
         0 => String::new(),
         files => format!("; {} could not be read in full", counted(files, "file")),
     };
-    format!("{requests} in {} {cost}{unread}.{simulated}", counted(tally.files.len(), "file"))
+    format!("{claim}{unread}.{simulated}")
 }
 
 /// What the totals leave out.
@@ -34,7 +42,11 @@ pub fn failures(tally: &Tally, most: usize) -> Vec<String> {
     let unpriced = tally.unpriced.iter().map(|model| {
         format!("Unpriced: the price book lacks a rate for {}. Add it with `--prices FILE`.", name(model))
     });
-    let unreadable = tally.unreadable.iter().map(|file| format!("Cannot read: {}: {}", file.path, file.reason));
+    let counted: HashSet<&String> = tally.files.iter().map(|file| &file.path).collect();
+    let unreadable = tally.unreadable.iter().map(|file| {
+        let outcome = if counted.contains(&file.path) { "Counted in part" } else { "Not counted" };
+        format!("{outcome}: {}: {}", file.path, file.reason)
+    });
     first_of(most, unpriced.chain(unreadable))
 }
 
@@ -68,9 +80,12 @@ pub fn files(tally: &Tally, most: usize) -> Table {
         .table
 }
 
-/// Each kind of use, with its quantity and cost.
+/// Each kind of use, with its quantity and cost. With no whole request, not even the quantities are known.
 pub fn costs(tally: &Tally) -> Table {
     let all = &tally.totals;
+    if all.requests.is_zero() {
+        return Table::default();
+    }
     let parts = [
         ("uncached input tokens", all.input_tokens, all.input_cost_usd),
         ("cache write tokens", all.cache_write_5m_tokens + all.cache_write_1h_tokens, all.cache_write_cost_usd),

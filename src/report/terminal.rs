@@ -5,7 +5,7 @@ use textwrap::core::display_width;
 use textwrap::{Options, WordSeparator, WordSplitter};
 
 use super::table::{Cell, Table, Tone};
-use super::text::{self, first_of};
+use super::text::{self, LISTED, first_of};
 use super::{tables, tally, words};
 use crate::analysis::{Results, ScenarioResult, Tally};
 
@@ -13,8 +13,8 @@ const BOLD: Style = Style::new().bold();
 const FAINT: Style = Style::new().dimmed();
 const PLAIN: Style = Style::new();
 const GAP: &str = "  ";
-/// How many sentences of one kind are printed.
-const LISTED: usize = 20;
+/// More would push the figures off the screen.
+const MOST_JSON_LINES: usize = 40;
 
 pub fn results(results: &Results, width: usize) -> String {
     let mut screen = Screen::new(width);
@@ -32,8 +32,7 @@ pub fn results(results: &Results, width: usize) -> String {
     screen.list("", words::failures(results, LISTED), style(Tone::Bad));
     first_differences(&mut screen, results);
     screen.gap();
-    // Unlike `paragraph`, this keeps a command inside the sentence, which is to be pasted whole.
-    screen.wrap(&text::sentence(&results.summary), "", "", BOLD);
+    screen.paragraph(&results.summary, BOLD);
     screen.text
 }
 
@@ -61,6 +60,22 @@ fn one_scenario(screen: &mut Screen, results: &Results, scenario: &ScenarioResul
     screen.list("Try", first_of(3, scenario.advice.iter().cloned()), PLAIN);
     screen.list("Caveats", first_of(LISTED, words::notes(scenario).into_iter()), PLAIN);
     screen.gap();
+    winning_tools(screen, scenario);
+}
+
+/// JSON cannot be wrapped, so it is printed only if it fits the screen.
+fn winning_tools(screen: &mut Screen, scenario: &ScenarioResult) {
+    let Some((winner, json)) = words::winning_tools(scenario) else { return };
+    let title = format!("The `tools` to send for {winner}");
+    // A CI log may take `##` for a command. Unlike the space that `paint` adds, an escape leaves the value as it is.
+    let json = json.replace("##", r"\u0023\u0023");
+    if json.lines().count() <= MOST_JSON_LINES && json.lines().all(|line| display_width(line) <= screen.width) {
+        screen.paragraph(&title, BOLD);
+        json.lines().for_each(|line| screen.line(line));
+    } else {
+        screen.paragraph(&format!("{title} are in index.html, ready to paste."), PLAIN);
+    }
+    screen.gap();
 }
 
 fn several_scenarios(screen: &mut Screen, results: &Results) {
@@ -80,6 +95,10 @@ fn several_scenarios(screen: &mut Screen, results: &Results) {
         (vec![label(each, own_origin(each)), words::verdict(&each.verdict)], tables::cost(each, results.objective))
     })));
     screen.gap();
+    if scenarios().any(|each| words::winning_tools(each).is_some()) {
+        screen.paragraph("Each winner's `tools` are in index.html, ready to paste.", PLAIN);
+        screen.gap();
+    }
 }
 
 pub fn tally(tally: &Tally, width: usize) -> String {

@@ -5,6 +5,8 @@ use std::fmt::Write;
 use super::figures::number;
 use crate::files::clip;
 
+/// How many sentences of one kind are shown.
+pub const LISTED: usize = 20;
 const LONGEST_NAME: usize = 120;
 const LONGEST_SENTENCE: usize = 2000;
 

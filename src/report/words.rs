@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 
 use super::figures::{self, counted};
 use super::table::{Cell, Tone};
-use super::text::{first_of, name};
+use super::text::{first_of, name, printable};
 use crate::analysis::words::change as signed;
 use crate::analysis::{Comparison, Finding, Objective, Outcome, PricesUsed, Results, ScenarioResult, Verdict};
 use crate::trial::Origin;
@@ -60,6 +60,12 @@ pub fn costs_are(scenarios: &[ScenarioResult]) -> String {
 /// The arm to single out. A close call names its leader too, but that is no winner.
 pub fn winner(scenario: &ScenarioResult) -> Option<&str> {
     scenario.verdict.winner.as_deref().filter(|_| scenario.verdict.outcome == Outcome::Winner)
+}
+
+/// The winner's name and the JSON of its `tools`, which `--no-transcripts` withholds.
+pub fn winning_tools(scenario: &ScenarioResult) -> Option<(String, String)> {
+    let arm = scenario.setup.arms.iter().find(|arm| Some(arm.name.as_str()) == winner(scenario))?;
+    arm.tools.get(0).map(|_| (name(&arm.name), printable(&format!("{:#}", arm.tools))))
 }
 
 pub fn prices(prices: &PricesUsed) -> String {

@@ -112,6 +112,25 @@ fn the_terminal_shows_the_figures_in_80_columns_and_ends_in_the_summary() {
 }
 
 #[test]
+fn the_terminal_prints_short_tools_exactly_as_the_winner_sent_them() {
+    let described = |description: &str| {
+        let mut scenario = scenario();
+        scenario["tools"][0]["description"] = json!(description);
+        let (project, api) = (project(&scenario), model("E07"));
+        let outcome = project.run_live(&api.url, "run scenarios --live --rounds 5").exits(0);
+        (project, api.requests().into_iter().find(is_programmatic).unwrap()["tools"].clone(), outcome)
+    };
+    let (project, sent, outcome) = described("### Use\n##[error] \u{202e}");
+    let printed = outcome.stdout.split_once("to send for programmatic\n").unwrap().1.split_once("\n\n").unwrap().0;
+    assert_eq!(serde_json::from_str::<Value>(printed).unwrap(), sent);
+    assert!(!printed.contains("##") && !printed.contains('\u{202e}'), "{printed}");
+    assert!(!project.run("run scenarios --no-transcripts").exits(0).stdout.contains("to send for"));
+
+    let outcome = described(&"Lengthy. ".repeat(300)).2.says("to send for programmatic are in index.html");
+    assert!(!outcome.stdout.contains("Lengthy"));
+}
+
+#[test]
 fn the_page_keeps_its_order_and_holds_the_winners_tools() {
     let (project, _) = measured(&scenario(), "E07");
     let page = project.read("out/index.html");
@@ -304,6 +323,42 @@ fn a_tally_has_a_table_a_page_and_a_sheet() {
     let totals = &serde_json::from_str::<Value>(&project.read("out/tally.json")).unwrap()["totals"];
     let row = &rows(&project, "out/tally.csv")[0];
     assert_eq!((row["path"].as_str(), &json!(row["cost_usd"])), ("'=1+1<img src=x>.jsonl", &totals["cost_usd"]));
+}
+
+#[test]
+fn a_tally_says_how_much_of_a_damaged_file_it_counted() {
+    let response = with(with(says("done"), "type", json!("message")), "role", json!("assistant"));
+    let torn = r#"{"type": "message", "usage": {"inp"#;
+    let cases = [
+        (format!("{response}\n{torn}\n"), ["Counted in part: log.jsonl", "cost at least $0.0030"]),
+        (format!("{torn}\n"), ["Not counted: log.jsonl", "No whole request was found, so the cost is unknown"]),
+    ];
+    for (log, phrases) in cases {
+        let project = Project::new();
+        let stdout = project.write("log.jsonl", log).run("tally log.jsonl --out out").exits(3).stdout;
+        for text in [unwrapped(&stdout), project.read("out/index.html")] {
+            assert!(phrases.iter().all(|phrase| text.contains(phrase)) && !text.contains("Unpriced"), "{stdout}");
+        }
+    }
+}
+
+#[test]
+fn a_what_if_shows_its_saving_in_every_output() {
+    let invoices = json!((0..900).map(|id| json!({"id": id, "due": "2026-03-01"})).collect::<Vec<_>>()).to_string();
+    let batches = [1, 2, 3].map(|account| vec![("get-invoices", json!({"account": account}), invoices.clone())]);
+    let log = crate::tally::conversation(crate::tally::settings(), "All accounts", &batches);
+    let project = Project::new();
+    project.write("log.jsonl", log.iter().map(|exchange| format!("{exchange}\n")).collect::<String>());
+    let outcome = project.run("tally log.jsonl --what-if --out out").exits(0);
+
+    let row = &rows(&project, "out/what-if.csv")[0];
+    let usd = |column: &str| row[&format!("{column}_usd")].parse::<Decimal>().unwrap();
+    let saving = usd("estimated_saving");
+    assert!(saving > Decimal::ZERO && saving == usd("recorded_cost") - usd("estimated_typical"), "{row:?}");
+    let (shown, page) = (callcost::analysis::words::usd(saving), project.read("out/index.html"));
+    assert!(page.contains(&format!(r#"data-title="saving"><span class="plain">{shown}<"#)));
+    assert!(outcome.stdout.lines().any(|line| line.starts_with("log.jsonl #1") && line.ends_with(&shown)));
+    outcome.says("An estimated 1 of 1 conversation would cost less.");
 }
 
 #[test]

@@ -15,7 +15,7 @@ use self::scenario::{Evidence, Verdict};
 use self::transcripts::Transcripts;
 use super::figures::{self, counted};
 use super::table::{Cell, Row, Table, Tone, at_most};
-use super::text::{self, first_of};
+use super::text::{self, LISTED, first_of};
 use super::{tables, tally, words};
 use crate::analysis::{Check, Results, ScenarioResult, Tally};
 use crate::scenario::Mode;
@@ -27,7 +27,6 @@ const TRANSCRIPT_BYTES: usize = 3_000_000;
 const MOST_SCENARIOS: usize = 200;
 const MOST_COMPARISONS: usize = 400;
 const MOST_ROWS: usize = 500;
-const LISTED: usize = 20;
 
 /// Gives each arm's name one colour for the whole page.
 struct Palette(IndexSet<String>);

@@ -9,10 +9,9 @@ use crate::analysis::{Objective, ScenarioResult};
 use crate::files::clip;
 use crate::report::figures::{counted, number};
 use crate::report::table::{Table, at_most};
-use crate::report::text::{self, first_of};
+use crate::report::text::{self, LISTED, first_of};
 use crate::report::{printable, words};
 
-const LISTED: usize = 20;
 const LONGEST_TOOLS: usize = 200_000;
 
 /// The verdict with its figures and reasons: the first screen of a report on one scenario.
@@ -109,10 +108,9 @@ fn month_reading(scenario: &ScenarioResult) -> String {
 }
 
 fn winning_tools(scenario: &ScenarioResult) -> Option<(String, String)> {
-    let winner = scenario.setup.arms.iter().find(|arm| Some(&arm.name) == scenario.verdict.winner.as_ref())?;
-    let json = format!("{:#}", Some(&winner.tools).filter(|tools| !tools.is_null())?);
+    let (winner, json) = words::winning_tools(scenario)?;
     let too_long = || "These are too long to show. results.json has them, in setup.arms.".to_owned();
-    Some((text::name(&winner.name), if json.len() > LONGEST_TOOLS { too_long() } else { printable(&json) }))
+    Some((winner, if json.len() > LONGEST_TOOLS { too_long() } else { json }))
 }
 
 fn stale(scenario: &ScenarioResult) -> Vec<(String, Option<String>)> {
