@@ -90,6 +90,27 @@ fn redacted_values_still_join_grade_and_replay() {
 }
 
 #[test]
+fn a_stand_in_that_only_a_command_knew_replays_through_a_pure_tool() {
+    let project = Project::with_scenario(
+        "model: claude-sonnet-5-5\ncache: none\narms: { direct: {} }\nredact: [email]\ntasks: [{ prompt: Look. }]\ntools:
+- { name: owner, effect: read, source: { command: [printf, 'ops@%s.com', example] } }
+- { name: domain, source: { python: t.py } }",
+    );
+    project.write("scenarios/t.py", "def domain(address):\n    return address.split('@')[1]");
+    let api = Api::new(|request| {
+        let last = &request["messages"].as_array().unwrap().last().unwrap()["content"][0]["content"];
+        match turn_of(request) {
+            0 => calls(&[("owner", json!({}))]),
+            1 => calls(&[("domain", json!({"address": last}))]),
+            _ => says("Done."),
+        }
+    });
+    let live = project.run_live(&api.url, &format!("{LIVE} --json")).exits(0).json();
+    assert_eq!(api.results()[1]["content"], "example.com");
+    assert_eq!(project.run("run scenarios --json").exits(0).json()["totals"], live["totals"]);
+}
+
+#[test]
 fn a_misspelt_pattern_stops_the_run() {
     let project = project("{ text: none }", "redact: [emial]\ntasks: [{ prompt: Look. }]");
     project.run_live(&Api::turns(vec![says("Done.")]).url, LIVE).exits(2).says("did you mean `email`?");

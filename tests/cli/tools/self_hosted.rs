@@ -69,6 +69,13 @@ fn an_endless_loop_costs_one_error_result() {
 }
 
 #[test]
+fn a_worker_that_the_interpreter_cannot_stop_is_killed() {
+    // The interpreter reads its clock between operations, and this one operation would take hours.
+    let stuck = "n = 10**30000\npow(3, n, n + 7)";
+    costs_one_error_result("script_timeout: 1s", &[(stuck, "stopped: it ran out of time")]);
+}
+
+#[test]
 fn a_memory_hog_costs_one_error_result() {
     let hogs = ["x = []\nwhile True: x.append('x' * 10**7)", "s = 'x'\nwhile True: s += s", "'x' * 10**12"];
     costs_one_error_result("", &hogs.map(|hog| (hog, "memory")));
