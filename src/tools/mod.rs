@@ -95,7 +95,7 @@ struct Slot {
 impl Toolbox {
     /// Reads the tools' files and starts their servers, so that a mistake shows before any money is spent.
     pub async fn open(scenario: Arc<Scenario>, access: Access, rust: &HashMap<String, RustTool>) -> Result<Arc<Self>> {
-        let redactor = Redactor::new(&scenario.redact).map_err(|problem| located(problem, &scenario, "redact"))?;
+        let redactor = Redactor::new(&scenario.redact).map_err(|problem| scenario.locate(problem, "redact"))?;
         let mut secrets = Secrets::from_env();
         if !access.is_replay() {
             workspace::check_sandbox(&scenario)?;
@@ -163,7 +163,7 @@ impl Toolbox {
             return Ok(());
         };
         let program = process::Program::find(words, self.scenario.folder());
-        let program = program.map_err(|problem| located(problem, &self.scenario, "reset"))?;
+        let program = program.map_err(|problem| self.scenario.locate(problem, "reset"))?;
         let outcome = within(RESET_TIMEOUT, program.run_for_effect()).await;
         outcome.map_err(|error| {
             self.scenario.problem("reset", format!("the reset failed: {}", self.secrets.scrub(&error)))
@@ -190,11 +190,6 @@ fn check_allowed_writes(allowed: &[String], tools: &[Tool]) -> Result<()> {
         }
         None => Ok(()),
     }
-}
-
-/// Points a problem at a key of the scenario, unless it already points into another file.
-fn located(problem: Problem, scenario: &Scenario, key: &str) -> Problem {
-    Problem { place: problem.place.or_else(|| scenario.problem(key, "").place), ..problem }
 }
 
 /// Gives up on work after a time. Dropping the work ends its processes.

@@ -13,7 +13,7 @@ use futures_util::future::{join_all, try_join_all};
 pub(super) use content::OUTPUT_SCHEMA;
 pub(super) use server::Server;
 
-use super::{Access, located};
+use super::Access;
 use crate::problem::{Problem, Result};
 use crate::scenario::{Definition, McpServer, McpTransport, Patterns, SCRIPT_TOOL, Scenario, Source, Tool, ToolEntry};
 use crate::secrets::Secrets;
@@ -117,7 +117,7 @@ fn entries(scenario: &Scenario) -> impl Iterator<Item = (usize, &McpServer)> {
 
 async fn start_all(scenario: &Scenario, secrets: &mut Secrets) -> Result<(HashMap<usize, Arc<Server>>, Text)> {
     let at =
-        |entry: &McpServer, field: &str, problem| located(problem, scenario, &format!("{}.{field}", entry.options.key));
+        |entry: &McpServer, field: &str, problem| scenario.locate(problem, &format!("{}.{field}", entry.options.key));
     let mut addresses = Vec::new();
     for (index, entry) in entries(scenario) {
         let address = Address::new(&entry.transport, scenario.folder(), secrets);

@@ -16,7 +16,7 @@ pub(super) use pure::{Cache, Params, Pure};
 
 use super::environment::Endpoint;
 use super::process::Program;
-use super::{RustTool, located, mcp, off_thread};
+use super::{RustTool, mcp, off_thread};
 use crate::problem::{Problem, Result};
 use crate::redact::Redactor;
 use crate::scenario::{Scenario, Source, Tool, ToolEntry};
@@ -58,7 +58,7 @@ impl<'a> Loader<'a> {
 
     pub async fn load(&mut self, tool: &Tool) -> Result<Backend> {
         let opened = self.open(tool).await;
-        opened.map_err(|problem| located(problem, self.scenario, &format!("{}.source", tool.options.key)))
+        opened.map_err(|problem| self.scenario.locate(problem, &format!("{}.source", tool.options.key)))
     }
 
     /// What all the tools with this source say, since they share one table and so one spelling of its columns.

@@ -7,7 +7,6 @@ use super::MOUNT;
 use super::copy::Scratch;
 use crate::problem::Result;
 use crate::scenario::Scenario;
-use crate::tools::located;
 use crate::tools::process::Program;
 
 const BASH: [&str; 3] = ["bash", "--noprofile", "--norc"];
@@ -41,7 +40,7 @@ impl Jail {
         let scratch = Scratch::empty()?;
         let command = self.command(&scratch);
         if self.wrapper.is_some() {
-            return command.map(drop).map_err(|problem| located(problem, scenario, "workspace.wrapper"));
+            return command.map(drop).map_err(|problem| scenario.locate(problem, "workspace.wrapper"));
         }
         let cause = match command.ok().and_then(|mut command| command.stdin(Stdio::null()).output().ok()) {
             Some(output) if output.status.success() => return Ok(()),
