@@ -14,7 +14,7 @@ pub fn summary(results: &Results) -> String {
         [scenario] => scenario.verdict.headline.clone(),
         scenarios => counted(scenarios.len(), "scenario"),
     };
-    let simulated = results.scenarios.iter().any(words::is_simulated).then_some(words::SIMULATED);
+    let simulated = Some(words::simulated_notice(results)).filter(|notice| !notice.is_empty());
     let opening = [
         format!("## callcost: {}", escape(&text::name(&title))),
         prose(&results.summary),

@@ -22,9 +22,8 @@ pub fn results(results: &Results, width: usize) -> String {
         [scenario] => one_scenario(&mut screen, results, scenario),
         _ => several_scenarios(&mut screen, results),
     }
-    let simulated = if results.scenarios.iter().any(words::is_simulated) { words::SIMULATED } else { "" };
     let (basis, legend) = (words::costs_are(&results.scenarios), words::legend(&results.scenarios));
-    let small_print = [&basis, &legend, simulated, &words::prices(&results.prices)];
+    let small_print = [&basis, &legend, words::simulated_notice(results), &words::prices(&results.prices)];
     screen.paragraph(&small_print.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join(" "), FAINT);
     screen.list("Notes", first_of(LISTED, results.notes.iter().cloned()), PLAIN);
     screen.list("Break-even", words::break_evens(results, LISTED), PLAIN);

@@ -9,10 +9,25 @@ use crate::analysis::words::change as signed;
 use crate::analysis::{Comparison, Finding, Objective, Outcome, PricesUsed, Results, ScenarioResult, Verdict};
 use crate::trial::Origin;
 
-pub const SIMULATED: &str = "Simulated figures are estimates: no model ran, so they have a range and no pass rate.";
-
+/// Whether no model ran, which is also so for a live run against `serve --simulate`.
 pub fn is_simulated(scenario: &ScenarioResult) -> bool {
+    has_cases(scenario) || scenario.setup.from_simulator
+}
+
+/// Whether its trials are the simulator's low, typical and high cases, and not rounds.
+pub fn has_cases(scenario: &ScenarioResult) -> bool {
     scenario.origin == Origin::Simulated
+}
+
+/// What to make of simulated figures; empty if there are none.
+pub fn simulated_notice(results: &Results) -> &'static str {
+    if results.scenarios.iter().any(|scenario| scenario.setup.from_simulator) {
+        "Simulated figures are estimates: no model ran, so any pass rate or interval is only the simulator's."
+    } else if results.scenarios.iter().any(has_cases) {
+        "Simulated figures are estimates: no model ran, so they have a range and no pass rate."
+    } else {
+        ""
+    }
 }
 
 /// "simulated on 2027-01-02", or "measured live on 2027-01-02, replayed".
@@ -36,7 +51,7 @@ pub fn shared_origin(results: &Results) -> Option<String> {
 /// The origin, the amount of evidence and the models.
 pub fn provenance(scenario: &ScenarioResult) -> String {
     let mut facts = vec![origin(scenario), counted(scenario.setup.tasks.len(), "task")];
-    if !is_simulated(scenario) {
+    if !has_cases(scenario) {
         facts.push(counted(scenario.rounds as usize, "round"));
     }
     let models: IndexSet<&str> = scenario.arms.iter().map(|arm| arm.model.as_str()).collect();
@@ -91,7 +106,7 @@ pub fn finding(scenario: &ScenarioResult, comparison: &Comparison, objective: Ob
         (Finding::Higher, Objective::Cost) => ("dearer", Tone::Bad),
         (Finding::Higher, Objective::Latency) => ("slower", Tone::Bad),
         (Finding::Same, _) => ("same", Tone::Plain),
-        (Finding::Inconclusive, _) if is_simulated(scenario) => ("not firm", Tone::Open),
+        (Finding::Inconclusive, _) if has_cases(scenario) => ("not firm", Tone::Open),
         (Finding::Inconclusive, _) => ("inconclusive", Tone::Open),
         (Finding::TooFewRounds, _) => ("too few rounds", Tone::Open),
         (Finding::NotComparable, _) => ("not comparable", Tone::Plain),

@@ -209,6 +209,20 @@ fn simulated_figures_say_so_in_every_output() {
 }
 
 #[test]
+fn a_live_run_that_the_simulator_answered_is_never_called_measured() {
+    let (project, _) = measured(&scenario(), "E07");
+    let mut served = results(&project);
+    served.scenarios[0].setup.from_simulator = true;
+    project.write("served.json", callcost::report::json(&served));
+    let stdout = project.run("report served.json --out out").exits(0).stdout;
+    let files =
+        ["index.html", "summary.md", "junit.xml", "trials.csv"].map(|file| project.read(&format!("out/{file}")));
+    for text in files.iter().chain([&stdout]) {
+        assert!(text.contains("simulated") && !text.to_lowercase().contains("measured"), "{text:.3000}");
+    }
+}
+
+#[test]
 fn a_sweep_shows_its_curve_and_its_break_even() {
     let project = project(&scenario());
     let outcome = project.run("run scenarios --simulate --sweep rows=1,10,100 --out out").exits(0);

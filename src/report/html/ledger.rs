@@ -107,6 +107,7 @@ pub fn figures(scenario: &ScenarioResult) -> Vec<Table> {
         .figures("server tools", if_any(scenario, |counts| counts.server_tool_calls))
         .figures("scripts", per_task(|counts| counts.scripts))
         .figures("wasted passes", per_task(|counts| counts.wasted_passes))
+        .figures("error results", if_any(scenario, |counts| counts.tool_errors))
         .figures("refused writes", if_any(scenario, |counts| counts.refused_writes))
         .figures("unanswered", if_any(scenario, |counts| counts.unanswered_calls));
     let time = by_arm("time per task", scenario)
@@ -141,7 +142,8 @@ pub fn figures(scenario: &ScenarioResult) -> Vec<Table> {
 
 /// What the simulator expected, beside what was measured.
 pub fn estimate(scenario: &ScenarioResult) -> Table {
-    let arms: Vec<_> = scenario.arms.iter().filter_map(|arm| Some((arm, arm.estimate.as_ref()?))).collect();
+    let measured = scenario.arms.iter().filter(|_| !words::is_simulated(scenario));
+    let arms: Vec<_> = measured.filter_map(|arm| Some((arm, arm.estimate.as_ref()?))).collect();
     Table::of("per 1,000 tasks, at list price", &arms, |(arm, _)| arm.name.clone())
         .figures("measured", |(arm, _)| usd_per_thousand(arm.per_task.cost_usd))
         .figures("simulated", |(_, estimate)| with_range(&estimate.typical, Some((&estimate.low, &estimate.high))))

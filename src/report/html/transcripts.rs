@@ -40,9 +40,10 @@ pub struct Transcripts {
 fn render(scenario: &ScenarioResult, trial: &TrialResult, palette: &Palette) -> Option<String> {
     let record = &trial.record;
     let steps = record.transcript.as_deref()?;
-    let run = match words::is_simulated(scenario) {
-        true => format!("simulated, {} case", case_name(record.case)),
-        false => status_name(record.status).to_owned(),
+    let run = match (words::has_cases(scenario), words::is_simulated(scenario)) {
+        (true, _) => format!("simulated, {} case", case_name(record.case)),
+        (_, true) => format!("simulated, {}", status_name(record.status)),
+        _ => status_name(record.status).to_owned(),
     };
     let transcript = Transcript {
         class: palette.class(&record.arm),
