@@ -21,7 +21,7 @@ use crate::trial::{Origin, Trial};
 #[derive(clap::Args)]
 pub struct Args {
     /// Scenario files, or folders of them
-    #[arg(required = true, value_name = "PATH")]
+    #[arg(value_name = "PATH", default_value = "scenarios")]
     paths: Vec<PathBuf>,
     /// Start the MCP servers and let solutions call your read tools; writes are never run
     #[arg(long)]

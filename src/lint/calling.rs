@@ -7,7 +7,7 @@ use wildmatch::WildMatch;
 use super::{Findings, Sent, Timings, tool_names};
 use crate::analysis::words::listed;
 use crate::problem::Problem;
-use crate::scenario::{Callers, Family, Mode, Tool};
+use crate::scenario::{Callers, Family, Mode, Source, Tool};
 use crate::tokens::callable_from_code;
 use crate::wire::is_filtering_web_tool;
 
@@ -23,16 +23,7 @@ pub(super) fn check(sent: &Sent, timings: Option<&Timings>, found: &mut Findings
     if sent.arm.mode.is_hosted() {
         from_code.clone().for_each(|tool| called_from_container(tool, timings, found));
     }
-    // Whoever wrote `output_documented: false` already knows.
-    let is_news = |tool: &&Tool| tool.options.output_documented.is_none() && !crate::tools::output_documented(tool);
-    let undocumented: Vec<&Tool> = from_code.filter(is_news).collect();
-    if let Some(first) = undocumented.first() {
-        let names = listed(undocumented.iter().map(|tool| format!("`{}`", tool.definition.name)));
-        let message = format!("the description does not spell out what the tool returns: {names}");
-        let fix = "a model spends extra scripts on finding that out; name the format and the keys, as in \
-                   \"Returns a JSON list of {id, amount}\", or set `output_documented: true`";
-        found.warn("undocumented-output", &format!("{}.description", first.options.key), message, fix);
-    }
+    undocumented_output(from_code, found);
     if !sent.arm.parallel && sent.is_programmatic() {
         let message = "the API does not support `parallel: false` with programmatic calling";
         found.error("parallel-off", &sent.arm_key("parallel"), message, "remove `parallel` from this arm");
@@ -49,6 +40,24 @@ pub(super) fn check(sent: &Sent, timings: Option<&Timings>, found: &mut Findings
 
 fn callers(sent: &Sent, tool: &Tool) -> Callers {
     sent.arm.callers_of(&tool.definition.name, &tool.options)
+}
+
+/// One warning for the scenario's own tools, and one for those of MCP servers.
+fn undocumented_output<'a>(from_code: impl Iterator<Item = &'a Tool>, found: &mut Findings) {
+    // Whoever wrote `output_documented: false` already knows.
+    let is_news = |tool: &&Tool| tool.options.output_documented.is_none() && !crate::tools::output_documented(tool);
+    let (served, own): (Vec<_>, Vec<_>) =
+        from_code.filter(is_news).partition(|tool| matches!(tool.source, Source::Mcp(_)));
+    let describe =
+        "name the format and the keys, as in \"Returns a JSON list of {id, amount}\", or set `output_documented: true`";
+    let accept = "if the server is yours, add output schemas; if not, set `output_documented: false` on this entry";
+    for (tools, field, fix) in [(own, "description", describe), (served, "mcp", accept)] {
+        let Some(first) = tools.first() else { continue };
+        let names = listed(tools.iter().map(|tool| format!("`{}`", tool.definition.name)));
+        let message = format!("the description does not spell out what the tool returns: {names}");
+        let fix = format!("a model spends extra scripts on finding that out; {fix}");
+        found.warn("undocumented-output", &format!("{}.{field}", first.options.key), message, fix);
+    }
 }
 
 fn called_from_container(tool: &Tool, timings: Option<&Timings>, found: &mut Findings) {

@@ -3,7 +3,7 @@
 use jiff::civil::Date;
 
 use super::{Findings, Sent};
-use crate::catalog::how_to_add;
+use crate::catalog::{PriceBook, how_to_add};
 
 /// How long before a retirement it is worth a warning.
 const NOTICE_DAYS: i32 = 90;
@@ -27,12 +27,9 @@ fn availability(sent: &Sent, today: Date, found: &mut Findings) {
     let (id, key) = (&sent.arm.model, || sent.setting_key("model"));
     if sent.book.model(id).is_none() {
         let message = format!("the price book has no {id}, so its cost and its abilities are unknown");
-        found.warn(
-            "unknown-model",
-            &key(),
-            message,
-            format!("see `callcost prices` for the ids, or {}", how_to_add(id)),
-        );
+        let guess = meant(sent.book, id).map(|name| format!("did you mean `{name}`? If not, ")).unwrap_or_default();
+        let fix = format!("{guess}see `callcost prices` for the ids, or {}", how_to_add(id));
+        found.warn("unknown-model", &key(), message, fix);
     }
     let retirement = match sent.model.retires {
         _ if sent.model.retired == Some(true) => Some(format!("{id} is retired, so a live run will fail")),
@@ -48,6 +45,18 @@ fn availability(sent: &Sent, today: Date, found: &mut Findings) {
         let fix = "give the arm a newer model, or `mode: self-hosted`, which works on any";
         found.error("no-programmatic-calling", &key(), message, fix);
     }
+}
+
+/// The model that an unknown id is a part or a slip of. All ids are much alike, so a nearest one would say nothing.
+fn meant<'a>(book: &'a PriceBook, id: &str) -> Option<&'a String> {
+    const MOST_SLIPS: usize = 2;
+    let id = id.to_lowercase().replace(['.', ' ', '_'], "-");
+    let slips = |name: &&String| strsim::damerau_levenshtein(name, &id);
+    let names = || book.models.keys();
+    let part_of = names()
+        .find(|name| name.trim_start_matches("claude-") == id)
+        .or_else(|| names().find(|name| name.contains(&id)));
+    part_of.or_else(|| names().min_by_key(slips).filter(|name| slips(name) <= MOST_SLIPS))
 }
 
 fn retention(sent: &Sent, found: &mut Findings) {

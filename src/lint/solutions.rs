@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Findings, Lint, Severity, Timings};
+use crate::files::clip;
 use crate::grade::{Attempt, Grader};
 use crate::scenario::{Scenario, Task};
 use crate::tools::{Solved, Toolbox};
@@ -24,6 +25,7 @@ pub async fn solutions(
         match toolbox.solve(task).await {
             Ok(turns) => {
                 time(calls(&turns), timings);
+                errors(task, &turns, &key, &mut found);
                 grade(task, &turns, toolbox, &key, &mut found);
             }
             Err(mut problem) => {
@@ -45,6 +47,16 @@ pub fn time<'a>(calls: impl Iterator<Item = &'a ToolCall>, timings: &mut Timings
 
 fn calls(turns: &[Solved]) -> impl Iterator<Item = &ToolCall> {
     turns.iter().flat_map(|turn| turn.batches.iter().flatten())
+}
+
+/// A script sees an error as text, so it can run to its end on nothing but errors.
+fn errors(task: &Task, turns: &[Solved], key: &str, found: &mut Findings) {
+    if let Some(call) = calls(turns).find(|call| call.answer.is_error) {
+        let error = clip(&call.answer.result, 200);
+        let message = format!("the solution of task `{}` got an error from `{}`: {error}", task.id, call.name);
+        let fix = "unless that is meant, correct the call or the tool: an error may cost far less than a real result";
+        found.warn("tool-error", key, message, fix);
+    }
 }
 
 fn grade(task: &Task, turns: &[Solved], toolbox: &Toolbox, key: &str, found: &mut Findings) {

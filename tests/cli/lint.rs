@@ -122,6 +122,10 @@ cases! {
     an_answer_in_the_prompt: { "task": { "prompt": "Are 41 units left?" } } => ["warning answer-in-prompt at tasks[0].expect"],
     an_answer_inside_a_longer_number: { "task": { "prompt": "What is in bin 7410?" } } => [],
     a_solution_that_fails_its_expectation: { "task": { "solution": "print(40)" } } => ["warning failing-solution at tasks[0].solution"],
+    a_solution_that_gets_an_error: {
+        "tool": { "input_schema": { "type": "object", "required": ["bin"] } },
+        "task": { "solution": "print(41, await stock({}))" },
+    } => ["warning tool-error at tasks[0].solution"],
     a_solution_that_raises: { "task": { "solution": "1 / 0" } } => ["warning failing-solution at tasks[0].solution"],
 }
 
@@ -212,6 +216,28 @@ while read -r line; do
   [ -z "$id" ] || printf '{"jsonrpc":"2.0","id":%s,%s}\n' "$id" "$reply"
 done
 "#;
+
+#[test]
+fn a_servers_undocumented_tools_get_one_warning_whose_advice_ends_it() {
+    let tools = ["a", "b"].map(|name| json!({ "name": name, "inputSchema": { "type": "object" } }));
+    let found = |documented: Value| {
+        let entry = json!({ "mcp": { "command": ["sh", "server.sh"] }, "output_documented": documented });
+        let project = project(json!({ "more_tools": [entry] }));
+        project.write("scenarios/server.sh", SERVER).write("scenarios/tools.json", json!(tools).to_string());
+        findings(&project, "--connect", 0)
+    };
+    assert_eq!(found(Value::Null), ["warning undocumented-output at tools[1].mcp"]);
+    assert!(found(json!(false)).is_empty());
+}
+
+#[test]
+fn a_part_or_a_slip_of_a_model_id_gets_a_suggestion() {
+    let lint = |model: &str| project(json!({ "model": model })).run("lint").exits(0);
+    lint("sonnet").says("did you mean `claude-sonnet-");
+    lint("Opus 5").says("did you mean `claude-opus-5`?");
+    lint("claude-sonet-5-5").says("did you mean `claude-sonnet-5-5`?");
+    assert!(!lint("claude-next").stderr.contains("did you mean"));
+}
 
 #[test]
 fn changed_mcp_definitions_are_drift() {
