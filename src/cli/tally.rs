@@ -49,9 +49,7 @@ pub async fn run(args: Args) -> Result<Exit> {
 
     report::write_tally(&tally, &args.out)?;
     if args.json {
-        console::print_bytes(
-            &[&serde_json::to_vec_pretty(&tally).expect("our types have string keys")[..], b"\n"].concat(),
-        );
+        console::print_bytes(&report::tally_json(&tally));
     } else {
         console::print(&report::tally_terminal(&tally, console::width()));
     }

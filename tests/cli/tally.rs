@@ -190,8 +190,10 @@ fn only_answered_messages_requests_are_billed() {
 #[test]
 fn a_request_that_the_browser_gave_up_on_is_not_free() {
     let aborted = har(json!({ "size": 0 }), 900).replace("\"status\": 200", "\"status\": 0");
-    let totals = &tally(aborted).exits(3).says("cost is unknown").json()["totals"];
-    assert_eq!(json!([totals["possibly_billed_attempts"], totals["cost_usd"]]), json!([1, null]));
+    let tally = tally(aborted).exits(3).says("cost is unknown").json();
+    for totals in [&tally["totals"], &tally["files"][0]["totals"]] {
+        assert_eq!(json!([totals["possibly_billed_attempts"], totals["cost_usd"]]), json!([1, null]));
+    }
 }
 
 #[test]

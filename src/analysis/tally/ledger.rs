@@ -156,10 +156,9 @@ impl Tally {
         let (summed, pooled) = (Counts::total(files.iter().map(|file| &file.totals)), all.totals(book));
         let shares_containers = pooled.containers < summed.containers;
         let mut totals = if shares_containers { pooled } else { summed };
-        if totals.requests.is_zero() && (all.failed == 0 || all.possibly_billed > 0 || !unreadable.is_empty()) {
-            let Counts { failed_attempts, possibly_billed_attempts, .. } = totals;
-            totals = Counts { failed_attempts, possibly_billed_attempts, ..Counts::unknown() };
-        }
+        unknown_if_uncounted(&mut totals, all.failed == 0 || !unreadable.is_empty());
+        let damaged: BTreeSet<&String> = unreadable.iter().map(|file| &file.path).collect();
+        files.iter_mut().for_each(|file| unknown_if_uncounted(&mut file.totals, damaged.contains(&file.path)));
         let accounts = all.models.values();
         let unpriced = accounts.flat_map(|a| a.open.unpriced().chain(a.settled_unpriced.iter().map(String::as_str)));
         let model =
@@ -180,6 +179,14 @@ impl Tally {
                 container: book.container.clone(),
             },
         }
+    }
+}
+
+/// With no request counted, the cost is nothing only if nothing was missed or cut short.
+fn unknown_if_uncounted(counts: &mut Counts, may_have_missed: bool) {
+    let Counts { requests, failed_attempts, possibly_billed_attempts, .. } = *counts;
+    if requests.is_zero() && (may_have_missed || !possibly_billed_attempts.is_zero()) {
+        *counts = Counts { failed_attempts, possibly_billed_attempts, ..Counts::unknown() };
     }
 }
 
