@@ -6,6 +6,7 @@ use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 
 use crate::files::clip;
+use crate::problem::with_causes;
 use crate::secrets::Secrets;
 use crate::wire::ApiError;
 use crate::wire::stream::StreamError;
@@ -45,9 +46,7 @@ impl Failure {
 
     pub(super) fn of_transport(error: reqwest::Error, secrets: &Secrets) -> Self {
         let never_sent = error.is_connect();
-        let error = error.without_url();
-        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-        let reason = secrets.scrub_error(&causes.map(ToString::to_string).collect::<Vec<_>>().join(": "));
+        let reason = secrets.scrub_error(&with_causes(&error.without_url()));
         Self { may_be_billed: !never_sent, ..Self::abandoned(reason, Remedy::Retry(None)) }
     }
 

@@ -124,13 +124,11 @@ impl<'a> Plan<'a> {
         if to_play > 0 {
             self.solution_outputs = self.rig.solution_outputs().await?;
         }
-        // A lone trial tells its own price sooner than the simulator would.
-        if to_play > 1 || (to_play == 0 && self.rig.is_self_contained()) {
-            if let Err(problem) = simulate::add_estimate(&self.rig, &mut self.setup).await {
-                let cause =
-                    if self.rig.experiment.transcripts { problem.to_string() } else { "see --simulate".to_owned() };
-                self.rig.experiment.note(format!("{}: there is no simulated estimate: {cause}", self.setup.name));
-            }
+        // With nothing to pay for, the user's own systems are left alone.
+        let wants_estimate = to_play > 0 || self.rig.is_self_contained();
+        if wants_estimate && let Err(problem) = simulate::add_estimate(&self.rig, &mut self.setup).await {
+            let cause = if self.rig.experiment.transcripts { problem.to_string() } else { "see --simulate".to_owned() };
+            self.rig.experiment.note(format!("{}: there is no simulated estimate: {cause}", self.setup.name));
         }
         let book = &self.rig.experiment.book;
         let tasks = Decimal::from(self.rig.scenario.tasks.len());

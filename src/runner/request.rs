@@ -109,7 +109,7 @@ pub fn offered_tools(scenario: &Scenario, arm: &Arm, tools: &[Tool], redactor: &
         }
         offered.push(definition);
     }
-    offered.iter_mut().filter_map(|tool| tool.get_mut("description")).for_each(|text| redactor.redact_value(text));
+    offered.iter_mut().for_each(|tool| redact_prose(tool, redactor));
     let others = scenario.built_ins().filter(|tool| tool.family != Family::CodeExecution);
     offered.extend(others.map(|tool| built_in(tool, arm, code_tool)));
 
@@ -146,4 +146,18 @@ fn built_in(tool: &BuiltIn, arm: &Arm, code_tool: &str) -> Value {
 
 fn allowed_callers(callers: Callers, code_tool: &str) -> Value {
     callers.direct().then_some("direct").into_iter().chain(callers.code().then_some(code_tool)).collect()
+}
+
+/// Redacts a definition's descriptions and examples, at any depth. Its names and types must stay as they are.
+fn redact_prose(definition: &mut Value, redactor: &Redactor) {
+    match definition {
+        Value::Array(items) => items.iter_mut().for_each(|item| redact_prose(item, redactor)),
+        Value::Object(fields) => fields.iter_mut().for_each(|(key, value)| match key.as_str() {
+            "description" | "default" | "enum" | "examples" | "input_examples" if !value.is_object() => {
+                redactor.redact_value(value)
+            }
+            _ => redact_prose(value, redactor),
+        }),
+        _ => {}
+    }
 }

@@ -135,6 +135,7 @@ impl Scenario {
         // These name folders, and stand in every report.
         let redactor = Redactor::new(&scenario.redact).map_err(|problem| scenario.locate(problem, "redact"))?;
         scenario.tasks.iter_mut().for_each(|task| task.id = redactor.redact(&task.id).into_owned());
+        scenario.description = scenario.description.map(|text| redactor.redact(&text).into_owned());
         scenario.changed.values_mut().for_each(|value| redactor.redact_value(value));
         Ok(scenario)
     }

@@ -47,9 +47,8 @@ fn boundaries(run: &[u8]) -> Vec<usize> {
         let at = ranks.iter().position(|rank| *rank == earliest).unwrap_or_default();
         cuts.remove(at + 1);
         ranks.remove(at + 1);
-        for changed in at.saturating_sub(1)..=at {
-            ranks[changed] = joined(&cuts, changed);
-        }
+        let before = at.saturating_sub(1);
+        (ranks[before], ranks[at]) = (joined(&cuts, before), joined(&cuts, at));
     }
     cuts
 }

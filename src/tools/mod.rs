@@ -209,9 +209,3 @@ fn too_large(limit: u64) -> String {
 async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
     tokio::task::spawn_blocking(work).await.map_err(|error| format!("callcost failed: {error}"))
 }
-
-/// An error and its causes, since an HTTP client's own message rarely says what went wrong.
-fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
-    let causes = std::iter::successors(Some(error), |error| error.source());
-    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
-}

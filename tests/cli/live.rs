@@ -448,11 +448,12 @@ fn a_rehearsal_against_the_simulator_is_not_called_a_measurement() {
 
 #[test]
 fn redaction_covers_ids_parameters_and_descriptions() {
-    let project = stock_project("redact: [email]\nparams: { boss: none }");
+    let project = stock_project("redact: [email]\nparams: { boss: none }\ndescription: For d@customer.test");
     let text = project
         .read("scenarios/s.yaml")
         .replace("id: count", "id: a@customer.test")
-        .replace("One bin.", "Ask b@customer.test.");
+        .replace("One bin.", "Ask b@customer.test.")
+        .replace("type: string", "type: string, description: Not e@customer.test");
     let outcome = project
         .write("scenarios/s.yaml", text)
         .run_live(&stock_api().url, &format!("{ONE} --set boss=c@customer.test"))
