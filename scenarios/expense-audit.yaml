@@ -1,7 +1,6 @@
+# To find the break-even: callcost run scenarios/expense-audit.yaml --simulate --sweep employees=1,2,4,8,16
 name: expense-audit
-description: >-
-  A fan-out: fetch every engineer's expense claims and add them up. It has the shape of the example in Anthropic's
-  cookbook. Try --sweep employees=1,2,4,8,16.
+description: A fan-out that fetches every engineer's expense claims and adds them up, as in Anthropic's cookbook.
 model: claude-sonnet-4-6
 params: { employees: 8 }
 volume: { tasks_per_month: 20000 }
