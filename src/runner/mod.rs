@@ -62,6 +62,9 @@ pub async fn play(trial: &mut Trial, turns: Vec<Raw>, stage: &Stage<'_>, backend
         Err(Stop::NotAdmitted(reason)) => Ending::Void(reason.clone()),
         Err(Stop::Api(failure)) => Ending::Void(failure.reason.clone()),
     };
+    // A run keeps every trial until it ends.
+    trial.exchanges.shrink_to_fit();
+    trial.exchanges.iter_mut().for_each(|exchange| exchange.calls.shrink_to_fit());
     outcome.map(drop)
 }
 

@@ -1,36 +1,51 @@
 //! Cuts a run of text into cl100k's tokens.
 
+use std::hash::BuildHasher;
 use std::sync::LazyLock;
 
-use rustc_hash::FxHashMap;
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
 
 /// Merging is quadratic, so a longer run is cut here first. No token is longer.
 const LONGEST_RUN: usize = 128;
 const NO_TOKEN: u32 = u32::MAX;
 
-static RANKS: LazyLock<FxHashMap<&'static [u8], u32>> = LazyLock::new(|| {
-    let mut list: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/cl100k"));
-    let tokens = std::iter::from_fn(|| {
-        let length = *list.split_off_first()?;
-        list.split_off(..usize::from(length))
+/// The tokens in rank order, each after a byte that gives its length.
+static LIST: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/cl100k"));
+
+/// Where each token stands in the list, and its rank. A map keyed by slices would take three times the memory.
+static TABLE: LazyLock<HashTable<(u32, u32)>> = LazyLock::new(|| {
+    let starts = std::iter::successors(Some(0), |start| {
+        Some(start + 1 + token_at(*start).len() as u32).filter(|next| (*next as usize) < LIST.len())
     });
-    let mut ranks = FxHashMap::with_capacity_and_hasher(101_000, Default::default());
-    ranks.extend(tokens.zip(0..));
-    ranks
+    let hash = |(start, _): &(u32, u32)| FxBuildHasher.hash_one(token_at(*start));
+    let mut table = HashTable::with_capacity(101_000);
+    for entry in starts.zip(0..) {
+        table.insert_unique(hash(&entry), entry, hash);
+    }
+    table
 });
 
+fn token_at(start: u32) -> &'static [u8] {
+    &LIST[start as usize + 1..][..LIST[start as usize].into()]
+}
+
+fn find(bytes: &[u8]) -> Option<(&'static [u8], u32)> {
+    let (start, rank) = TABLE.find(FxBuildHasher.hash_one(bytes), |(start, _)| token_at(*start) == bytes)?;
+    Some((token_at(*start), *rank))
+}
+
 pub(super) fn is_token(text: &str) -> bool {
-    RANKS.contains_key(text.as_bytes())
+    find(text.as_bytes()).is_some()
 }
 
 /// Each token's bytes and rank.
 pub(super) fn tokens(text: &str) -> Vec<(&'static [u8], u32)> {
-    let known = |bytes: &[u8]| RANKS.get_key_value(bytes).map(|(token, rank)| (*token, *rank));
     let mut tokens = Vec::new();
     for run in text.as_bytes().chunks(LONGEST_RUN) {
-        match known(run) {
+        match find(run) {
             Some(whole) => tokens.push(whole),
-            None => tokens.extend(boundaries(run).windows(2).filter_map(|ends| known(&run[ends[0]..ends[1]]))),
+            None => tokens.extend(boundaries(run).windows(2).filter_map(|ends| find(&run[ends[0]..ends[1]]))),
         }
     }
     tokens
@@ -39,7 +54,7 @@ pub(super) fn tokens(text: &str) -> Vec<(&'static [u8], u32)> {
 /// Byte-pair encoding: of all neighbours, the two that make the earliest token are joined, until none make one.
 fn boundaries(run: &[u8]) -> Vec<usize> {
     let joined = |cuts: &[usize], at: usize| {
-        cuts.get(at + 2).and_then(|end| RANKS.get(&run[cuts[at]..*end]).copied()).unwrap_or(NO_TOKEN)
+        cuts.get(at + 2).and_then(|end| find(&run[cuts[at]..*end])).map_or(NO_TOKEN, |(_, rank)| rank)
     };
     let mut cuts: Vec<usize> = (0..=run.len()).collect();
     let mut ranks: Vec<u32> = (0..run.len()).map(|at| joined(&cuts, at)).collect();

@@ -126,6 +126,7 @@ impl Fold {
     pub fn finish(self) -> Result<Message, StreamError> {
         let mut message = self.message.filter(|_| self.stopped).ok_or(StreamError::Unfinished)?;
         let cut_short = !matches!(message.stop_reason.as_deref(), Some("tool_use" | "pause_turn"));
+        message.content.reserve_exact(self.drafts.len());
         for (_, draft) in self.drafts {
             message.content.push(draft.finish(cut_short)?);
         }
