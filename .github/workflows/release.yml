@@ -31,6 +31,9 @@ jobs:
           TARGET: ${{ matrix.target }}
         run: |
           python -m venv "$RUNNER_TEMP/venv"
+          # maturin sees a pyo3 that is never built, and ties the wheel to one Python. The binary needs none.
+          "$RUNNER_TEMP/venv/bin/pip" install wheel
+          "$RUNNER_TEMP/venv/bin/wheel" tags --python-tag py3 --abi-tag none --remove dist/*.whl
           "$RUNNER_TEMP/venv/bin/pip" install dist/*.whl
           "$RUNNER_TEMP/venv/bin/callcost" run scenarios
           mkdir archives

@@ -78,11 +78,13 @@ impl<'a> Loader<'a> {
         Ok(match &tool.source {
             Source::Text(text) => Backend::Pure(Pure::Text(text.as_str().into())),
             Source::Table { file, decimal } => {
-                let descriptions = self.descriptions_of(&tool.source);
+                let key = (file.clone(), *decimal);
+                let is_read = self.tables.contains_key(&key);
+                let descriptions = if is_read { String::new() } else { self.descriptions_of(&tool.source) };
                 let read = move |(file, decimal): (PathBuf, _)| {
                     Ok(Index::new(Table::read(&file, decimal)?.spelled_as(&descriptions)))
                 };
-                let (index, is_new) = shared(&mut self.tables, (file.clone(), *decimal), read).await?;
+                let (index, is_new) = shared(&mut self.tables, key, read).await?;
                 if redacts && is_new {
                     learn(&index.lookup(&Map::new()).unwrap_or_default());
                 }
