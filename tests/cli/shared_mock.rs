@@ -181,7 +181,7 @@ fn the_ledger_never_passes_the_budget() {
 #[test]
 #[ignore = "needs shared/ and Node"]
 fn a_run_killed_twenty_times_repeats_only_the_trials_in_flight() {
-    const ROUNDS: usize = 150;
+    const ROUNDS: usize = 250;
     let (project, mock) = (Project::new(), Mock::start());
     let flags = format!("--arm direct --rounds {ROUNDS} --concurrency 2 --budget 100");
     let on_disk = || {
