@@ -171,9 +171,10 @@ impl Findings {
                 found.truncate(MOST_PER_RULE);
                 found[MOST_PER_RULE - 1].1.message += &format!(" (and {more} more like it)");
             }
-            lints.extend(found.into_iter().map(|(key, problem)| {
-                let place = problem.place.or_else(|| scenario.problem(&key, "").place);
-                Lint { rule, severity, problem: Problem { place, ..problem } }
+            lints.extend(found.into_iter().map(|(key, problem)| Lint {
+                rule,
+                severity,
+                problem: scenario.locate(problem, &key),
             }));
         }
         lints

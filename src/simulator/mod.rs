@@ -71,11 +71,6 @@ impl Simulator {
         &self.assumptions
     }
 
-    /// The same plans under other assumptions.
-    pub fn with_assumptions(self, assumptions: Assumptions) -> Self {
-        Self { assumptions, ..self }
-    }
-
     /// What the reader should know about this scenario's estimate.
     pub fn notes(&self) -> Vec<String> {
         self.notes.clone()

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::wire::{ApiError, Block, Container, Fields, Message, Raw, StopDetails, Usage, raw};
+use crate::wire::{ApiError, Block, Container, Fields, Message, Raw, StopDetails, raw};
 
 /// Why a stream gave no message.
 #[derive(Debug, thiserror::Error)]
@@ -115,11 +115,6 @@ impl Fold {
     /// Whether `message_stop` has arrived.
     pub fn is_whole(&self) -> bool {
         self.stopped && self.message.is_some()
-    }
-
-    /// The usage reported so far.
-    pub fn usage(&self) -> Option<&Usage> {
-        self.message.as_ref().map(|message| &message.usage)
     }
 
     /// The message, if it is whole.
