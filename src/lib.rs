@@ -11,74 +11,51 @@
 
 #[doc(inline)]
 pub use {
-    analysis::{ArmResult, Objective, Outcome, Results, ScenarioResult, Verdict},
-    billing::{Counts, price},
-    catalog::PriceBook,
-    client::Endpoint,
+    api::{Endpoint, Message},
+    cost::billing::{Counts, price},
+    cost::catalog::PriceBook,
+    cost::meter::{RequestFacts, RequestUse, request as meter_response},
     experiment::{Backend, Event, Experiment, Finished, Live, Point},
-    meter::{RequestFacts, RequestUse, request as meter_response},
-    problem::{Problem, Result},
     report::write as write_report,
+    results::{ArmResult, Objective, Outcome, Results, ScenarioResult, Verdict},
     runner::Interrupt,
     scenario::{Overrides, Scenario},
     tools::RustTool,
-    wire::Message,
+    util::problem::{Problem, Result},
 };
 
 // The modules are public for the binary, the benchmarks and the fuzz targets. Only the items above are supported.
 #[doc(hidden)]
 pub mod analysis;
 #[doc(hidden)]
-pub mod billing;
-#[doc(hidden)]
-pub mod catalog;
+pub mod api;
 #[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]
-pub mod client;
-#[doc(hidden)]
-pub mod conversation;
+pub mod cost;
 #[doc(hidden)]
 pub mod experiment;
-#[doc(hidden)]
-pub mod files;
-#[doc(hidden)]
-pub mod fixture;
-#[doc(hidden)]
-pub mod grade;
-#[doc(hidden)]
-pub mod import;
 #[doc(hidden)]
 pub mod init;
 #[doc(hidden)]
 pub mod lint;
 #[doc(hidden)]
-pub mod meter;
+pub mod privacy;
 #[doc(hidden)]
-pub mod problem;
-#[doc(hidden)]
-pub mod redact;
+pub mod record;
 #[doc(hidden)]
 pub mod report;
 #[doc(hidden)]
-pub mod runner;
+pub mod results;
 #[doc(hidden)]
-pub mod sandbox;
+pub mod runner;
 #[doc(hidden)]
 pub mod scenario;
 #[doc(hidden)]
-pub mod secrets;
-#[doc(hidden)]
 pub mod simulator;
-#[doc(hidden)]
-pub mod tabular;
-#[doc(hidden)]
-pub mod tokens;
 #[doc(hidden)]
 pub mod tools;
 #[doc(hidden)]
-pub mod trial;
+pub mod traffic;
 #[doc(hidden)]
-pub mod wire;
-#[doc(hidden)]
-pub mod yaml;
+pub mod util;

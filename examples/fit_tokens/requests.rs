@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use callcost::catalog::PriceBook;
-use callcost::tokens::{Part, Prompt, Weights};
-use callcost::wire::Usage;
+use callcost::api::Usage;
+use callcost::cost::catalog::PriceBook;
+use callcost::cost::tokens::{Part, Prompt, Weights};
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -3,8 +3,8 @@
 
 use std::sync::LazyLock;
 
-use callcost::grade::{Attempt, Grader};
-use callcost::redact::Redactor;
+use callcost::privacy::redact::Redactor;
+use callcost::tools::grade::{Attempt, Grader};
 use serde_json::json;
 
 static GRADERS: LazyLock<[Grader; 4]> = LazyLock::new(|| {

@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use callcost::wire::stream;
+use callcost::api::stream;
 use callcost::{PriceBook, RequestFacts};
 
 static BOOK: LazyLock<PriceBook> = LazyLock::new(PriceBook::built_in);

@@ -4,11 +4,13 @@ use polars::prelude::{ChunkQuantile, Float64Chunked, NewChunkedArray, QuantileMe
 use rust_decimal::Decimal;
 
 use super::sample::{self, Observation, Sample};
+use super::stats;
 use super::study::{Priced, Study};
-use super::{ArmResult, Breakdown, Estimate, Latency, Status, TrialRecord, TrialResult, stats};
-use crate::billing::{Counts, cold_cache_cost, fixed_prompt_cost, float, no_cache_cost, round_money};
+use crate::cost::billing::{Counts, cold_cache_cost, fixed_prompt_cost, no_cache_cost, round_money};
+use crate::record::Case;
+use crate::results::{ArmResult, Breakdown, Estimate, Latency, Status, TrialRecord, TrialResult};
 use crate::scenario::Mode;
-use crate::trial::Case;
+use crate::util::decimal::float;
 
 pub(super) fn results(study: &Study, trials: &[TrialResult]) -> Vec<ArmResult> {
     let [low, typical, high] =

@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use super::sample::{self, Sample, Series};
 use super::stats::{ERROR_RATE, Noise, Ratio, least_rate_gap};
 use super::study::{rate, successes};
-use super::words::{change, change_between, percent};
-use super::{Check, Outcome, Results, ScenarioResult, Setup, TrialResult};
-use crate::catalog::PriceBook;
-use crate::problem::{Problem, Result};
-use crate::trial::{Case, Origin};
+use crate::cost::catalog::PriceBook;
+use crate::record::{Case, Origin};
+use crate::results::{Check, Outcome, Results, ScenarioResult, Setup, TrialResult};
+use crate::util::problem::{Problem, Result};
+use crate::util::words::{change, change_between, percent};
 
 /// Refuses a baseline of the other origin: the gap between an estimate and a measurement is no regression.
 pub fn check_comparable(baseline: &Results, scenario: &str, origin: Origin) -> Result<()> {
@@ -120,7 +120,7 @@ impl Trend<'_, '_> {
             (false, true) => "a usage change, with prices as they were".to_owned(),
             (true, true) => format!("a usage change of {} and a price change of {}", change(usage), change(prices)),
         };
-        let noise = match interval.map(change_between) {
+        let noise = match interval.map(|bounds| change_between(bounds.low, bounds.high)) {
             Some(bounds) if noise == Noise::Assumed => format!(
                 " (one round cannot show its noise; a usual amount gives {bounds}, and more rounds would narrow that)"
             ),

@@ -2,8 +2,8 @@
 
 use super::stats::Ratio;
 use super::study::{Priced, Study};
-use super::{Bounds, Comparison, Finding, Objective};
-use crate::billing::float;
+use crate::results::{Bounds, Comparison, Finding, Objective};
+use crate::util::decimal::float;
 
 /// The simulator's assumption about the length of an answer.
 const ANSWER_TOKENS: &str = "answer_tokens";

@@ -3,9 +3,9 @@
 use super::compare::compare;
 use super::stats::{FEWEST_PAIRS, least_rate_gap};
 use super::study::{Study, rate};
-use super::{ArmResult, Comparison, Finding};
-use crate::billing::float;
+use crate::results::{ArmResult, Comparison, Finding};
 use crate::scenario::Mode;
+use crate::util::decimal::float;
 
 /// Past this share of calls with no recorded result, an arm has not done the recorded task.
 const MOST_UNANSWERED: f64 = 0.1;

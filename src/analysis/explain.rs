@@ -5,11 +5,12 @@ use rust_decimal::Decimal;
 use super::arms::means;
 use super::stats::pairs_by_task;
 use super::study::Study;
-use super::words::{amount, change, counted, listed, per_thousand, percent, seconds};
-use super::{ArmResult, Breakdown, Objective, Status, TrialResult};
-use crate::billing::{Counts, float, found_a_warm_cache};
+use crate::cost::billing::{Counts, found_a_warm_cache};
+use crate::record::Case;
+use crate::results::{ArmResult, Breakdown, Objective, Status, TrialResult};
 use crate::scenario::{Cache, Mode};
-use crate::trial::Case;
+use crate::util::decimal::float;
+use crate::util::words::{amount, change, counted, listed, per_thousand, percent, seconds};
 
 fn parts(breakdown: &Breakdown) -> [(&'static str, Decimal); 5] {
     [
@@ -191,7 +192,7 @@ pub(super) fn notes(study: &Study, arms: &[ArmResult], trials: &[TrialResult]) -
             "A pause of {gap} between a user's turns is priced in, as billed container time and, past 5 minutes, an expired cache. No trial waited."
         )
     });
-    let uncached = |(arm, setup): (&ArmResult, &super::ArmSetup)| {
+    let uncached = |(arm, setup): (&ArmResult, &crate::results::ArmSetup)| {
         setup.cache == Cache::Warm && arm.trials > 0 && arm.totals.cache_read_tokens.is_zero()
     };
     let never_read: Vec<&String> =

@@ -6,10 +6,11 @@ use rust_decimal::prelude::FromPrimitive;
 use super::sample::Observation;
 use super::stats::mean_interval;
 use super::study::{Priced, Study};
-use super::words::{amount, listed};
-use super::{ArmResult, Bounds, Forecast, ScenarioResult, SuiteForecast, VolumeCurve, VolumeLine};
-use crate::billing::{self, Month, TaskUse, float};
-use crate::catalog::PriceBook;
+use crate::cost::billing::{self, Month, TaskUse};
+use crate::cost::catalog::PriceBook;
+use crate::results::{ArmResult, Bounds, Forecast, ScenarioResult, SuiteForecast, VolumeCurve, VolumeLine};
+use crate::util::decimal::float;
+use crate::util::words::{amount, listed};
 
 const MINUTES_PER_HOUR: Decimal = rust_decimal::dec!(60);
 

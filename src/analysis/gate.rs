@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use jiff::civil::Date;
 
-use super::words::{amount, change, counted, listed, seconds, usd};
-use super::{Check, Outcome, ScenarioResult, Stale};
-use crate::billing::{Bill, float};
-use crate::catalog::{PriceBook, how_to_add};
-use crate::trial::Origin;
+use crate::cost::billing::Bill;
+use crate::cost::catalog::{PriceBook, how_to_add};
+use crate::record::Origin;
+use crate::results::{Check, Outcome, ScenarioResult, Stale};
+use crate::util::decimal::float;
+use crate::util::words::{amount, change, counted, listed, seconds, usd};
 
 impl Check {
     pub(super) fn new(

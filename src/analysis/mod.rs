@@ -4,33 +4,28 @@ mod arms;
 mod baseline;
 mod compare;
 mod decide;
-mod evidence;
 mod explain;
 mod forecast;
 mod gate;
-mod merge;
-mod results;
 mod routing;
 mod sample;
 pub mod stats;
 mod study;
 mod sweep;
-mod tally;
 mod verdict;
-pub mod words;
 
 use jiff::civil::Date;
 use rust_decimal::{Decimal, dec};
 
 pub use baseline::check_comparable;
-pub use evidence::*;
-pub use merge::merge;
-pub use results::*;
-pub use tally::*;
 
-use crate::billing::Counts;
-use crate::catalog::PriceBook;
-use crate::trial::Case;
+use crate::cost::billing::Counts;
+use crate::cost::catalog::PriceBook;
+use crate::record::Case;
+use crate::results::{
+    Check, Evidence, FORMAT, Objective, Outcome, PricesUsed, Results, ScenarioResult, Sweep, TrialResult,
+};
+use crate::util::words;
 use decide::Decision;
 use study::Study;
 
@@ -80,12 +75,6 @@ pub fn analyse(evidence: Vec<Evidence>, incomplete: Option<String>, terms: Terms
         scenarios,
         sweeps,
         checks,
-    }
-}
-
-impl PricesUsed {
-    pub fn of(book: &PriceBook) -> Self {
-        Self { date: book.date, overridden_by: book.overridden_by.clone(), container: book.container.clone() }
     }
 }
 

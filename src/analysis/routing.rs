@@ -4,9 +4,10 @@ use rust_decimal::Decimal;
 
 use super::sample::Observation;
 use super::study::{Priced, Study, rate, successes};
-use super::words::{counted, listed, per_thousand};
-use super::{Route, Routing};
-use crate::billing::{self, float, round_money};
+use crate::cost::billing::{self, round_money};
+use crate::results::{Route, Routing};
+use crate::util::decimal::float;
+use crate::util::words::{counted, listed, per_thousand};
 
 pub(super) fn routing(study: &Study) -> Option<Routing> {
     let setup = study.setup;

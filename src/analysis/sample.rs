@@ -6,10 +6,11 @@ use rust_decimal::Decimal;
 use rust_decimal::prelude::FromPrimitive;
 
 use super::stats::{Rerun, pairs_by_task};
-use super::{Setup, Status, TrialRecord, TrialResult};
-use crate::billing::{self, Counts, TaskUse, float};
-use crate::catalog::PriceBook;
-use crate::trial::Case;
+use crate::cost::billing::{self, Counts, TaskUse};
+use crate::cost::catalog::PriceBook;
+use crate::record::Case;
+use crate::results::{Setup, Status, TrialRecord, TrialResult};
+use crate::util::decimal::float;
 
 pub(super) fn price(book: &PriceBook, record: TrialRecord) -> TrialResult {
     let counts = Counts {

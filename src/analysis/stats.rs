@@ -3,7 +3,7 @@
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::{Data, Median};
 
-use super::{Bounds, Finding};
+use crate::results::{Bounds, Finding};
 
 /// The error rate of one comparison.
 pub const ERROR_RATE: f64 = 0.05;

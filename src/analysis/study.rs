@@ -3,10 +3,12 @@
 use rust_decimal::Decimal;
 
 use super::sample::{Observation, Sample, Series};
-use super::{Objective, Setup, Status, TrialResult, stats, words};
-use crate::billing::{Month, TaskUse, round_money};
-use crate::catalog::PriceBook;
-use crate::trial::{Case, Origin};
+use super::stats;
+use crate::cost::billing::{Month, TaskUse, round_money};
+use crate::cost::catalog::PriceBook;
+use crate::record::{Case, Origin};
+use crate::results::{Objective, Setup, Status, TrialResult};
+use crate::util::words;
 
 pub(super) struct Study<'a> {
     pub book: &'a PriceBook,

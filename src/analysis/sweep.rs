@@ -1,8 +1,8 @@
 //! A scenario across the values of one parameter, and where its winner changes.
 
-use super::words::{listed, plain};
-use super::{ArmResult, Objective, ScenarioResult, Sweep, SweepLine};
-use crate::billing::float;
+use crate::results::{ArmResult, Objective, ScenarioResult, Sweep, SweepLine};
+use crate::util::decimal::float;
+use crate::util::words::{listed, plain};
 
 pub(super) fn sweeps(scenarios: &[ScenarioResult], objective: Objective) -> Vec<Sweep> {
     let swept: Vec<&ScenarioResult> = scenarios.iter().filter(|scenario| scenario.setup.sweep.is_some()).collect();

@@ -7,9 +7,10 @@ use super::compare::ratio;
 use super::decide::{Decision, Ranking};
 use super::stats::{FEWEST_PAIRS, fewest_rounds, pairs_by_task};
 use super::study::Study;
-use super::words::{change_between, counted, listed, per_thousand, percent, seconds, usd};
-use super::{ArmResult, Comparison, Finding, Objective, Outcome, Verdict};
-use crate::billing::{self, float};
+use crate::cost::billing;
+use crate::results::{ArmResult, Comparison, Finding, Objective, Outcome, Verdict};
+use crate::util::decimal::float;
+use crate::util::words::{change_between, counted, listed, per_thousand, percent, seconds, usd};
 
 pub(super) struct Writer<'s, 'a> {
     pub study: &'s Study<'a>,
@@ -251,8 +252,8 @@ impl Writer<'_, '_> {
         let size = comparison.ratio.map(|ratio| format!("{} ", percent(1.0 - ratio))).unwrap_or_default();
         let less = if self.study.objective == Objective::Cost { "less" } else { "less time" };
         let bounds = match (comparison.interval, comparison.range) {
-            (Some(interval), _) => format!(" (95% CI {})", change_between(interval)),
-            (_, Some(range)) => format!(" (range {})", change_between(range)),
+            (Some(interval), _) => format!(" (95% CI {})", change_between(interval.low, interval.high)),
+            (_, Some(range)) => format!(" (range {})", change_between(range.low, range.high)),
             _ => String::new(),
         };
         let pair = [arm, other];

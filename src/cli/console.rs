@@ -5,8 +5,8 @@ use std::io::{IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 
+pub use crate::record::today;
 use crate::report::printable;
-pub use crate::trial::today;
 
 /// Prints text that `report` has made safe. Its styles are dropped unless stdout takes colour.
 pub fn print(text: &str) {
@@ -34,7 +34,7 @@ pub fn error(text: impl Display) {
 
 fn labelled(colour: AnsiColor, label: &str, text: impl Display) {
     let style = Style::new().bold().fg_color(Some(colour.into()));
-    let text = printable(&crate::secrets::Secrets::from_env().scrub(&text.to_string()));
+    let text = printable(&crate::privacy::secrets::Secrets::from_env().scrub(&text.to_string()));
     let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {text}");
 }
 

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::{Exit, console};
-use crate::catalog::PriceBook;
+use crate::cost::catalog::PriceBook;
 use crate::init::{self, Options, Plan};
-use crate::problem::{Problem, Result};
-use crate::redact::Redactor;
+use crate::privacy::redact::Redactor;
+use crate::util::problem::{Problem, Result};
 
 const DEFAULT_SAMPLE: u32 = 50;
 

@@ -7,16 +7,16 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::{Exit, console};
-use crate::analysis::words::{counted, listed};
-use crate::catalog::PriceBook;
-use crate::fixture::Store;
+use crate::cost::catalog::PriceBook;
 use crate::lint::{self, Lint, Severity, Timings};
-use crate::problem::{Problem, Result};
-use crate::sandbox::function_names;
+use crate::privacy::secrets::Secrets;
+use crate::record::fixture::Store;
+use crate::record::{Origin, Trial};
 use crate::scenario::{self, Effect, Scenario, Share, Tool, ToolEntry};
-use crate::secrets::Secrets;
+use crate::tools::sandbox::function_names;
 use crate::tools::{Access, Toolbox};
-use crate::trial::{Origin, Trial};
+use crate::util::problem::{Problem, Result};
+use crate::util::words::{counted, listed};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -15,9 +15,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::problem::Result;
 use crate::runner::Interrupt;
 use crate::scenario::Scenario;
+use crate::util::problem::Result;
 
 /// How the program ends. A later one outranks an earlier one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,8 +76,8 @@ enum Command {
 /// Runs the program.
 pub fn main() -> ExitCode {
     // The worker limits its own memory, so it must start before any thread does.
-    if std::env::args_os().nth(1).is_some_and(|word| word == crate::sandbox::WORKER_COMMAND) {
-        return crate::sandbox::worker_main();
+    if std::env::args_os().nth(1).is_some_and(|word| word == crate::tools::sandbox::WORKER_COMMAND) {
+        return crate::tools::sandbox::worker_main();
     }
     let command = Cli::parse().command;
     // One thread is plenty for the network, and handing work between several costs more than it saves.

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::{Exit, console};
-use crate::analysis::{FORMAT, Objective, Results};
-use crate::files::{self, MIB};
-use crate::fixture::keep_out_of_git;
-use crate::problem::{Problem, Result};
+use crate::record::fixture::keep_out_of_git;
 use crate::report;
+use crate::results::{FORMAT, Objective, Results};
+use crate::util::files::{self, MIB};
+use crate::util::problem::{Problem, Result};
 
 const LARGEST_RESULTS: u64 = 1024 * MIB;
 

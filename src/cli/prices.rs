@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use rust_decimal::Decimal;
 
 use super::{Exit, console};
-use crate::catalog::{Model, PriceBook};
-use crate::problem::Result;
+use crate::cost::catalog::{Model, PriceBook};
 use crate::report::printable;
+use crate::util::problem::Result;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  callcost prices --prices negotiated.yaml")]

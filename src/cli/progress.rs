@@ -6,8 +6,8 @@ use std::sync::Mutex;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::console;
-use crate::analysis::words::usd;
 use crate::experiment::Event;
+use crate::util::words::usd;
 
 pub struct Progress {
     bar: ProgressBar,

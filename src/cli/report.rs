@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use super::output::{Judging, Output, read_results};
 use super::{Exit, console};
-use crate::analysis::{self, Evidence, Terms};
-use crate::catalog::PriceBook;
-use crate::problem::Result;
+use crate::analysis::{self, Terms};
+use crate::cost::catalog::PriceBook;
+use crate::results::Evidence;
+use crate::util::problem::Result;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -34,12 +35,13 @@ pub fn run(Args { results, judging, output }: Args) -> Result<Exit> {
     if let Some(file) =
         saved.iter().find_map(|(_, results)| results.prices.overridden_by.as_ref()).filter(|_| judging.prices.is_none())
     {
-        let problem =
-            crate::problem::Problem::new(format!("these results were priced with {file}, and would change without it"));
+        let problem = crate::util::problem::Problem::new(format!(
+            "these results were priced with {file}, and would change without it"
+        ));
         return Err(problem.help("pass it again with --prices; for the built-in prices, pass a file that holds `{}`"));
     }
 
-    let mut evidence = analysis::merge(saved)?;
+    let mut evidence = crate::results::merge(saved)?;
     for one in &mut evidence {
         let setup = &mut one.setup;
         baseline.iter().try_for_each(|baseline| analysis::check_comparable(baseline, &setup.name, setup.origin))?;

@@ -9,12 +9,12 @@ use rust_decimal::Decimal;
 use super::output::{Judging, Output, read_results};
 use super::progress::Progress;
 use super::{Exit, console, interrupt_on_signal};
-use crate::catalog::PriceBook;
-use crate::client::Endpoint;
+use crate::api::Endpoint;
+use crate::cost::catalog::PriceBook;
 use crate::experiment::{Backend, Experiment, Finished, Live, MOST_SWEEP_VALUES, Point, Shard};
-use crate::files::{self, safe_name};
-use crate::problem::Result;
 use crate::scenario::{self, Overrides, Scenario, Span};
+use crate::util::files::{self, safe_name};
+use crate::util::problem::Result;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -207,7 +207,7 @@ fn write_downloads(finished: &Finished, output: &Output) -> Result<()> {
         let path = output.out.join("files").join(trial.iter().collect::<PathBuf>()).join(base_name);
         let bytes = BASE64_STANDARD
             .decode(&*file.content)
-            .map_err(|error| crate::problem::Problem::io("write", &path, error))?;
+            .map_err(|error| crate::util::problem::Problem::io("write", &path, error))?;
         files::write(&path, &bytes)?;
     }
     Ok(())

@@ -7,14 +7,13 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::{Exit, console};
-use crate::catalog::PriceBook;
-use crate::client::{Loopback, Reply};
-use crate::fixture::{Playback, Store};
-use crate::problem::{Problem, Result};
+use crate::api::{ApiError, Loopback, Message, Reply};
+use crate::cost::catalog::PriceBook;
+use crate::record::fixture::{Playback, Store};
 use crate::scenario::{self, Scenario, Span};
 use crate::simulator::{self, Assumptions, Service, Simulator};
 use crate::tools::{Access, Toolbox};
-use crate::wire::{ApiError, Message};
+use crate::util::problem::{Problem, Result};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 
 use super::{Exit, console};
-use crate::analysis::{Estimator, FileRead, Ledger, Tally};
-use crate::catalog::{self, PriceBook};
-use crate::import::{self, Candidate, Found, Threads};
-use crate::problem::{Problem, Result};
+use crate::cost::catalog::{self, PriceBook};
+use crate::privacy::secrets::Secrets;
 use crate::report;
-use crate::secrets::Secrets;
+use crate::results::Tally;
+use crate::traffic::formats::{self, Candidate, Found, Threads};
+use crate::traffic::{Estimator, FileRead, Ledger};
+use crate::util::problem::{Problem, Result};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,7 +34,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<Exit> {
     let book = PriceBook::load(args.prices.as_deref())?;
-    let files = import::find(&args.paths)?;
+    let files = formats::find(&args.paths)?;
     let mut tally = match args.what_if {
         true => with_what_if(&book, &files),
         false => Tally::of(&book, files.par_iter().map(|file| read(&book, file, |_, _| {})).collect()),
@@ -85,7 +86,7 @@ fn is_all_cut_short(tally: &Tally) -> bool {
 
 fn read(book: &PriceBook, file: &Candidate, mut also: impl FnMut(&str, &Found) + Send) -> FileRead {
     let (path, mut ledger) = (file.path.display().to_string(), Ledger::default());
-    let recording = import::read_file(file, &mut |found| {
+    let recording = formats::read_file(file, &mut |found| {
         ledger.take(book, &found);
         also(&path, &found);
     });

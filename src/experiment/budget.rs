@@ -5,12 +5,12 @@ use std::sync::{Mutex, MutexGuard};
 use rust_decimal::Decimal;
 use tokio::sync::Notify;
 
-use crate::analysis::words::usd;
-use crate::billing;
-use crate::catalog::PriceBook;
-use crate::meter::{Charge, RequestUse, Tokens};
+use crate::cost::billing;
+use crate::cost::catalog::PriceBook;
+use crate::cost::meter::{Charge, RequestUse, Tokens};
+use crate::record::Trial;
 use crate::scenario::{Arm, Cache};
-use crate::trial::Trial;
+use crate::util::words::usd;
 
 /// Dense JSON on the newer tokenizer comes to about this, and prose to three or four.
 const BYTES_PER_TOKEN: usize = 2;

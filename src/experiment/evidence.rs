@@ -8,14 +8,16 @@ use xxhash_rust::xxh3::Xxh3;
 use super::rig::Rig;
 use super::simulate::is_simulated;
 use super::{Observed, transcript};
-use crate::analysis::words::plain;
-use crate::analysis::{ArmSetup, Evidence, Setup, Status, SweepPoint, TaskSetup, TrialRecord};
-use crate::catalog::Tokenizer;
-use crate::grade::{Attempt, Grader};
+use crate::cost::catalog::Tokenizer;
+use crate::cost::meter;
+use crate::cost::tokens;
+use crate::record::{Case, Ending, Handling, Origin, Trial, date_of};
+use crate::results::{ArmSetup, Evidence, Setup, Status, SweepPoint, TaskSetup, TrialRecord};
 use crate::runner::request;
 use crate::scenario::{Arm, SCRIPT_TOOL, Source, Volume};
-use crate::trial::{Case, Ending, Handling, Origin, Trial, date_of};
-use crate::{meter, tokens, tools};
+use crate::tools;
+use crate::tools::grade::{Attempt, Grader};
+use crate::util::words::plain;
 
 /// How many transcripts an arm keeps of its first round, and how many more of failures.
 const TRANSCRIPTS_KEPT: usize = 5;

@@ -14,13 +14,14 @@ use super::plan::{Plan, check_default_budget};
 use super::recording::Recording;
 use super::rig::Rig;
 use super::{Event, Experiment, Live, Observed, schedule};
-use crate::analysis::words::{counted, listed, usd};
-use crate::analysis::{self, DEFAULT_BUDGET, Evidence, Outcome, Terms, budget_for};
-use crate::client::{Client, Remedy};
-use crate::problem::Result;
+use crate::analysis::{self, DEFAULT_BUDGET, Terms, budget_for};
+use crate::api::{Client, Remedy};
+use crate::record::{Case, Ending, Origin, Trial, TrialKey};
+use crate::results::{Evidence, Outcome};
 use crate::runner::Stop;
 use crate::tools::Access;
-use crate::trial::{Case, Ending, Origin, Trial, TrialKey};
+use crate::util::problem::Result;
+use crate::util::words::{counted, listed, usd};
 
 /// A little under the cache's lifetime.
 const PRIMED_FOR: Duration = Duration::from_secs(240);

@@ -21,15 +21,16 @@ use rust_decimal::Decimal;
 
 pub use schedule::Shard;
 
-use crate::analysis::{self, Evidence, Objective, Results, SweepPoint, Terms};
-use crate::catalog::PriceBook;
-use crate::client::Endpoint;
+use crate::analysis::{self, Terms};
+use crate::api::Endpoint;
+use crate::cost::catalog::PriceBook;
 use crate::lint::Lint;
-use crate::problem::{Problem, Result};
+use crate::record::{self, Origin, StoredFile, TrialKey};
+use crate::results::{Evidence, Objective, Results, SweepPoint};
 use crate::runner::Interrupt;
 use crate::scenario::{Overrides, Scenario};
 use crate::tools::RustTool;
-use crate::trial::{self, Origin, StoredFile, TrialKey};
+use crate::util::problem::{Problem, Result};
 
 /// The most values that one sweep may have.
 pub const MOST_SWEEP_VALUES: usize = 100;
@@ -268,7 +269,7 @@ impl Experiment {
     }
 
     fn terms(&self) -> Terms<'_> {
-        Terms { book: &self.book, objective: self.objective, baseline: self.baseline.as_ref(), today: trial::today() }
+        Terms { book: &self.book, objective: self.objective, baseline: self.baseline.as_ref(), today: record::today() }
     }
 
     fn note(&self, text: String) {

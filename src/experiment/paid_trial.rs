@@ -9,13 +9,14 @@ use serde_json::Value;
 use super::budget::{Budget, Reservation};
 use super::recording::read_upload;
 use super::rig::Rig;
-use crate::client::Client;
-use crate::meter::RequestFacts;
+use crate::api::{Block, Client, Message};
+use crate::cost::billing;
+use crate::cost::meter;
+use crate::cost::meter::RequestFacts;
+use crate::record::fixture;
+use crate::record::{Answer, Ending, FailedAttempt, StoredFile, Trial};
 use crate::runner::{Backend, Stop, input_of};
 use crate::tools::Session;
-use crate::trial::{Answer, Ending, FailedAttempt, StoredFile, Trial};
-use crate::wire::{Block, Message};
-use crate::{billing, fixture, meter};
 
 /// What all the trials of one arm share.
 pub(super) struct Purse<'r, 'a> {
@@ -118,7 +119,10 @@ impl Backend for Paying<'_, '_> {
         let Purse { rig, budget, reservation, .. } = self.purse;
         let amount = reservation.for_next(&rig.experiment.book, trial).ok_or("the model is unpriced")?;
         budget.reserve(amount).await?;
-        Ok(Hold { amount, has_container: crate::conversation::container_for(trial, trial.exchanges.len()).is_some() })
+        Ok(Hold {
+            amount,
+            has_container: crate::record::conversation::container_for(trial, trial.exchanges.len()).is_some(),
+        })
     }
 
     fn settle(&self, hold: Hold, outcome: Result<&Message, &FailedAttempt>) {

@@ -9,12 +9,14 @@ use super::recording::Recording;
 use super::rig::Rig;
 use super::{Live, schedule, simulate};
 use crate::analysis::stats::{fewest_rounds, looks};
-use crate::analysis::words::{counted, usd};
-use crate::analysis::{DEFAULT_BUDGET, Setup, budget_for};
-use crate::catalog::how_to_add;
-use crate::problem::{Problem, Result};
-use crate::trial::{Case, Origin, Trial, TrialKey};
-use crate::{billing, meter};
+use crate::analysis::{DEFAULT_BUDGET, budget_for};
+use crate::cost::billing;
+use crate::cost::catalog::how_to_add;
+use crate::cost::meter;
+use crate::record::{Case, Origin, Trial, TrialKey};
+use crate::results::Setup;
+use crate::util::problem::{Problem, Result};
+use crate::util::words::{counted, usd};
 
 /// One scenario's part in a live run.
 pub(super) struct Plan<'a> {

@@ -8,10 +8,10 @@ use super::replay::verify;
 use super::rig::Rig;
 use super::simulate::is_simulated;
 use super::{Live, schedule};
-use crate::files::{self, MIB};
-use crate::fixture::{Area, Mismatch, Store, Writer, keep_out_of_git};
-use crate::problem::{Problem, Result};
-use crate::trial::{Case, Origin, StoredFile, Trial, TrialKey, date_of};
+use crate::record::fixture::{Area, Mismatch, Store, Writer, keep_out_of_git};
+use crate::record::{Case, Origin, StoredFile, Trial, TrialKey, date_of};
+use crate::util::files::{self, MIB};
+use crate::util::problem::{Problem, Result};
 
 const LARGEST_UPLOAD: u64 = 500 * MIB;
 

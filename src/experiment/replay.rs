@@ -8,15 +8,14 @@ use futures_util::StreamExt;
 use super::rig::Rig;
 use super::simulate::{self, Simulation};
 use super::{Event, Experiment, Observed, Point, recording, schedule, stale};
-use crate::analysis::Stale;
-use crate::analysis::words::counted;
-use crate::client::{Client, Loopback, Reply};
-use crate::fixture::{Mismatch, Playback, Store};
-use crate::problem::{Problem, Result};
+use crate::api::{Block, Client, Loopback, Reply};
+use crate::record::fixture::{Mismatch, Playback, Store};
+use crate::record::{Answer, Case, Origin, ToolCall, Trial};
+use crate::results::Stale;
 use crate::runner::{Backend, Stop, input_of};
 use crate::tools::{Access, Session};
-use crate::trial::{Answer, Case, Origin, ToolCall, Trial};
-use crate::wire::Block;
+use crate::util::problem::{Problem, Result};
+use crate::util::words::counted;
 
 /// Enough to keep the client's thread and the server's both busy.
 pub(super) const LOOPBACK_CONCURRENCY: usize = 8;

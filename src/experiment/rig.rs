@@ -6,14 +6,13 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{Event, Experiment, Point};
-use crate::client::Client;
+use crate::api::{Client, Raw, Text};
 use crate::lint::{self, Lint, Severity};
-use crate::problem::{Problem, Result};
+use crate::record::{self, Origin, Trial, TrialKey};
 use crate::runner::{self, Backend, Stage, Stop, request};
 use crate::scenario::{Arm, Cache, Scenario, Task};
 use crate::tools::{Access, Toolbox};
-use crate::trial::{self, Origin, Trial, TrialKey};
-use crate::wire::{Raw, Text};
+use crate::util::problem::{Problem, Result};
 
 const PRIMING_PROMPT: &str = "Reply with one word.";
 
@@ -37,7 +36,7 @@ impl<'a> Rig<'a> {
     pub async fn open(experiment: &'a Experiment, point: &'a Point, access: Access) -> Result<Self> {
         let scenario = &point.scenario;
         let toolbox = Toolbox::open(scenario.clone(), access, &experiment.tools).await?;
-        for lint in lint::check(scenario, toolbox.tools(), &experiment.book, trial::today()) {
+        for lint in lint::check(scenario, toolbox.tools(), &experiment.book, record::today()) {
             match lint.severity {
                 Severity::Error => return Err(lint.problem),
                 Severity::Warning if experiment.transcripts => (experiment.on_event)(Event::Warning(lint)),
@@ -79,7 +78,7 @@ impl<'a> Rig<'a> {
     }
 
     /// The key of each priming request that the arms need.
-    pub fn priming_keys(&self, round: u32, case: trial::Case) -> impl Iterator<Item = TrialKey> {
+    pub fn priming_keys(&self, round: u32, case: record::Case) -> impl Iterator<Item = TrialKey> {
         let primed = self.scenario.arms.iter().zip(&self.arms).filter(|(_, requests)| requests.priming.is_some());
         primed.map(move |(arm, _)| TrialKey { task: None, arm: arm.name.clone(), round, case })
     }

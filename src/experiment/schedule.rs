@@ -3,8 +3,8 @@
 use std::str::FromStr;
 
 use crate::analysis::stats::pairs_by_task;
+use crate::record::{Case, TrialKey};
 use crate::scenario::Scenario;
-use crate::trial::{Case, TrialKey};
 
 /// One job's share of the rounds: job `index` of `count` takes every `count`-th round.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

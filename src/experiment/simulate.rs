@@ -9,16 +9,15 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::replay::LOOPBACK_CONCURRENCY;
 use super::rig::Rig;
 use super::{Event, Experiment, Observed, Point, recording, schedule};
-use crate::analysis::{AssumptionRow, Setup};
-use crate::client::{Loopback, Reply};
-use crate::fixture::{Area, Store};
-use crate::problem::{Problem, Result};
+use crate::api::{ApiError, Block, Loopback, Reply, Text};
+use crate::record::fixture::{Area, Store};
+use crate::record::{Answer, Case, Origin, Trial, TrialKey};
+use crate::results::{AssumptionRow, Setup};
 use crate::runner::{Backend, Stop};
 use crate::scenario::Scenario;
 use crate::simulator::{Assumptions, Simulator};
 use crate::tools::Access;
-use crate::trial::{Answer, Case, Origin, Trial, TrialKey};
-use crate::wire::{ApiError, Block, Text};
+use crate::util::problem::{Problem, Result};
 
 /// What a simulated fixture keeps of how it came about.
 #[derive(Serialize, Deserialize)]

@@ -6,14 +6,16 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::rig::Rig;
-use crate::analysis::Stale;
-use crate::billing::{self, float};
-use crate::catalog::Tokenizer;
-use crate::fixture::Mismatch;
+use crate::api::Text;
+use crate::cost::billing;
+use crate::cost::catalog::Tokenizer;
+use crate::cost::meter;
+use crate::cost::tokens;
+use crate::record::fixture::Mismatch;
+use crate::record::{Case, Trial};
+use crate::results::Stale;
 use crate::scenario::SCRIPT_TOOL;
-use crate::trial::{Case, Trial};
-use crate::wire::Text;
-use crate::{meter, tokens};
+use crate::util::decimal::float;
 
 /// One finding for each task and arm with a mismatch, and the trials that may stand on their estimate.
 pub(super) async fn review(

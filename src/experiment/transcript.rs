@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::analysis::Step;
-use crate::analysis::words::amount;
-use crate::meter::script_failed;
+use crate::api::Block;
+use crate::cost::meter::script_failed;
+use crate::record::{ToolCall, Trial};
+use crate::results::Step;
 use crate::scenario::SCRIPT_TOOL;
-use crate::trial::{ToolCall, Trial};
-use crate::wire::Block;
+use crate::util::words::amount;
 
 const TEXT_CHARS: usize = 3000;
 const CALL_CHARS: usize = 300;

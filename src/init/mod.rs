@@ -14,8 +14,8 @@ use std::path::{Component, Path, PathBuf};
 pub use starter::{from_definitions, from_mcp, http, stdio};
 pub use traffic::{Options, from_traffic};
 
-use crate::problem::{Problem, Result};
 use crate::scenario::Scenario;
+use crate::util::problem::{Problem, Result};
 
 /// The model of a scenario that names none that can be used.
 const DEFAULT_MODEL: &str = "claude-sonnet-5-5";

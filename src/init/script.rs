@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::text::{python, quoted};
-use crate::import::{Call, Turn};
-use crate::sandbox::function_names;
+use crate::tools::sandbox::function_names;
+use crate::traffic::formats::{Call, Turn};
 
 /// The Python names of a scenario's tools.
 pub struct Functions<'a> {

@@ -8,11 +8,12 @@ use serde_json::{Value, json};
 use super::script::Functions;
 use super::text::{Yaml, list, quoted};
 use super::{DEFAULT_MODEL, Plan, name_from_file, seen_from};
-use crate::catalog::Tokenizer;
-use crate::problem::{Problem, Result};
+use crate::cost::catalog::Tokenizer;
+use crate::cost::tokens;
+use crate::privacy::secrets::Secrets;
 use crate::scenario::{Definition, McpTransport, read_definitions};
-use crate::secrets::Secrets;
-use crate::{tokens, tools};
+use crate::tools;
+use crate::util::problem::{Problem, Result};
 
 /// Whether a tool search arm is worth comparing.
 pub(super) fn has_many(definitions: &[Value]) -> bool {

@@ -107,7 +107,7 @@ impl Yaml {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::yaml::Document;
+    use crate::util::yaml::Document;
 
     #[test]
     fn any_text_reads_back_the_same() {

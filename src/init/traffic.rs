@@ -11,12 +11,12 @@ use serde_json::Value;
 use super::sample::Pool;
 use super::workload::{Drawn, Workload};
 use super::{Plan, name_from_file};
-use crate::catalog::PriceBook;
-use crate::import::{self, Call, Conversation, Threads};
-use crate::problem::{Problem, Result};
-use crate::redact::Redactor;
+use crate::cost::catalog::PriceBook;
+use crate::privacy::redact::Redactor;
+use crate::privacy::secrets::Secrets;
 use crate::scenario::{Definition, SCRIPT_TOOL};
-use crate::secrets::Secrets;
+use crate::traffic::formats::{self, Call, Conversation, Threads};
+use crate::util::problem::{Problem, Result};
 
 /// How to import.
 pub struct Options<'a> {
@@ -39,10 +39,10 @@ pub fn from_traffic(path: &Path, options: &Options) -> Result<Option<Plan>> {
         Some(reason) => *left_out.entry(reason).or_default() += 1,
     });
     let mut is_traffic = path.is_dir();
-    for file in import::find(&[path.to_owned()])? {
+    for file in formats::find(&[path.to_owned()])? {
         let name = file.path.display().to_string();
-        let read = import::read_file(&file, &mut |found| threads.take(&name, &found));
-        is_traffic |= read.as_ref().map_or_else(|reason| reason != import::UNKNOWN_FORMAT, |_| true);
+        let read = formats::read_file(&file, &mut |found| threads.take(&name, &found));
+        is_traffic |= read.as_ref().map_or_else(|reason| reason != formats::UNKNOWN_FORMAT, |_| true);
         let reason = read.map_or_else(Some, |recording| recording.damage.map(|damage| damage.to_string()));
         plan.unreadable.extend(reason.map(|reason| format!("cannot read {name}: {reason}")));
     }

@@ -8,8 +8,8 @@ use super::starter::has_many;
 use super::text::{Yaml, quoted};
 use super::traffic::{Cleaner, Options, is_custom};
 use super::{DEFAULT_MODEL, Plan};
-use crate::catalog::Model;
-use crate::import::{Conversation, Setup};
+use crate::cost::catalog::Model;
+use crate::traffic::formats::{Conversation, Setup};
 
 const ASSUMPTION: &str = "Each solution repeats the recorded calls, batch by batch, and prints as many characters of \
     their results as the recorded answer had. That assumes that a script could work the answer out, and that no call \

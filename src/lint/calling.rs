@@ -5,11 +5,11 @@ use std::time::Duration;
 use wildmatch::WildMatch;
 
 use super::{Findings, Sent, Timings, tool_names};
-use crate::analysis::words::listed;
-use crate::problem::Problem;
+use crate::api::is_filtering_web_tool;
+use crate::cost::tokens::callable_from_code;
 use crate::scenario::{Callers, Family, Mode, Source, Tool};
-use crate::tokens::callable_from_code;
-use crate::wire::is_filtering_web_tool;
+use crate::util::problem::Problem;
+use crate::util::words::listed;
 
 /// After about this long, a script that awaits a result gets a `TimeoutError`.
 const CONTAINER_WAITS: Duration = Duration::from_secs(240);

@@ -7,10 +7,10 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::{Findings, Lint};
-use crate::files::clip;
+use crate::record::{Handling, ToolCall, Trial};
 use crate::scenario::{Effect, Scenario, Share, Source, Tool};
 use crate::tools::Toolbox;
-use crate::trial::{Handling, ToolCall, Trial};
+use crate::util::files::clip;
 
 /// Each call reaches the user's systems, and this many show a change in size.
 const MOST_CALLS_PER_TOOL: usize = 20;

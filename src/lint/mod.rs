@@ -18,10 +18,10 @@ use serde_json::Value;
 pub use drift::drift;
 pub use solutions::{solutions, time};
 
-use crate::catalog::{Model, PriceBook};
-use crate::problem::Problem;
-use crate::redact::Redactor;
+use crate::cost::catalog::{Model, PriceBook};
+use crate::privacy::redact::Redactor;
 use crate::scenario::{Arm, Scenario, Tool};
+use crate::util::problem::Problem;
 
 /// A file of tools or tasks can repeat one mistake thousands of times.
 const MOST_PER_RULE: usize = 5;
@@ -108,7 +108,7 @@ impl Sent<'_> {
 
     /// Whether code in the hosted container may call any tool.
     fn is_programmatic(&self) -> bool {
-        self.offered().iter().any(crate::tokens::callable_from_code)
+        self.offered().iter().any(crate::cost::tokens::callable_from_code)
     }
 
     fn arm_key(&self, field: &str) -> String {

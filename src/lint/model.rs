@@ -3,7 +3,7 @@
 use jiff::civil::Date;
 
 use super::{Findings, Sent};
-use crate::catalog::{PriceBook, how_to_add};
+use crate::cost::catalog::{PriceBook, how_to_add};
 
 /// How long before a retirement it is worth a warning.
 const NOTICE_DAYS: i32 = 90;

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{Findings, Sent};
+use crate::cost::tokens;
 use crate::scenario::Cache;
-use crate::tokens;
 
 const MOST_DEFINITION_TOKENS: u64 = 10_000;
 

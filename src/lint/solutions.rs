@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Findings, Lint, Severity, Timings};
-use crate::files::clip;
-use crate::grade::{Attempt, Grader};
+use crate::record::ToolCall;
 use crate::scenario::{Scenario, Task};
+use crate::tools::grade::{Attempt, Grader};
 use crate::tools::{Solved, Toolbox};
-use crate::trial::ToolCall;
+use crate::util::files::clip;
 
 const RULE: &str = "failing-solution";
 

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Findings, Severity, tool_names};
-use crate::problem::Problem;
 use crate::scenario::{Expect, SCRIPT_TOOL, Scenario, Task, Tool};
+use crate::util::problem::Problem;
 
 pub(super) fn check(scenario: &Scenario, tools: &[Tool], found: &mut Findings) {
     let system = scenario.system.as_deref().unwrap_or_default();

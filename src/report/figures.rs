@@ -2,8 +2,9 @@
 
 use rust_decimal::Decimal;
 
-use crate::analysis::words::{self, grouped};
-use crate::billing::{float, sum};
+use crate::cost::billing::sum;
+use crate::util::decimal::float;
+use crate::util::words::{self, grouped};
 
 pub const UNKNOWN: &str = "unknown";
 

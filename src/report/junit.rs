@@ -5,7 +5,7 @@ use quick_junit::{NonSuccessKind, Property, Report, TestCase, TestCaseStatus, Te
 
 use super::text::{one_line, sentence};
 use super::words;
-use crate::analysis::{Outcome, Results};
+use crate::results::{Outcome, Results};
 
 const WHOLE_RUN: &str = "run";
 

@@ -4,7 +4,7 @@ use super::figures::counted;
 use super::table::{Cell, Table};
 use super::text::{self, LISTED, first_of};
 use super::{tables, words};
-use crate::analysis::{Results, ScenarioResult};
+use crate::results::{Results, ScenarioResult};
 
 /// GitHub refuses a comment of more than 65,536 characters.
 const LONGEST: usize = 60_000;

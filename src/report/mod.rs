@@ -18,9 +18,9 @@ use std::path::Path;
 
 pub use text::printable;
 
-use crate::analysis::{Results, Tally};
-use crate::files;
-use crate::problem::Result;
+use crate::results::{Results, Tally};
+use crate::util::files;
+use crate::util::problem::Result;
 
 /// Writes `index.html`, `results.json`, `trials.csv`, `summary.md` and `junit.xml`.
 pub fn write(results: &Results, folder: &Path) -> Result<()> {

@@ -7,9 +7,9 @@ use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
 use super::sheet::{Field, Sheet};
-use crate::billing::float;
-use crate::files;
-use crate::problem::{Problem, Result};
+use crate::util::decimal::float;
+use crate::util::files;
+use crate::util::problem::{Problem, Result};
 
 const MONEY_PLACES: u32 = 12;
 

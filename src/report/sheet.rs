@@ -6,11 +6,11 @@ use std::fmt::Write;
 use rust_decimal::Decimal;
 
 use super::{text, words};
-use crate::analysis::words::plain;
-use crate::analysis::{Results, ScenarioResult, Status, Tally, TrialResult, WhatIf};
-use crate::billing::Counts;
-use crate::meter::{RequestUse, Tokens};
-use crate::trial::Case;
+use crate::cost::billing::Counts;
+use crate::cost::meter::{RequestUse, Tokens};
+use crate::record::Case;
+use crate::results::{Results, ScenarioResult, Status, Tally, TrialResult, WhatIf};
+use crate::util::words::plain;
 
 /// One value of a row. `None` is unknown, or does not apply.
 pub enum Field<'a> {

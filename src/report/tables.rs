@@ -5,9 +5,10 @@ use rust_decimal::Decimal;
 use super::figures::{self, UNKNOWN, count, usd, usd_parts, usd_per_thousand};
 use super::table::{Builder, Cell, Table, Tone};
 use super::words;
-use crate::analysis::words::plain;
-use crate::analysis::{ArmResult, Comparison, Forecast, Objective, Results, ScenarioResult, Sweep};
-use crate::billing::{Counts, float};
+use crate::cost::billing::Counts;
+use crate::results::{ArmResult, Comparison, Forecast, Objective, Results, ScenarioResult, Sweep};
+use crate::util::decimal::float;
+use crate::util::words::plain;
 
 /// Starts a table with a row for each arm, or with none if nothing ran.
 pub fn by_arm<'a>(corner: &str, scenario: &'a ScenarioResult) -> Builder<'a, ArmResult> {

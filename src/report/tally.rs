@@ -9,8 +9,9 @@ use super::figures::{count, counted, number, usd, usd_parts};
 use super::table::{Builder, Table};
 use super::tables::usd_range;
 use super::text::{first_of, name};
-use crate::analysis::{FileTally, Tally, WhatIf, WhatIfRow};
-use crate::billing::{Counts, float};
+use crate::cost::billing::Counts;
+use crate::results::{FileTally, Tally, WhatIf, WhatIfRow};
+use crate::util::decimal::float;
 
 pub const WHAT_IF: &str = "What if these conversations were programmatic? (simulated)";
 

@@ -7,7 +7,7 @@ use textwrap::{Options, WordSeparator, WordSplitter};
 use super::table::{Cell, Table, Tone};
 use super::text::{self, LISTED, first_of};
 use super::{tables, tally, words};
-use crate::analysis::{Results, ScenarioResult, Tally};
+use crate::results::{Results, ScenarioResult, Tally};
 
 const BOLD: Style = Style::new().bold();
 const FAINT: Style = Style::new().dimmed();

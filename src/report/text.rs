@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::figures::number;
-use crate::files::clip;
+use crate::util::files::clip;
 
 /// How many sentences of one kind are shown.
 pub const LISTED: usize = 20;

@@ -5,9 +5,9 @@ use indexmap::IndexSet;
 use super::figures::{self, counted};
 use super::table::{Cell, Tone};
 use super::text::{first_of, name, printable};
-use crate::analysis::words::change as signed;
-use crate::analysis::{Comparison, Finding, Objective, Outcome, PricesUsed, Results, ScenarioResult, Verdict};
-use crate::trial::Origin;
+use crate::record::Origin;
+use crate::results::{Comparison, Finding, Objective, Outcome, PricesUsed, Results, ScenarioResult, Verdict};
+use crate::util::words::change as signed;
 
 /// Whether no model ran, which is also so for a live run against `serve --simulate`.
 pub fn is_simulated(scenario: &ScenarioResult) -> bool {

@@ -10,12 +10,11 @@ use serde_json::json;
 
 pub use halt::Interrupt;
 
-use crate::client::{Client, Failure, Received, Remedy, Route};
-use crate::conversation::{Conversation, container_for};
-use crate::meter::count_passes;
+use crate::api::{self, Block, Client, Failure, Message, Raw, Received, Remedy, Route};
+use crate::cost::meter::count_passes;
+use crate::record::conversation::{Conversation, container_for};
+use crate::record::{Answer, Ending, Exchange, FailedAttempt, Timing, ToolCall, Trial};
 use crate::tools::CALLS_AT_ONCE;
-use crate::trial::{Answer, Ending, Exchange, FailedAttempt, Timing, ToolCall, Trial};
-use crate::wire::{self, Block, Message, Raw};
 
 const LARGEST_REQUEST: usize = 32_000_000;
 
@@ -210,7 +209,7 @@ impl<B: Backend> Player<'_, B> {
 
 /// A call's arguments.
 pub fn input_of(call: &Block) -> Raw {
-    call.raw_field("input").map_or_else(|| wire::raw(&json!({})), ToOwned::to_owned)
+    call.raw_field("input").map_or_else(|| api::raw(&json!({})), ToOwned::to_owned)
 }
 
 fn micros(duration: Duration) -> u64 {
@@ -231,6 +230,8 @@ fn next_step(response: &Message) -> Next {
         "model_context_window_exceeded" => fail("the response was cut off at the end of the context window"),
         "refusal" => fail("the model refused"),
         "schema_enforcement_failed" => fail("the API could not make the response follow a strict schema"),
-        other => Next::Fail(format!("the response has the unknown stop reason `{}`", crate::files::clip(other, 60))),
+        other => {
+            Next::Fail(format!("the response has the unknown stop reason `{}`", crate::util::files::clip(other, 60)))
+        }
     }
 }

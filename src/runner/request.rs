@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::redact::Redactor;
+use crate::api::{self, Raw};
+use crate::privacy::redact::Redactor;
+use crate::record::StoredFile;
 use crate::scenario::{Arm, BuiltIn, Cache, Callers, Family, Mode, Scenario, Tool, ToolSearch};
-use crate::trial::StoredFile;
-use crate::wire::{self, Raw};
 
 const DEFAULT_CODE_TOOL: &str = "code_execution_20260120";
 /// A web tool with no `max_uses` could search without end inside one request, past any budget.
@@ -77,10 +77,10 @@ pub fn tag(number: u64) -> String {
 pub fn user_content(text: &str, tag: Option<&str>, files: &[StoredFile]) -> Raw {
     let text = tag.map_or_else(|| text.to_owned(), |tag| format!("{tag}\n{text}"));
     if files.is_empty() {
-        return wire::raw(&text);
+        return api::raw(&text);
     }
     let uploads = files.iter().map(|file| json!({ "type": "container_upload", "file_id": file.file_id }));
-    wire::raw(&std::iter::once(json!({ "type": "text", "text": text })).chain(uploads).collect::<Vec<_>>())
+    api::raw(&std::iter::once(json!({ "type": "text", "text": text })).chain(uploads).collect::<Vec<_>>())
 }
 
 /// An arm's `tools`, without cache markers.
@@ -114,7 +114,7 @@ pub fn offered_tools(scenario: &Scenario, arm: &Arm, tools: &[Tool], redactor: &
     offered.extend(others.map(|tool| built_in(tool, arm, code_tool)));
 
     // The newer web tools bring their own runtime, and a second one confuses the model.
-    let has_runtime = |tool: &Value| tool["type"].as_str().is_some_and(wire::is_filtering_web_tool);
+    let has_runtime = |tool: &Value| tool["type"].as_str().is_some_and(api::is_filtering_web_tool);
     let needs_runtime = |tool: &Value| tool.get("allowed_callers").is_some() && !has_runtime(tool);
     let runs_scripts = arm.mode.is_hosted() && (offered.iter().any(needs_runtime) || !offered.iter().any(has_runtime));
     if runs_scripts || declared_code.is_some() || scenario.tasks.iter().any(|task| !task.files.is_empty()) {
@@ -126,7 +126,7 @@ pub fn offered_tools(scenario: &Scenario, arm: &Arm, tools: &[Tool], redactor: &
 fn built_in(tool: &BuiltIn, arm: &Arm, code_tool: &str) -> Value {
     let name = tool.family.tool_name();
     let mut definition = json!({ "type": tool.kind, "name": name });
-    let (is_web, filters) = (wire::is_web_tool(&tool.kind), wire::is_filtering_web_tool(&tool.kind));
+    let (is_web, filters) = (api::is_web_tool(&tool.kind), api::is_filtering_web_tool(&tool.kind));
     if is_web {
         definition["max_uses"] = DEFAULT_MAX_USES.into();
     }

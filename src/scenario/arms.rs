@@ -8,8 +8,8 @@ use wildmatch::WildMatch;
 use super::settings::{Cache, Callers, Mode, ToolSearch};
 use super::spec::{ArmSpec, ScenarioSpec};
 use super::tool::{Family, ToolOptions};
-use crate::problem::Result;
-use crate::yaml::Document;
+use crate::util::problem::Result;
+use crate::util::yaml::Document;
 
 const MOST_ARMS: usize = 64;
 

@@ -8,10 +8,10 @@ use serde_json::{Map, Value};
 use super::spec::ScenarioSpec;
 use super::values::{List, Share, TextOrFile};
 use super::{Scenario, Workspace, arms, folder_of, tasks, template, tool_entries};
-use crate::files::{self, MIB};
-use crate::problem::{Problem, Result};
-use crate::redact::Redactor;
-use crate::yaml::Document;
+use crate::privacy::redact::Redactor;
+use crate::util::files::{self, MIB};
+use crate::util::problem::{Problem, Result};
+use crate::util::yaml::Document;
 
 /// The top-level keys that `--set` and `--sweep` can change, besides parameters.
 const SETTINGS: [&str; 5] = ["cache", "effort", "max_tokens", "max_passes", "max_requests"];

@@ -27,8 +27,8 @@ pub use tool::{
 pub use tool_entries::read_definitions;
 pub use values::{Days, List, Share, Span, TextOrFile, Word};
 
-use crate::problem::Problem;
-use crate::yaml::Document;
+use crate::util::problem::Problem;
+use crate::util::yaml::Document;
 
 /// The largest volume that can be forecast.
 pub const MOST_TASKS_A_MONTH: u64 = 1_000_000_000_000;

@@ -8,9 +8,9 @@ use super::load::{at, existing, read_text};
 use super::spec::{ScenarioSpec, TaskSpec};
 use super::template::{as_text, fill, fill_json, lookup};
 use super::{Expect, Task, TextOrFile};
-use crate::problem::{Problem, Result};
-use crate::tabular::Table;
-use crate::yaml::Document;
+use crate::util::problem::{Problem, Result};
+use crate::util::table::Table;
+use crate::util::yaml::Document;
 
 const MOST_TASKS: usize = 100_000;
 

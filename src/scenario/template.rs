@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::problem::{Problem, Result};
+use crate::util::problem::{Problem, Result};
 
 type Params = Map<String, Value>;
 
@@ -42,7 +42,7 @@ pub(super) fn fill_json(value: &mut Value, params: &Params) -> Result<()> {
 }
 
 pub(super) fn lookup<'a>(name: &str, params: &'a Params) -> Option<&'a Value> {
-    let loosely = || params.iter().find(|(key, _)| crate::tabular::same_name(key, name)).map(|(_, value)| value);
+    let loosely = || params.iter().find(|(key, _)| crate::util::table::same_name(key, name)).map(|(_, value)| value);
     params.get(name).or_else(loosely)
 }
 

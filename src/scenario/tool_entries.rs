@@ -13,9 +13,9 @@ use super::template::as_text;
 use super::tool::any_object;
 use super::{BuiltIn, Definition, Effect, Family, McpServer, McpTransport, Patterns, SCRIPT_TOOL};
 use super::{Source, Tool, ToolEntry, ToolOptions};
-use crate::files::{self, MIB};
-use crate::problem::{Problem, Result};
-use crate::yaml::Document;
+use crate::util::files::{self, MIB};
+use crate::util::problem::{Problem, Result};
+use crate::util::yaml::Document;
 
 const DEFAULT_RESULT_BYTES: u64 = 16 * MIB;
 /// No request may be larger, so no result can usefully be.
@@ -51,7 +51,7 @@ pub fn read_definitions(path: &Path) -> Result<Vec<Definition>> {
     };
     let file: Value = serde_json::from_str(&files::read_text(path, 64 * MIB)?).map_err(bad)?;
     let listed = Vec::<Value>::deserialize(file.get("tools").unwrap_or(&file)).map_err(bad)?;
-    let is_custom = |tool: &&Value| tool["type"].as_str().and_then(crate::wire::tool_version).is_none();
+    let is_custom = |tool: &&Value| tool["type"].as_str().and_then(crate::api::tool_version).is_none();
     let read = |tool: &Value| Definition::deserialize(tool.get("function").unwrap_or(tool)).map_err(bad);
     listed.iter().filter(is_custom).map(read).collect()
 }

@@ -11,9 +11,9 @@ use super::assumptions::Behaviour;
 use super::plan::{Call, Turn};
 use super::rules::reject;
 use super::setup::Setup;
+use crate::api::{ApiError, Text, raw};
+use crate::record::{Answer, Timing, ToolCall};
 use crate::scenario::{Callers, SCRIPT_TOOL};
-use crate::trial::{Answer, Timing, ToolCall};
-use crate::wire::{ApiError, Text, raw};
 
 /// How many tools one search returns.
 const SEARCH_LIMIT: usize = 5;

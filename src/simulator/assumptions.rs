@@ -3,10 +3,10 @@
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use crate::analysis::AssumptionRow;
-use crate::problem::Result;
+use crate::record::Case;
+use crate::results::AssumptionRow;
 use crate::scenario::{Assumed, Scenario};
-use crate::trial::Case;
+use crate::util::problem::Result;
 
 const SET_BY_SCENARIO: &str = "set by the scenario";
 

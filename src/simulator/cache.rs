@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::Deserialize;
 
-use crate::meter::Tokens;
+use crate::cost::meter::Tokens;
 
 /// How many positions a read searches, its breakpoint included.
 const LOOKBACK: usize = 20;

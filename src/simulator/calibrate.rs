@@ -9,11 +9,11 @@ use super::agenda::{self, Agenda, Step};
 use super::assumptions::{Assumptions, Behaviour};
 use super::history::History;
 use super::request::Request;
-use crate::meter::count_passes;
+use crate::api::{Block, raw};
+use crate::cost::meter::count_passes;
+use crate::cost::tokens;
+use crate::record::{Case, Ending, Exchange, Origin, Trial};
 use crate::scenario::SCRIPT_TOOL;
-use crate::tokens;
-use crate::trial::{Case, Ending, Exchange, Origin, Trial};
-use crate::wire::{Block, raw};
 
 /// Output after smaller results than this is mostly remarks, and says nothing about sifting.
 const WORTH_SIFTING: u64 = 1000;

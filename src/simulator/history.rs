@@ -10,8 +10,8 @@ use super::prompt::{Prompt, references};
 use super::request::{self, Part, Request};
 use super::rules::reject;
 use super::setup::Setup;
+use crate::api::ApiError;
 use crate::scenario::SCRIPT_TOOL;
-use crate::wire::ApiError;
 
 /// How the simulator's own timeout begins, by which it knows a script that has to run again.
 pub(super) const TIMEOUT: &str = "TimeoutError: Calling tool";

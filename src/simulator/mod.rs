@@ -32,12 +32,12 @@ use self::history::History;
 use self::request::Request;
 use self::session::{Session, Start};
 use self::setup::Setups;
-use crate::catalog::PriceBook;
-use crate::problem::Result;
+use crate::api::{ApiError, Block, Message};
+use crate::cost::catalog::PriceBook;
+use crate::record::{Answer, Trial, TrialKey};
 use crate::scenario::{Cache, Scenario};
 use crate::tools::Toolbox;
-use crate::trial::{Answer, Trial, TrialKey};
-use crate::wire::{ApiError, Block, Message};
+use crate::util::problem::Result;
 
 /// How long a script in the container waits for a result.
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(270);
@@ -120,7 +120,7 @@ impl Simulator {
             None => &[][..],
             Some(id) => self.plans.get(id).ok_or_else(|| ApiError::invalid(format!("there is no task `{id}`")))?,
         };
-        let identity = crate::wire::raw(&(&scenario.name, &scenario.changed, trial));
+        let identity = crate::api::raw(&(&scenario.name, &scenario.changed, trial));
         Ok(Start {
             turns,
             behaviour: self.assumptions.at(trial.case),

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::CALL_TIMEOUT;
 use super::plan::{Call, Turn, micros};
 use super::setup::{USUAL_CACHE_MINIMUM, thinks};
-use crate::catalog::PriceBook;
+use crate::cost::catalog::PriceBook;
 use crate::scenario::{Arm, Cache, Callers, Family, Mode, Scenario, Tool};
 
 pub(super) fn notes(

@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
-use crate::problem::Result;
-use crate::redact::Redactor;
+use crate::api::{Raw, Text};
+use crate::privacy::redact::Redactor;
+use crate::record::{Answer, Handling, ToolCall};
 use crate::scenario::{Effect, Family, Scenario, Task, Tool};
 use crate::tools::{self, Toolbox};
-use crate::trial::{Answer, Handling, ToolCall};
-use crate::wire::{Raw, Text};
+use crate::util::problem::Result;
 
 /// One user turn, solved. Its texts are redacted, since a solution can put a value together from parts.
 #[derive(Debug)]
@@ -92,7 +92,7 @@ impl Facts<'_> {
     fn call(&mut self, task: &Task, call: ToolCall) -> Result<Arc<Call>> {
         let ToolCall { name, input, answer, timing, .. } = call;
         if matches!(answer.handling, Handling::Rejected | Handling::Unanswered) {
-            let reason = crate::files::clip(&answer.result, 300);
+            let reason = crate::util::files::clip(&answer.result, 300);
             let message = format!("the solution of task `{}` got no result from `{name}`: {reason}", task.id);
             return Err(self.scenario.problem(&format!("{}.solution", task.key), message));
         }

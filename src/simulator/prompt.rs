@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::cache::{Marker, Position};
 use super::request::Part;
 use super::setup::Setup;
-use crate::tokens;
+use crate::cost::tokens;
 
 /// Remembers what took work to find out, by the digest of its input.
 #[derive(Debug)]

@@ -13,10 +13,10 @@ use super::prompt::{Prompt, stand_in};
 use super::request::{Part, Request};
 use super::rules::{self, reject};
 use super::setup::OPENING_TOKENS;
-use crate::meter::Tokens;
-use crate::tokens;
-use crate::trial::Timing;
-use crate::wire::{ApiError, Block, CacheCreation, Container, Message, ServerToolUse, Usage};
+use crate::api::{ApiError, Block, CacheCreation, Container, Message, ServerToolUse, Usage};
+use crate::cost::meter::Tokens;
+use crate::cost::tokens;
+use crate::record::Timing;
 
 /// The server's own loop stops with `pause_turn` after this many passes.
 const MOST_PASSES: usize = 10;

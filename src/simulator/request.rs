@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::cache::Marker;
-use crate::wire::{ApiError, Caller};
+use crate::api::{ApiError, Caller};
 
 const LARGEST_BODY: usize = 32_000_000;
 

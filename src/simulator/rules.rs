@@ -8,9 +8,9 @@ use super::cache::Marker;
 use super::prompt::Prompt;
 use super::request::Request;
 use super::setup::Offered;
-use crate::catalog::Model;
+use crate::api::{self, ApiError};
+use crate::cost::catalog::Model;
 use crate::scenario::{Callers, Definition};
-use crate::wire::{self, ApiError};
 
 pub(super) fn reject<T>(message: impl Into<String>) -> Result<T, ApiError> {
     Err(ApiError::invalid(message))
@@ -62,9 +62,9 @@ pub(super) fn check_settings(settings: &Value, tools: &[Offered], model: &Model)
 fn tool_fault(tool: &Offered, tools: &[Offered], model: &Model) -> Option<&'static str> {
     let definition = &tool.definition;
     let (custom, from_code) = (tool.kind() == "custom", tool.callers.code());
-    let filters = wire::is_filtering_web_tool(tool.kind()) && (from_code || definition["allowed_callers"].is_null());
+    let filters = api::is_filtering_web_tool(tool.kind()) && (from_code || definition["allowed_callers"].is_null());
     let is_old_container = |other: &Offered| {
-        other.kind().starts_with("code_execution_") && wire::tool_version(other.kind()) < Some(20260120)
+        other.kind().starts_with("code_execution_") && api::tool_version(other.kind()) < Some(20260120)
     };
     Some(if custom && !definition["name"].as_str().is_some_and(Definition::is_valid_name) {
         "name: String should match pattern '^[a-zA-Z0-9_-]{1,64}$'"
@@ -78,7 +78,7 @@ fn tool_fault(tool: &Offered, tools: &[Offered], model: &Model) -> Option<&'stat
         "a toolset can only be called directly"
     } else if tool.deferred && !definition["cache_control"].is_null() {
         "a tool with defer_loading cannot have cache_control"
-    } else if wire::is_filtering_web_tool(tool.kind()) && tools.iter().any(is_old_container) {
+    } else if api::is_filtering_web_tool(tool.kind()) && tools.iter().any(is_old_container) {
         "this web tool needs code_execution_20260120 or later"
     } else if filters && model.programmatic == Some(false) {
         "this model does not support programmatic tool calling; set allowed_callers to [\"direct\"]"

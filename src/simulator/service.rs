@@ -15,11 +15,11 @@ use super::request::{self, Request};
 use super::rules::reject;
 use super::setup::Setups;
 use super::{CALL_TIMEOUT, Simulator, agenda};
-use crate::catalog::PriceBook;
-use crate::files::clip;
-use crate::tokens;
-use crate::trial::Case;
-use crate::wire::{self, ApiError, Message};
+use crate::api::{self, ApiError, Message};
+use crate::cost::catalog::PriceBook;
+use crate::cost::tokens;
+use crate::record::Case;
+use crate::util::files::clip;
 
 /// A server runs for days, so at this many containers the half that has been idle longest expires.
 const MOST_CONTAINERS: usize = 100_000;
@@ -85,7 +85,7 @@ impl Service {
         let request = Request::parse(body)?;
         let mut history = History::new(self.setups.of(&request)?);
         history.read(&request)?;
-        if let Some(web) = history.setup.tools.values().find(|tool| wire::is_web_tool(tool.kind())) {
+        if let Some(web) = history.setup.tools.values().find(|tool| api::is_web_tool(tool.kind())) {
             return reject(format!("{} cannot be simulated: what the web returns is not known", web.kind()));
         }
         let (turns, behaviour) = match self.find(&history) {

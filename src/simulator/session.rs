@@ -11,8 +11,8 @@ use super::plan::{Call, Turn};
 use super::reply::{self, Scene};
 use super::request::Request;
 use super::{CALL_TIMEOUT, plan};
-use crate::trial::{Answer, Timing, Trial};
-use crate::wire::{ApiError, Message};
+use crate::api::{ApiError, Message};
+use crate::record::{Answer, Timing, Trial};
 
 pub(super) struct Session {
     history: History,

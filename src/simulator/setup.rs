@@ -10,11 +10,11 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::prompt::{Memo, Prompt, chain};
 use super::request::{Part, Request, read};
 use super::rules;
-use crate::catalog::{Model, PriceBook, Tokenizer};
-use crate::sandbox::function_names;
+use crate::api::ApiError;
+use crate::cost::catalog::{Model, PriceBook, Tokenizer};
+use crate::cost::tokens;
 use crate::scenario::{Callers, SCRIPT_TOOL};
-use crate::tokens;
-use crate::wire::ApiError;
+use crate::tools::sandbox::function_names;
 
 /// The minimum that is assumed for a model whose own is not published: that of every model since Opus 5.
 pub(super) const USUAL_CACHE_MINIMUM: u64 = 512;

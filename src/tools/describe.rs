@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::mcp::OUTPUT_SCHEMA;
-use crate::sandbox::{DIALECT, function_names};
 use crate::scenario::{Definition, SCRIPT_TOOL, Tool};
+use crate::tools::sandbox::{DIALECT, function_names};
 
 /// The definition of the tool through which a self-hosted arm calls these tools.
 pub fn script_tool(tools: &[&Tool]) -> Definition {

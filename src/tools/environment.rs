@@ -4,8 +4,8 @@ use indexmap::IndexMap;
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
-use crate::problem::{Problem, Result};
-use crate::secrets::{Secrets, is_api_variable};
+use crate::privacy::secrets::{Secrets, is_api_variable};
+use crate::util::problem::{Problem, Result};
 
 /// A URL of the user's, with the headers that it needs.
 #[derive(Clone)]
@@ -32,7 +32,7 @@ impl Endpoint {
 
     /// A client that follows no redirect, which would carry the headers elsewhere.
     pub fn client(&self) -> Result<reqwest::Client> {
-        crate::client::http_client(self.url.as_str())
+        crate::api::http_client(self.url.as_str())
     }
 }
 

@@ -3,9 +3,9 @@
 use futures_util::{StreamExt, stream};
 
 use super::CALLS_AT_ONCE;
-use crate::files::MIB;
-use crate::trial::ToolCall;
-use crate::wire::Text;
+use crate::api::Text;
+use crate::record::ToolCall;
+use crate::util::files::MIB;
 
 /// The trial keeps every result, even those that the script lets go.
 const MOST_RESULT_BYTES: u64 = 256 * MIB;

@@ -2,9 +2,11 @@
 
 mod describe;
 mod environment;
+pub mod grade;
 mod ledger;
 mod mcp;
 mod process;
+pub mod sandbox;
 mod script;
 mod session;
 mod solve;
@@ -24,11 +26,11 @@ pub use mcp::{ListedTool, list_mcp_tools};
 pub use session::Session;
 pub use solve::Solved;
 
-use crate::problem::{Problem, Result};
-use crate::redact::Redactor;
+use crate::api::Text;
+use crate::privacy::redact::Redactor;
+use crate::privacy::secrets::Secrets;
 use crate::scenario::{Arm, Effect, Mode, Scenario, Task, Tool};
-use crate::secrets::Secrets;
-use crate::wire::Text;
+use crate::util::problem::{Problem, Result};
 use sources::{Backend, Loader};
 
 /// How many of one trial's calls run together. It is the same in every mode, so that their latencies compare.

@@ -11,8 +11,8 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 
 use super::too_large;
-use crate::problem::{Problem, Result};
-use crate::secrets::is_api_variable;
+use crate::privacy::secrets::is_api_variable;
+use crate::util::problem::{Problem, Result};
 
 /// How much of a program's stderr is kept for an error message.
 const STDERR_BYTES: usize = 4096;

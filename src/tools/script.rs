@@ -10,10 +10,10 @@ use tokio::process::{ChildStdin, ChildStdout, Command};
 use super::Session;
 use super::ledger::Ledger;
 use super::process::Group;
-use crate::files::MIB;
-use crate::problem::{Problem, Result};
-use crate::sandbox::{self, Limits, Progress, Request};
-use crate::trial::Answer;
+use crate::record::Answer;
+use crate::tools::sandbox::{self, Limits, Progress, Request};
+use crate::util::files::MIB;
+use crate::util::problem::{Problem, Result};
 
 /// The interpreter stops a script itself. The worker is killed if that has not worked this much later.
 const GRACE: Duration = Duration::from_secs(5);
@@ -118,7 +118,7 @@ fn encode(request: &Request) -> Vec<u8> {
         Request::Resume(results) => {
             format!("{{\"Resume\":[{}]}}\n", results.iter().map(|text| text.json()).collect::<Vec<_>>().join(","))
         }
-        Request::Start { .. } => format!("{}\n", crate::wire::raw(request)),
+        Request::Start { .. } => format!("{}\n", crate::api::raw(request)),
     };
     line.into_bytes()
 }

@@ -12,11 +12,11 @@ use tokio::sync::OnceCell;
 use super::sources::{Backend, Params, Pure, canonical};
 use super::workspace::Workspace;
 use super::{Toolbox, off_thread, script, too_large};
-use crate::files::clip;
-use crate::sandbox::Call;
+use crate::api;
+use crate::record::{Answer, Handling, Timing, ToolCall};
 use crate::scenario::{Arm, BuiltIn, Callers, Effect, Mode, SCRIPT_TOOL, Task, Tool};
-use crate::trial::{Answer, Handling, Timing, ToolCall};
-use crate::wire;
+use crate::tools::sandbox::Call;
+use crate::util::files::clip;
 
 /// Above this size, searching a result for secrets and customer data takes long enough to leave the runtime's thread.
 const LARGE_RESULT_BYTES: usize = 64 << 10;
@@ -75,7 +75,7 @@ impl Session {
         let answer = self.call_tool(&call.name, call.input.clone(), true).await;
         let duration_us = (origin.elapsed() - start).as_micros() as u64;
         let timing = Timing { start_us: start.as_micros() as u64, first_token_us: None, duration_us };
-        let (name, input) = (call.name.clone(), wire::raw(&call.input));
+        let (name, input) = (call.name.clone(), api::raw(&call.input));
         ToolCall { id: String::new(), name, input, script: None, timing, answer }
     }
 
@@ -207,7 +207,7 @@ fn answer_of(outcome: Result<String, String>) -> Answer {
     outcome.map_or_else(Answer::error, Answer::ok)
 }
 
-fn rejected(message: impl Into<wire::Text>) -> Answer {
+fn rejected(message: impl Into<api::Text>) -> Answer {
     Answer::error(message).handled(Handling::Rejected)
 }
 

@@ -9,11 +9,11 @@ use tokio::sync::OnceCell;
 use super::ledger::Ledger;
 use super::sources::canonical;
 use super::{Session, Toolbox, off_thread};
-use crate::files::clip;
-use crate::problem::{Problem, Result};
-use crate::sandbox::{Call, Interpreter, Limits, Progress};
+use crate::record::{Timing, ToolCall};
 use crate::scenario::Task;
-use crate::trial::{Timing, ToolCall};
+use crate::tools::sandbox::{Call, Interpreter, Limits, Progress};
+use crate::util::files::clip;
+use crate::util::problem::{Problem, Result};
 
 /// What one turn's solution did.
 #[derive(Clone, Debug)]
@@ -57,7 +57,7 @@ impl Toolbox {
                 clip(&call.answer.result, 600)
             )),
             None if traceback.contains("ModuleNotFoundError") || traceback.contains("NotImplementedError") => {
-                problem.help(crate::sandbox::DIALECT)
+                problem.help(crate::tools::sandbox::DIALECT)
             }
             None => problem,
         }
@@ -114,5 +114,5 @@ impl Solver {
 async fn call_once(session: &Session, call: &Call, cell: Arc<OnceCell<ToolCall>>, origin: Instant) -> ToolCall {
     let start_us = origin.elapsed().as_micros() as u64;
     let first = cell.get_or_init(|| session.call_from_script(call, origin)).await.clone();
-    ToolCall { input: crate::wire::raw(&call.input), timing: Timing { start_us, ..first.timing }, ..first }
+    ToolCall { input: crate::api::raw(&call.input), timing: Timing { start_us, ..first.timing }, ..first }
 }

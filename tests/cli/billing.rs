@@ -1,10 +1,10 @@
 //! Every rule that changes a bill, and the monthly forecast.
 
-use callcost::billing::{self, Counts};
-use callcost::catalog::PriceBook;
-use callcost::meter::{self, RequestFacts, RequestUse};
-use callcost::trial::Timing;
-use callcost::wire::{Message, stream};
+use callcost::api::{Message, stream};
+use callcost::cost::billing::{self, Counts};
+use callcost::cost::catalog::PriceBook;
+use callcost::cost::meter::{self, RequestFacts, RequestUse};
+use callcost::record::Timing;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rust_decimal::{Decimal, dec};

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::process::Command;
 
-use callcost::analysis::{Results, Route, Routing, Step};
+use callcost::results::{Results, Route, Routing, Step};
 use polars::prelude::{DataFrame, DataType, ParquetReader, SerReader};
 use rust_decimal::Decimal;
 use serde_json::{Value, json};
@@ -369,7 +369,7 @@ fn a_what_if_shows_its_saving_in_every_output() {
     let usd = |column: &str| row[&format!("{column}_usd")].parse::<Decimal>().unwrap();
     let saving = usd("estimated_saving");
     assert!(saving > Decimal::ZERO && saving == usd("recorded_cost") - usd("estimated_typical"), "{row:?}");
-    let (shown, page) = (callcost::analysis::words::usd(saving), project.read("out/index.html"));
+    let (shown, page) = (callcost::util::words::usd(saving), project.read("out/index.html"));
     assert!(page.contains(&format!(r#"data-title="saving"><span class="plain">{shown}<"#)));
     assert!(outcome.stdout.lines().any(|line| line.starts_with("log.jsonl #1") && line.ends_with(&shown)));
     outcome.says("An estimated 1 of 1 conversation would cost less.");

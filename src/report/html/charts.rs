@@ -4,12 +4,12 @@ use rust_decimal::Decimal;
 
 use super::Palette;
 use super::canvas::{Axis, Caption, Key, Mark, Plot, Strip, Strips, levels, thinned};
-use crate::analysis::words::{change, plain};
-use crate::analysis::{ArmResult, Breakdown, Comparison, Objective, ScenarioResult, Sweep};
-use crate::billing::float;
-use crate::files::clip;
 use crate::report::figures::{self, number, short, thousand};
 use crate::report::{tables, text, words};
+use crate::results::{ArmResult, Breakdown, Comparison, Objective, ScenarioResult, Sweep};
+use crate::util::decimal::float;
+use crate::util::files::clip;
+use crate::util::words::{change, plain};
 
 /// More points than this on one line could not be told apart.
 pub const MOST_POINTS: usize = 250;

@@ -4,14 +4,15 @@ use indexmap::IndexMap;
 use rust_decimal::Decimal;
 
 use super::charts::{COMPONENTS, components, spends_on};
-use crate::analysis::words::{change, grouped, plain};
-use crate::analysis::{ArmResult, Forecast, Objective, Routing, ScenarioResult, Status};
-use crate::billing::{Counts, float};
+use crate::cost::billing::Counts;
 use crate::report::figures::{UNKNOWN, count, duration, number, thousand, usd, usd_parts, usd_per_thousand};
 use crate::report::sheet::status_name;
 use crate::report::table::{Cell, Table};
 use crate::report::tables::{self, by_arm, per_task, usd_range};
 use crate::report::{text, words};
+use crate::results::{ArmResult, Forecast, Objective, Routing, ScenarioResult, Status};
+use crate::util::decimal::float;
+use crate::util::words::{change, grouped, plain};
 
 pub const MOST_ROWS: usize = 50;
 

@@ -17,7 +17,7 @@ use super::figures::{self, counted};
 use super::table::{Cell, Row, Table, Tone, at_most};
 use super::text::{self, LISTED, first_of};
 use super::{tables, tally, words};
-use crate::analysis::{Check, Results, ScenarioResult, Tally};
+use crate::results::{Check, Results, ScenarioResult, Tally};
 use crate::scenario::Mode;
 
 // These shares keep the page under 10 MB, whatever was run.

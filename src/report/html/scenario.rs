@@ -4,13 +4,13 @@ use askama::Template;
 
 use super::canvas::{Plot, Strips};
 use super::{Grid, Palette, charts, ledger, prose, trials};
-use crate::analysis::words::change;
-use crate::analysis::{Objective, ScenarioResult};
-use crate::files::clip;
 use crate::report::figures::{counted, number};
 use crate::report::table::{Table, at_most};
 use crate::report::text::{self, LISTED, first_of};
 use crate::report::{printable, words};
+use crate::results::{Objective, ScenarioResult};
+use crate::util::files::clip;
+use crate::util::words::change;
 
 const LONGEST_TOOLS: usize = 200_000;
 

@@ -4,12 +4,12 @@ use askama::Template;
 use indexmap::IndexMap;
 
 use super::Palette;
-use crate::analysis::{ScenarioResult, Status, Step, TrialResult};
-use crate::files::clip;
+use crate::record::Case;
 use crate::report::figures::{counted, number, usd};
 use crate::report::sheet::{case_name, status_name};
 use crate::report::{printable, text, words};
-use crate::trial::Case;
+use crate::results::{ScenarioResult, Status, Step, TrialResult};
+use crate::util::files::clip;
 
 const MOST_STEPS: usize = 300;
 const LONGEST_TEXT: usize = 20_000;

@@ -3,13 +3,13 @@
 use super::Palette;
 use super::canvas::{Axis, Caption, Key, Mark, Plot, Strip, Strips, levels, thinned};
 use super::charts::{MOST_POINTS, short_seconds, short_usd};
-use crate::analysis::{ArmResult, Objective, ScenarioResult, Status, TrialResult};
-use crate::billing::float;
-use crate::meter::RequestUse;
+use crate::cost::meter::RequestUse;
+use crate::record::Case;
 use crate::report::figures::{self, counted, short};
 use crate::report::table::Cell;
 use crate::report::{text, words};
-use crate::trial::Case;
+use crate::results::{ArmResult, Objective, ScenarioResult, Status, TrialResult};
+use crate::util::decimal::float;
 
 /// More arms than this would crowd the context chart, and their timelines would fill the page.
 const MOST_EXAMPLES: usize = 12;
@@ -36,7 +36,7 @@ pub fn by_arm(scenario: &ScenarioResult) -> Vec<ArmTrials<'_>> {
 
 /// A dot for each trial's cost, or its time.
 pub fn dots(scenario: &ScenarioResult, arms: &[ArmTrials], objective: Objective, palette: &Palette) -> Option<Strips> {
-    let of = |counts: &crate::billing::Counts| match objective {
+    let of = |counts: &crate::cost::billing::Counts| match objective {
         Objective::Cost => counts.cost_usd.map(|usd| float(usd) * 1000.0),
         Objective::Latency => counts.latency_ms.map(float),
     };

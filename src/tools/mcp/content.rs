@@ -17,7 +17,7 @@ pub(super) fn listed(tool: &Tool) -> ListedTool {
     if let Some(schema) = &tool.output_schema {
         let mut schema = (**schema).clone();
         schema.shift_remove("$schema");
-        description = format!("{}\n\n{OUTPUT_SCHEMA}{}", description.trim_end(), crate::wire::raw(&schema))
+        description = format!("{}\n\n{OUTPUT_SCHEMA}{}", description.trim_end(), crate::api::raw(&schema))
             .trim_start()
             .to_owned();
         // Such a schema has to be an object, so servers wrap a lone value there, and leave it bare in their text.

@@ -14,10 +14,10 @@ pub(super) use content::OUTPUT_SCHEMA;
 pub(super) use server::Server;
 
 use super::Access;
-use crate::problem::{Problem, Result};
+use crate::api::{self, Text};
+use crate::privacy::secrets::Secrets;
 use crate::scenario::{Definition, McpServer, McpTransport, Patterns, SCRIPT_TOOL, Scenario, Source, Tool, ToolEntry};
-use crate::secrets::Secrets;
-use crate::wire::{self, Text};
+use crate::util::problem::{Problem, Result};
 use server::Address;
 
 /// A tool as its server lists it.
@@ -138,7 +138,7 @@ async fn start_all(scenario: &Scenario, secrets: &mut Secrets) -> Result<(HashMa
         });
     }
     let (running, listed): (HashMap<_, _>, Vec<_>) = try_join_all(starts).await?.into_iter().unzip();
-    Ok((running, secrets.scrub(wire::raw(&listed).get()).into_owned().into()))
+    Ok((running, secrets.scrub(api::raw(&listed).get()).into_owned().into()))
 }
 
 /// A slip in `read` would have a tool stubbed, and the run would measure the stub. A spare wildcard is harmless.

@@ -19,12 +19,12 @@ use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 use super::{ListedTool, content};
-use crate::problem::{Problem, Result};
+use crate::privacy::secrets::Secrets;
 use crate::scenario::{Effect, McpTransport, Tool};
-use crate::secrets::Secrets;
 use crate::tools::environment::{Endpoint, expand_all};
 use crate::tools::process::{Group, Program};
 use crate::tools::{timed_out, within};
+use crate::util::problem::{Problem, Result};
 
 /// A first start through `npx` or `uvx` downloads the server.
 const START_TIMEOUT: Duration = Duration::from_secs(60);

@@ -17,11 +17,11 @@ pub(super) use pure::{Cache, Params, Pure};
 use super::environment::Endpoint;
 use super::process::Program;
 use super::{RustTool, mcp, off_thread};
-use crate::problem::{Problem, Result};
-use crate::redact::Redactor;
+use crate::privacy::redact::Redactor;
+use crate::privacy::secrets::Secrets;
 use crate::scenario::{Scenario, Source, Tool, ToolEntry};
-use crate::secrets::Secrets;
-use crate::tabular::{Index, Table};
+use crate::util::problem::{Problem, Result};
+use crate::util::table::{Index, Table};
 use pure::PythonFile;
 use recorded::Recording;
 

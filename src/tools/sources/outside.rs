@@ -7,11 +7,11 @@ use futures_util::FutureExt;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
 
-use crate::problem::with_causes;
 use crate::scenario::Tool;
 use crate::tools::environment::Endpoint;
 use crate::tools::process::Program;
 use crate::tools::{RustTool, mcp, too_large, within};
+use crate::util::problem::with_causes;
 
 pub(in crate::tools) enum Outside {
     Command(Program),

@@ -8,11 +8,11 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::files::{self, MIB};
-use crate::problem::{Problem, Result};
-use crate::sandbox::{Module, function_names};
-use crate::tabular::Index;
-use crate::wire::Text;
+use crate::api::Text;
+use crate::tools::sandbox::{Module, function_names};
+use crate::util::files::{self, MIB};
+use crate::util::problem::{Problem, Result};
+use crate::util::table::Index;
 
 const IMPORT_HELP: &str = "`python:` runs in a sandbox with a few standard modules and no packages. To call your real code, \
 see \"Serving Python functions over MCP\" in docs/tools.md";
@@ -97,7 +97,7 @@ impl PythonFile {
     }
 
     fn params_digest(&self, params: &Params) -> u128 {
-        let digest = || xxh3_128(crate::wire::raw(&params.values).get().as_bytes());
+        let digest = || xxh3_128(crate::api::raw(&params.values).get().as_bytes());
         if self.reads_params { *params.digest.get_or_init(digest) } else { 0 }
     }
 

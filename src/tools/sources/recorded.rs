@@ -8,10 +8,10 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::canonical;
-use crate::files::{self, MIB};
-use crate::problem::{Problem, Result};
-use crate::trial::Answer;
-use crate::wire::Text;
+use crate::api::Text;
+use crate::record::Answer;
+use crate::util::files::{self, MIB};
+use crate::util::problem::{Problem, Result};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

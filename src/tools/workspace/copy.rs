@@ -8,9 +8,9 @@ use std::time::Duration;
 use tempfile::TempDir;
 use walkdir::{FileType, WalkDir};
 
-use crate::files::MIB;
-use crate::problem::{Problem, Result};
 use crate::scenario::Scenario;
+use crate::util::files::MIB;
+use crate::util::problem::{Problem, Result};
 
 /// Every trial copies the folder, so it has to be small.
 const MOST_ENTRIES: usize = 50_000;

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::MOUNT;
-use crate::files::MIB;
 use crate::scenario::{BuiltIn, Family};
+use crate::util::files::MIB;
 
 const MEMORIES: &str = "memories";
 const LARGEST_FILE: u64 = 32 * MIB;

@@ -5,9 +5,9 @@ use std::process::{Command, Stdio};
 
 use super::MOUNT;
 use super::copy::Scratch;
-use crate::problem::Result;
 use crate::scenario::Scenario;
 use crate::tools::process::Program;
+use crate::util::problem::Result;
 
 const BASH: [&str; 3] = ["bash", "--noprofile", "--norc"];
 const SEARCH_PATH: &str = "/usr/local/bin:/usr/bin:/bin";

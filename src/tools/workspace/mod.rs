@@ -12,8 +12,8 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 
 use super::off_thread;
-use crate::problem::Result;
 use crate::scenario::{BuiltIn, Family, Scenario};
+use crate::util::problem::Result;
 use copy::Scratch;
 use editor::Editor;
 use jail::Jail;

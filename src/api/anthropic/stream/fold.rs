@@ -1,0 +1,186 @@
+//! Builds a message from its events.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::api::{ApiError, Block, Container, Fields, Message, Raw, StopDetails, raw};
+
+/// Why a stream gave no message.
+#[derive(Debug, thiserror::Error)]
+pub enum StreamError {
+    #[error("{}: {}", .0.kind, .0.message)]
+    Api(ApiError),
+    #[error("the stream stopped before the message was whole")]
+    Unfinished,
+    #[error("the stream is malformed: {0}")]
+    Malformed(String),
+}
+
+impl From<serde_json::Error> for StreamError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Malformed(error.to_string())
+    }
+}
+
+/// A message in the making.
+#[derive(Default)]
+pub struct Fold {
+    message: Option<Message>,
+    /// The blocks that arrive as events, by index. They follow any that came in `message_start`.
+    drafts: Vec<(usize, Draft)>,
+    stopped: bool,
+}
+
+/// Payloads stay raw until the event's type is known, so that an unknown event cannot fail.
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(rename = "type", borrow)]
+    kind: Cow<'a, str>,
+    index: Option<usize>,
+    #[serde(borrow, alias = "message", alias = "content_block", alias = "delta", alias = "error")]
+    payload: Option<&'a RawValue>,
+    #[serde(borrow)]
+    usage: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct MessageDelta {
+    stop_reason: Option<String>,
+    stop_details: Option<StopDetails>,
+    container: Option<Container>,
+}
+
+#[derive(Deserialize)]
+struct BlockDelta<'a> {
+    #[serde(borrow)]
+    text: Option<Piece<'a>>,
+    #[serde(borrow)]
+    partial_json: Option<Piece<'a>>,
+    #[serde(borrow)]
+    thinking: Option<Piece<'a>>,
+    signature: Option<Piece<'a>>,
+    content: Option<Piece<'a>>,
+    encrypted_content: Option<Piece<'a>>,
+    citation: Option<Raw>,
+}
+
+#[derive(Deserialize)]
+struct Piece<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl Fold {
+    /// Takes one event's JSON.
+    pub fn event(&mut self, data: &[u8]) -> Result<(), StreamError> {
+        if data.trim_ascii() == b"[DONE]" {
+            return Ok(());
+        }
+        let event: Event = serde_json::from_slice(data)?;
+        let payload = event.payload.map_or("{}", RawValue::get);
+        let index = event.index.unwrap_or_default();
+        match &*event.kind {
+            "message_start" => {
+                let mut message: Message = serde_json::from_str(payload)?;
+                message.first_pass_prompt = Some(message.usage.prompt());
+                *self = Self { message: Some(message), ..Self::default() };
+            }
+            "content_block_start" => self.drafts.push((index, Draft::new(RawValue::from_string(payload.to_owned())?))),
+            "content_block_delta" => {
+                let found = self.drafts.iter_mut().rfind(|(open, _)| *open == index);
+                let (_, draft) = found.ok_or_else(|| StreamError::Malformed(format!("block {index} never started")))?;
+                draft.extend(serde_json::from_str(payload)?);
+            }
+            "message_delta" => {
+                let message = self.message.as_mut().ok_or_else(|| StreamError::Malformed("no message_start".into()))?;
+                let delta: MessageDelta = serde_json::from_str(payload)?;
+                message.stop_reason = delta.stop_reason.or(message.stop_reason.take());
+                message.stop_details = delta.stop_details.or(message.stop_details.take());
+                message.container = delta.container.or(message.container.take());
+                if let Some(usage) = event.usage {
+                    message.usage.update(serde_json::from_str(usage.get())?);
+                }
+            }
+            "message_stop" => self.stopped = true,
+            "error" => return Err(StreamError::Api(serde_json::from_str(payload)?)),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Whether any content has arrived.
+    pub fn has_content(&self) -> bool {
+        !self.drafts.is_empty() || self.message.as_ref().is_some_and(|message| !message.content.is_empty())
+    }
+
+    /// Whether `message_stop` has arrived.
+    pub fn is_whole(&self) -> bool {
+        self.stopped && self.message.is_some()
+    }
+
+    /// The message, if it is whole.
+    pub fn finish(self) -> Result<Message, StreamError> {
+        let mut message = self.message.filter(|_| self.stopped).ok_or(StreamError::Unfinished)?;
+        let cut_short = !matches!(message.stop_reason.as_deref(), Some("tool_use" | "pause_turn"));
+        message.content.reserve_exact(self.drafts.len());
+        for (_, draft) in self.drafts {
+            message.content.push(draft.finish(cut_short)?);
+        }
+        message.first_pass_prompt.take_if(|first| *first == message.usage.prompt());
+        Ok(message)
+    }
+}
+
+struct Draft {
+    opening: Raw,
+    strings: Vec<(&'static str, String)>,
+    input: String,
+    citations: Vec<Raw>,
+}
+
+impl Draft {
+    fn new(opening: Raw) -> Self {
+        Self { opening, strings: Vec::new(), input: String::new(), citations: Vec::new() }
+    }
+
+    fn extend(&mut self, delta: BlockDelta) {
+        let strings = [
+            ("text", delta.text),
+            ("thinking", delta.thinking),
+            ("signature", delta.signature),
+            ("content", delta.content),
+            ("encrypted_content", delta.encrypted_content),
+        ];
+        for (field, Piece(piece)) in strings.into_iter().filter_map(|(field, piece)| Some((field, piece?))) {
+            match self.strings.iter_mut().find(|(name, _)| *name == field) {
+                Some((_, text)) => text.push_str(&piece),
+                None => self.strings.push((field, piece.into_owned())),
+            }
+        }
+        self.input.extend(delta.partial_json.map(|Piece(piece)| piece));
+        self.citations.extend(delta.citation);
+    }
+
+    fn finish(self, cut_short: bool) -> Result<Block, StreamError> {
+        // A call from code has its whole input in the opening, and an empty buffer must not replace it.
+        if self.strings.is_empty() && self.input.is_empty() && self.citations.is_empty() {
+            return Ok(Block::parse(self.opening)?);
+        }
+        let mut fields: Fields = serde_json::from_str(self.opening.get())?;
+        for (field, text) in self.strings {
+            // A signature comes whole, and replaces the opening's.
+            let opening = fields.get(field).filter(|_| field != "signature");
+            let start: String = opening.and_then(|start| serde_json::from_str(start.get()).ok()).unwrap_or_default();
+            fields.insert(field.to_owned(), raw(&(start + &text)));
+        }
+        if !self.citations.is_empty() {
+            fields.insert("citations".to_owned(), raw(&self.citations));
+        }
+        match RawValue::from_string(self.input.clone()) {
+            Ok(input) => drop(fields.insert("input".to_owned(), input)),
+            // `max_tokens` can end a response in the middle of a call, and that response is still billed.
+            Err(_) if cut_short || self.input.is_empty() => {}
+            Err(error) => return Err(error.into()),
+        }
+        Ok(Block::parse(raw(&fields))?)
+    }
+}

@@ -1,0 +1,88 @@
+//! Writes a message as the events that the API would send.
+
+use std::io::Write;
+
+use serde_json::json;
+
+use crate::api::anthropic::message::Sent;
+use crate::api::{Block, Fields, Message, Usage, raw};
+
+/// The `text/event-stream` body that folds back into this message.
+pub fn unfold(message: &Message) -> Vec<u8> {
+    let mut events = Events(Vec::with_capacity(1024));
+    let usage = &message.usage;
+    if usage.prompt() == 0 && usage.output_tokens == Some(0) && usage.iterations.is_none() {
+        // A resume on which the model never ran has everything in its first event.
+        events.send("message_start", format_args!(r#","message":{}"#, raw(&message.as_sent())));
+    } else {
+        let usage = &opening_usage(message);
+        let mut opening: Sent = message.as_sent();
+        (opening.content, opening.usage) = (&[], usage);
+        (opening.stop_reason, opening.stop_details, opening.container) = (None, None, None);
+        events.send("message_start", format_args!(r#","message":{}"#, raw(&opening)));
+        message.content.iter().enumerate().for_each(|(index, block)| events.block(index, block));
+        let delta = json!({
+            "stop_reason": message.stop_reason,
+            "stop_sequence": null,
+            "stop_details": message.stop_details,
+            "container": message.container,
+        });
+        let totals = Usage { cache_creation: None, ..message.usage.clone() };
+        events.send("message_delta", format_args!(r#","delta":{delta},"usage":{}"#, raw(&totals)));
+    }
+    events.send("message_stop", format_args!(""));
+    events.0
+}
+
+/// The opening event describes the first pass only.
+fn opening_usage(message: &Message) -> Usage {
+    let mut usage = Usage { output_tokens: Some(1), iterations: None, server_tool_use: None, ..message.usage.clone() };
+    if let Some(mut left) = message.first_pass_prompt {
+        for class in [&mut usage.cache_read_input_tokens, &mut usage.cache_creation_input_tokens].into_iter().flatten()
+        {
+            *class = left.min(*class);
+            left -= *class;
+        }
+        usage.input_tokens = Some(left);
+    }
+    usage
+}
+
+struct Events(Vec<u8>);
+
+impl Events {
+    fn send(&mut self, kind: &str, fields: std::fmt::Arguments) {
+        write!(self.0, "event: {kind}\ndata: ").expect("a Vec takes any write");
+        let start = self.0.len();
+        write!(self.0, r#"{{"type":"{kind}"{fields}}}"#).expect("a Vec takes any write");
+        // Raw JSON may be indented, and a line break would end the data.
+        self.0[start..].iter_mut().filter(|byte| matches!(byte, b'\n' | b'\r')).for_each(|byte| *byte = b' ');
+        self.0.extend_from_slice(b"\n\n");
+    }
+
+    fn block(&mut self, index: usize, block: &Block) {
+        let written: &[(&str, &str, &str)] = match block.kind() {
+            "text" => &[("text", "text_delta", "text")],
+            "thinking" => &[("thinking", "thinking_delta", "thinking"), ("signature", "signature_delta", "signature")],
+            "tool_use" | "server_tool_use" if block.script().is_none() => {
+                &[("input", "input_json_delta", "partial_json")]
+            }
+            _ => &[],
+        };
+        let mut opening: Fields = serde_json::from_str(block.json()).unwrap_or_default();
+        let mut deltas = Vec::new();
+        for &(field, kind, key) in written {
+            let Some(value) = opening.get_mut(field) else { continue };
+            let piece = match field {
+                "input" => raw(&std::mem::replace(value, raw(&json!({}))).get()),
+                _ => std::mem::replace(value, raw(&"")),
+            };
+            deltas.push(format!(r#"{{"type":"{kind}","{key}":{piece}}}"#));
+        }
+        self.send("content_block_start", format_args!(r#","index":{index},"content_block":{}"#, raw(&opening)));
+        for delta in deltas {
+            self.send("content_block_delta", format_args!(r#","index":{index},"delta":{delta}"#));
+        }
+        self.send("content_block_stop", format_args!(r#","index":{index}"#));
+    }
+}

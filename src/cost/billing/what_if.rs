@@ -1,0 +1,119 @@
+//! The same tokens, priced as if the cache had behaved otherwise.
+
+use std::time::Duration;
+
+use rust_decimal::Decimal;
+
+use super::{price_as, sum};
+use crate::cost::catalog::PriceBook;
+use crate::cost::meter::{RequestUse, Tokens};
+use crate::scenario::Cache;
+
+const CACHE_LIFETIME: Duration = Duration::from_secs(300);
+
+/// Prices each charge after `change` has altered its tokens. `change` gets the request's index too.
+fn reprice(book: &PriceBook, requests: &[RequestUse], mut change: impl FnMut(usize, &mut Tokens)) -> Option<Decimal> {
+    let charges =
+        requests.iter().enumerate().flat_map(|(at, request)| (0..request.charges.len()).map(move |i| (at, i)));
+    sum(charges.map(|(at, index)| {
+        let mut tokens = requests[at].charges[index].tokens;
+        change(at, &mut tokens);
+        Some(price_as(book, &requests[at], index, &tokens)?.total())
+    }))
+}
+
+/// Turns up to `amount` cache reads into writes, and takes them off `amount`.
+fn miss(tokens: &mut Tokens, amount: &mut u64) {
+    let missed = tokens.cache_read.min(*amount);
+    tokens.cache_read -= missed;
+    tokens.cache_write_5m += missed;
+    *amount -= missed;
+}
+
+/// What the first pass found in the cache. The later passes of its request read what it left there.
+fn shared_prefix(requests: &[RequestUse]) -> u64 {
+    let Some(first) = requests.first() else { return 0 };
+    let reads: u64 = first.charges.iter().map(|charge| charge.tokens.cache_read).sum();
+    reads.saturating_sub(first.prompt_by_pass().iter().rev().skip(1).sum())
+}
+
+/// The token cost with no caching at all.
+pub fn no_cache_cost(book: &PriceBook, requests: &[RequestUse]) -> Option<Decimal> {
+    reprice(book, requests, |_, tokens| {
+        *tokens = Tokens { input: tokens.prompt(), output: tokens.output, ..Tokens::default() }
+    })
+}
+
+/// The token cost with caching on and nothing cached at the start.
+pub fn cold_cache_cost(book: &PriceBook, requests: &[RequestUse], recorded_with: Cache) -> Option<Decimal> {
+    if recorded_with != Cache::None {
+        return cost_with_misses(book, requests, None, true);
+    }
+    // Each pass would read the prompt of the one before, and write what has been added.
+    let mut cached = 0;
+    reprice(book, requests, |at, tokens| {
+        let request = &requests[at];
+        let shortest = book.model(&request.charges[0].model).and_then(|model| model.min_cache_prefix).unwrap_or(1024);
+        let passes = if request.charges.len() == 1 { request.prompt_by_pass() } else { vec![tokens.prompt()] };
+        for prompt in passes.into_iter().filter(|prompt| *prompt >= shortest) {
+            let (cacheable, read) = (prompt.min(tokens.input), cached.min(prompt).min(tokens.input));
+            tokens.input -= cacheable;
+            tokens.cache_read += read;
+            tokens.cache_write_5m += cacheable - read;
+            cached = prompt;
+        }
+    })
+}
+
+/// Whether a trial began with most of its prompt cached, by a warm arm or by production.
+pub fn found_a_warm_cache(requests: &[RequestUse]) -> bool {
+    requests
+        .first()
+        .and_then(|first| first.prompt_by_pass().first().copied())
+        .is_some_and(|prompt| shared_prefix(requests) > prompt / 2)
+}
+
+/// The token cost when the user takes `gap` to answer, so that the conversation may expire and be written again.
+/// Other traffic keeps the shared prefix alive, unless the trial is priced `as_cold`.
+pub(super) fn cost_with_misses(
+    book: &PriceBook,
+    requests: &[RequestUse],
+    gap: Option<Duration>,
+    as_cold: bool,
+) -> Option<Decimal> {
+    let mut shared = shared_prefix(requests);
+    let mut expired = vec![0; requests.len()];
+    if let Some(first) = expired.first_mut().filter(|_| as_cold) {
+        *first = std::mem::take(&mut shared);
+    }
+    let (mut context, mut since_cached) = (0u64, Duration::ZERO);
+    for (at, request) in requests.iter().enumerate() {
+        if at > 0 && request.turn > requests[at - 1].turn && gap.is_some_and(|gap| since_cached + gap > CACHE_LIFETIME)
+        {
+            expired[at] = context.saturating_sub(shared);
+        }
+        // The lifetime runs from the start of the last request that sampled.
+        if let Some(last) = request.prompt_by_pass().last() {
+            (context, since_cached) = (*last, Duration::ZERO);
+        }
+        since_cached += Duration::from_micros(
+            request.timing.map_or(0, |timing| timing.duration_us).saturating_add(request.tool_us),
+        );
+    }
+    reprice(book, requests, |at, tokens| miss(tokens, &mut expired[at]))
+}
+
+/// What the first pass's prompt cost over all passes. It leads every prompt, so it is the first to be cached.
+pub fn fixed_prompt_cost(book: &PriceBook, requests: &[RequestUse]) -> Option<Decimal> {
+    let first = requests.iter().find_map(|request| request.prompt_by_pass().first().copied()).unwrap_or(0);
+    reprice(book, requests, |at, tokens| {
+        let passes = if requests[at].charges.len() == 1 { requests[at].passes } else { 1 };
+        let mut left = first.saturating_mul(passes.into());
+        for class in [&mut tokens.cache_read, &mut tokens.cache_write_1h, &mut tokens.cache_write_5m, &mut tokens.input]
+        {
+            *class = left.min(*class);
+            left -= *class;
+        }
+        tokens.output = 0;
+    })
+}

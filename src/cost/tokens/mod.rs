@@ -1,0 +1,65 @@
+//! Token estimates for both of Claude's tokenizers. docs/tokens.md gives the method and its errors.
+
+pub mod features;
+mod media;
+mod parts;
+mod prompt;
+mod runs;
+mod vocabulary;
+mod weights;
+
+use serde_json::Value;
+
+pub use parts::Part;
+pub use prompt::{Prompt, callable_from_code};
+pub use weights::Weights;
+
+use crate::cost::catalog::{PriceBook, Tokenizer};
+
+fn estimate(tokenizer: Tokenizer, add: impl FnOnce(&mut Prompt)) -> u64 {
+    let mut prompt = Prompt::new(Weights::built_in(tokenizer));
+    add(&mut prompt);
+    prompt.tokens().round() as u64
+}
+
+fn tokenizer_of(book: &PriceBook, request: &Value) -> Tokenizer {
+    book.tokenizer(request["model"].as_str().unwrap_or_default())
+}
+
+/// The bytes in a token of English prose, for text that cannot be read.
+pub fn bytes_per_token(tokenizer: Tokenizer) -> f64 {
+    match tokenizer {
+        Tokenizer::To46 => 4.3,
+        Tokenizer::From47 => 3.0,
+    }
+}
+
+/// The tokens of a text. The first call loads a vocabulary.
+pub fn text(tokenizer: Tokenizer, text: &str) -> u64 {
+    estimate(tokenizer, |prompt| prompt.text(text))
+}
+
+/// The tokens of one entry of `tools`. `from_code` if only scripts can call it. A built-in tool is part of [`hidden`].
+pub fn definition(tokenizer: Tokenizer, tool: &Value, from_code: bool) -> u64 {
+    estimate(tokenizer, |prompt| prompt.definition(tool, from_code))
+}
+
+/// The hidden prompt that a request's tools and thinking add to every pass. It loads no vocabulary.
+pub fn hidden(book: &PriceBook, request: &Value) -> u64 {
+    estimate(tokenizer_of(book, request), |prompt| prompt.hidden(book, request))
+}
+
+/// The tokens of a content block in a prompt, framing included. `parallel` if its message has several calls or results.
+pub fn block(tokenizer: Tokenizer, block: &Value, parallel: bool) -> u64 {
+    estimate(tokenizer, |prompt| prompt.block(block, parallel))
+}
+
+/// The framing of one message.
+pub fn message_framing(tokenizer: Tokenizer) -> u64 {
+    estimate(tokenizer, |prompt| prompt.add(Part::Message, 1))
+}
+
+/// The prompt of a request's first pass. Calls from code, their results and unfound deferred tools are free.
+pub fn request(book: &PriceBook, request: &Value) -> u64 {
+    estimate(tokenizer_of(book, request), |prompt| prompt.request(book, request))
+}

@@ -1,0 +1,94 @@
+//! Builds request bodies from a trial's record. The loop and the replay both use it, so they cannot disagree.
+
+use crate::record::{Exchange, Trial};
+
+/// A request body that grows by appending, so that no part of the history is serialised twice.
+pub struct Conversation {
+    body: Vec<u8>,
+    prompts: usize,
+    exchanges: usize,
+}
+
+impl Conversation {
+    pub fn new(trial: &Trial) -> Self {
+        let settings = trial.settings.trim_end().strip_suffix('}').unwrap_or_default();
+        Self { body: [settings, r#","messages":["#].concat().into_bytes(), prompts: 0, exchanges: 0 }
+    }
+
+    /// The body of the trial's request number `index`, from 0, which may be the one after its last.
+    /// Indexes must not go down between calls.
+    pub fn request(&mut self, trial: &Trial, index: usize) -> Vec<u8> {
+        [self.history(trial, index), ending(trial, index).as_bytes()].concat()
+    }
+
+    /// Whether these are that body's bytes, without building it.
+    pub fn is(&mut self, trial: &Trial, index: usize, body: &[u8]) -> bool {
+        body.strip_prefix(self.history(trial, index)) == Some(ending(trial, index).as_bytes())
+    }
+
+    /// That body's length, without building it.
+    pub fn length(&mut self, trial: &Trial, index: usize) -> usize {
+        self.history(trial, index).len() + ending(trial, index).len()
+    }
+
+    fn history(&mut self, trial: &Trial, index: usize) -> &[u8] {
+        loop {
+            let turn = trial.exchanges.get(self.exchanges).map_or(usize::MAX, |exchange| exchange.turn);
+            while let Some(prompt) = trial.prompts.get(self.prompts).filter(|_| self.prompts <= turn) {
+                self.push(&[r#"{"role":"user","content":"#, prompt.get(), "},"]);
+                self.prompts += 1;
+            }
+            match trial.exchanges.get(self.exchanges).filter(|_| self.exchanges < index) {
+                Some(exchange) => self.push_exchange(exchange),
+                None => return self.body.strip_suffix(b",").unwrap_or(&self.body),
+            }
+        }
+    }
+
+    fn push_exchange(&mut self, exchange: &Exchange) {
+        self.exchanges += 1;
+        // The API gives empty responses but does not take them back.
+        if !exchange.response.content.is_empty() {
+            self.push(&[r#"{"role":"assistant","content":["#]);
+            exchange.response.content.iter().for_each(|block| self.push(&[block.json(), ","]));
+            self.close_message();
+        }
+        if !exchange.calls.is_empty() {
+            self.push(&[r#"{"role":"user","content":["#]);
+            for call in &exchange.calls {
+                let id = serde_json::Value::from(call.id.as_str()).to_string();
+                let end = if call.answer.is_error { r#","is_error":true},"# } else { "}," };
+                self.push(&[
+                    r#"{"type":"tool_result","tool_use_id":"#,
+                    &id,
+                    r#","content":"#,
+                    call.answer.result.json(),
+                    end,
+                ]);
+            }
+            self.close_message();
+        }
+    }
+
+    fn close_message(&mut self) {
+        self.body.pop();
+        self.push(&["]},"]);
+    }
+
+    fn push(&mut self, pieces: &[&str]) {
+        pieces.iter().for_each(|piece| self.body.extend_from_slice(piece.as_bytes()));
+    }
+}
+
+/// The last container id seen before a request. The response that ends a script does not repeat it.
+pub fn container_for(trial: &Trial, index: usize) -> Option<&str> {
+    let before = trial.exchanges.get(index.checked_sub(1)?)?;
+    before.response.container.as_ref().map(|container| container.id.as_str()).or(before.container.as_deref())
+}
+
+fn ending(trial: &Trial, index: usize) -> String {
+    match container_for(trial, index) {
+        Some(id) => format!(r#"],"container":{}}}"#, serde_json::Value::from(id)),
+        None => "]}".to_owned(),
+    }
+}

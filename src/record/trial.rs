@@ -1,0 +1,258 @@
+//! The record of what happened when one task ran once in one arm.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::api::{Message, Raw, Text};
+
+/// Where a trial's responses came from. A replay keeps the origin of its fixture.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Live,
+    Simulated,
+}
+
+/// Which end of the simulator's assumptions a trial ran under. A live trial is typical.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Case {
+    #[default]
+    Typical,
+    Low,
+    High,
+}
+
+/// Names a trial within its scenario.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct TrialKey {
+    /// `None` for the request that primes an arm's cache.
+    pub task: Option<String>,
+    pub arm: String,
+    /// From 1.
+    pub round: u32,
+    #[serde(default)]
+    pub case: Case,
+}
+
+/// One task in one arm, once. It holds each message once, and every request can be rebuilt from it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Trial {
+    pub format: Format,
+    pub key: TrialKey,
+    pub origin: Origin,
+    pub recorded_at: Timestamp,
+    /// What opened the first message, so that repeats share no cached conversation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tag: Option<String>,
+    /// A JSON object of what every request holds besides `messages` and `container`.
+    pub settings: Text,
+    /// The tools that MCP servers listed, so that a replay need not start them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mcp_tools: Option<Text>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uploads: Vec<StoredFile>,
+    /// The content of each user turn that was sent.
+    pub prompts: Vec<Raw>,
+    pub exchanges: Vec<Exchange>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub downloads: Vec<StoredFile>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_attempts: Vec<FailedAttempt>,
+    pub ending: Ending,
+    /// What the task's solution printed, where the answer is graded against that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub solution_output: Option<String>,
+    /// A digest of the solution and the assumptions that the simulator was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub simulated_from: Option<String>,
+    /// What the simulator assumed, as JSON.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub simulation: Option<Text>,
+    /// The most rounds that `--until-decided` planned. A replay needs it to share the error rate alike.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sequential_limit: Option<u32>,
+}
+
+/// The version of the fixture format. Reading any other fails, and says why.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(try_from = "u32", into = "u32")]
+pub struct Format;
+
+impl From<Format> for u32 {
+    fn from(Format: Format) -> Self {
+        1
+    }
+}
+
+impl TryFrom<u32> for Format {
+    type Error = String;
+
+    fn try_from(version: u32) -> Result<Self, String> {
+        let ours = u32::from(Self);
+        (version == ours).then_some(Self).ok_or_else(|| {
+            format!("it has format {version} and this callcost reads format {ours}, so a newer callcost wrote it")
+        })
+    }
+}
+
+/// A request that ended in a whole message, and the answers to that message's calls.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Exchange {
+    /// The user turn that it belongs to, from 0.
+    pub turn: usize,
+    /// The container id that the request carried.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub container: Option<String>,
+    pub timing: Timing,
+    pub response: Message,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<ToolCall>,
+}
+
+/// When something happened, in microseconds. `start_us` counts from the start of the trial.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Timing {
+    pub start_us: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_token_us: Option<u64>,
+    pub duration_us: u64,
+}
+
+impl Timing {
+    pub fn end_us(&self) -> u64 {
+        self.start_us.saturating_add(self.duration_us)
+    }
+}
+
+/// A call of a client tool, and its answer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    pub input: Raw,
+    /// The id of the script that made the call; `None` if the model made it directly.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub script: Option<String>,
+    pub timing: Timing,
+    pub answer: Answer,
+}
+
+/// What went back to the caller.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Answer {
+    pub result: Text,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_error: bool,
+    pub handling: Handling,
+    /// The calls that a self-hosted script made. Their times count from the script's start.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nested: Vec<ToolCall>,
+}
+
+/// What callcost did with a call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Handling {
+    #[default]
+    Ran,
+    /// A write, which got its stub.
+    Stubbed,
+    /// A write from a caller that the arm does not allow.
+    Refused,
+    /// An undeclared tool, or arguments that break the schema.
+    Rejected,
+    /// A `recorded` tool with no result for these arguments.
+    Unanswered,
+}
+
+impl Answer {
+    pub fn ok(result: impl Into<Text>) -> Self {
+        Self { result: result.into(), ..Self::default() }
+    }
+
+    pub fn error(message: impl Into<Text>) -> Self {
+        Self { is_error: true, ..Self::ok(message) }
+    }
+
+    pub fn handled(self, handling: Handling) -> Self {
+        Self { handling, ..self }
+    }
+}
+
+/// A file that went to or came from the container.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StoredFile {
+    pub file_id: String,
+    pub name: String,
+    /// An upload's digest, or a download's bytes in base64.
+    pub content: Text,
+}
+
+/// An attempt that gave no whole message. It stays out of latency and replays.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FailedAttempt {
+    pub reason: String,
+    /// The request was abandoned after the API may have begun to bill it.
+    pub may_be_billed: bool,
+}
+
+/// How a trial ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// The model finished every turn.
+    Answered,
+    /// The model did not: it was cut off, refused, or hit a cap.
+    Failed(String),
+    /// The next request did not fit the context window or the size limit.
+    Infeasible(String),
+    /// Something other than the model ended it, so it says nothing about the arm.
+    Void(String),
+}
+
+impl Trial {
+    /// A trial that has sent nothing yet.
+    pub fn new(key: TrialKey, origin: Origin, settings: Text) -> Self {
+        Self {
+            format: Format,
+            key,
+            origin,
+            recorded_at: Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default(),
+            tag: None,
+            settings,
+            mcp_tools: None,
+            uploads: Vec::new(),
+            prompts: Vec::new(),
+            exchanges: Vec::new(),
+            downloads: Vec::new(),
+            failed_attempts: Vec::new(),
+            ending: Ending::Answered,
+            solution_output: None,
+            simulated_from: None,
+            simulation: None,
+            sequential_limit: None,
+        }
+    }
+
+    /// Every call of a client tool, with those of a self-hosted script after the script's own.
+    pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
+        let answered = self.exchanges.iter().flat_map(|exchange| &exchange.calls);
+        answered.flat_map(|call| std::iter::once(call).chain(&call.answer.nested))
+    }
+
+    /// What the model said at the end of the last turn.
+    pub fn answer(&self) -> String {
+        self.exchanges.last().map(|exchange| exchange.response.closing_text()).unwrap_or_default()
+    }
+}
+
+/// The day of a moment, in UTC.
+pub fn date_of(moment: Timestamp) -> jiff::civil::Date {
+    jiff::tz::Offset::UTC.to_datetime(moment).date()
+}
+
+/// Today, in UTC.
+pub fn today() -> jiff::civil::Date {
+    date_of(Timestamp::now())
+}

@@ -1,0 +1,171 @@
+//! What a run observed, before any price is applied. Results keep it, so that they can be priced again.
+
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::cost::meter::RequestUse;
+use crate::record::{Case, Origin};
+use crate::scenario::{Cache, Gate, Mode, Share, Volume};
+
+/// One scenario at one sweep point, and its trials.
+#[derive(Clone, Debug)]
+pub struct Evidence {
+    pub setup: Setup,
+    pub trials: Vec<TrialRecord>,
+}
+
+/// What was run, and how.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Setup {
+    pub name: String,
+    pub description: Option<String>,
+    pub origin: Origin,
+    /// Whether the trials were read from fixtures.
+    pub replayed: bool,
+    /// Whether the responses of a live run came from `callcost serve --simulate`.
+    pub from_simulator: bool,
+    /// Whether its transcripts may hold data from the user's own systems, which git is to be kept from.
+    pub is_private: bool,
+    pub params: Map<String, Value>,
+    /// What the command line changed from the file.
+    pub changed: Map<String, Value>,
+    pub sweep: Option<SweepPoint>,
+    /// Identifies the prompts, tools and arms, so that only shards of one scenario are merged.
+    pub fingerprint: String,
+    pub tasks: Vec<TaskSetup>,
+    pub arms: Vec<ArmSetup>,
+    pub volume: Volume,
+    pub gate: Gate,
+    pub margin: Share,
+    /// The number of rounds at which `--until-decided` would have stopped at the latest.
+    pub sequential_limit: Option<u32>,
+    /// The command that records this scenario against the API.
+    pub live_command: String,
+    /// The command that renews its fixtures.
+    pub record_command: String,
+    /// What the simulator assumed; empty if it played no part.
+    pub assumptions: Vec<AssumptionRow>,
+    /// The simulator's trials of a scenario that was measured, to set beside the measurement.
+    pub estimate: Vec<TrialRecord>,
+    /// The live trials on file of a scenario that was simulated, to set beside the estimate.
+    pub measured: Vec<TrialRecord>,
+    /// Fixtures that are missing, or that no longer match the scenario.
+    pub stale: Vec<Stale>,
+    /// Things that the reader should know, with no prompt or result in them.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SweepPoint {
+    pub key: String,
+    pub value: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TaskSetup {
+    pub id: String,
+    pub weight: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ArmSetup {
+    pub name: String,
+    pub mode: Mode,
+    pub model: String,
+    pub cache: Cache,
+    /// The `tools` that its requests carry; null under `--no-transcripts`.
+    pub tools: Value,
+    /// Tools that scripts call, and whose descriptions do not spell out their output.
+    pub undocumented_tools: Vec<String>,
+}
+
+/// One of the simulator's assumptions, as it was used.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AssumptionRow {
+    pub name: String,
+    pub meaning: String,
+    pub low: f64,
+    pub typical: f64,
+    pub high: f64,
+    pub source: String,
+}
+
+/// Trials of one task and arm that could not be replayed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Stale {
+    pub task: Option<String>,
+    pub arm: String,
+    /// What differs, without quoting it: "request 1 differs at messages[0].content".
+    pub reason: String,
+    /// The recorded and the present text. It is left out under `--no-transcripts`.
+    pub difference: Option<String>,
+    /// The estimated change in the cost of one such trial, as a share: 0.02 is 2% dearer.
+    pub estimated_cost_change: Option<f64>,
+    /// Whether `--stale estimate` let it pass.
+    pub tolerated: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Passed,
+    Failed,
+    Ungraded,
+    Infeasible,
+    Void,
+}
+
+/// One trial, metered and graded.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TrialRecord {
+    /// `None` for the request that primes an arm's cache.
+    pub task: Option<String>,
+    pub arm: String,
+    pub round: u32,
+    pub case: Case,
+    pub recorded: Date,
+    pub status: Status,
+    /// Why it did not pass, with no prompt, result or answer in it.
+    pub reason: Option<String>,
+    /// What was expected and what came. It is left out under `--no-transcripts`.
+    pub detail: Option<String>,
+    pub failed_attempts: u32,
+    pub possibly_billed_attempts: u32,
+    /// Estimated tokens of the results that went to a script, and so never into the context.
+    pub hidden_result_tokens: u64,
+    pub requests: Vec<RequestUse>,
+    /// Kept for a few trials of each arm, with long texts cut and marked so.
+    pub transcript: Option<Vec<Step>>,
+}
+
+/// One step of a transcript.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "step", rename_all = "snake_case")]
+pub enum Step {
+    User {
+        text: String,
+    },
+    Assistant {
+        text: String,
+    },
+    Script {
+        code: String,
+    },
+    ScriptOutput {
+        text: String,
+        failed: bool,
+    },
+    /// A call of any tool. `script` numbers the script that made it, from 1.
+    Call {
+        name: String,
+        input: String,
+        result: String,
+        failed: bool,
+        script: Option<usize>,
+    },
+    /// Calls that were left out to keep the transcript short.
+    Omitted {
+        calls: usize,
+    },
+}

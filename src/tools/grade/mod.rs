@@ -1,0 +1,135 @@
+//! Checks an answer, and the calls behind it, against a task's expectation.
+
+mod calls;
+mod json;
+mod prose;
+mod python;
+mod solution;
+#[cfg(test)]
+mod tests;
+
+use regex::Regex;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use crate::privacy::redact::Redactor;
+use crate::scenario::{Expect, Task, TextOrFile};
+use crate::util::files::clip;
+use json::Fit;
+use prose::Prose;
+
+/// How much of a text a failure quotes.
+const QUOTED_CHARS: usize = 600;
+
+/// What a model, or a solution, did.
+pub struct Attempt<'a> {
+    pub answer: &'a str,
+    /// Each call's tool and arguments, stubbed writes included.
+    pub calls: &'a [(&'a str, &'a RawValue)],
+    pub params: &'a Map<String, Value>,
+    /// What the task's solution printed on its last turn, if the expectation needs it.
+    pub solution_output: Option<&'a str>,
+}
+
+/// Why an attempt failed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure {
+    /// Which check failed, without any expected or actual text.
+    pub reason: String,
+    /// What was expected and what came.
+    pub detail: String,
+}
+
+impl Failure {
+    fn new(reason: &str, expected: &str, came: &str) -> Self {
+        let came = if came.trim().is_empty() { "nothing" } else { came.trim() };
+        let detail = format!("expected {}; got: {}", clip(expected, QUOTED_CHARS), clip(came, QUOTED_CHARS));
+        Self { reason: reason.to_owned(), detail }
+    }
+}
+
+/// An expectation, compiled once for many attempts.
+pub struct Grader {
+    expect: Expect,
+    regexes: Vec<Result<Regex, regex::Error>>,
+    labels: solution::Labels,
+    redactor: Redactor,
+}
+
+impl Grader {
+    /// The grader of a task, unless the task is ungraded.
+    pub fn for_task(task: &Task, redactor: &Redactor) -> Option<Self> {
+        let grader = Self::new(task.expect.as_ref()?, redactor);
+        let source = task.solutions.last().filter(|_| grader.expect.solution);
+        Some(Self { labels: source.map(|source| solution::Labels::of(source)).unwrap_or_default(), ..grader })
+    }
+
+    /// Expected values are redacted as the model's inputs were.
+    /// With no solution's source to go by, every word that one prints counts as a value.
+    pub fn new(expect: &Expect, redactor: &Redactor) -> Self {
+        let mut expect = expect.clone();
+        let code = expect.python.iter_mut().filter_map(|python| match python {
+            TextOrFile::Text(code) => Some(code),
+            TextOrFile::File { .. } => None,
+        });
+        for text in expect.contains.0.iter_mut().chain(&mut expect.not_contains.0).chain(code) {
+            *text = redactor.redact(text).into_owned();
+        }
+        expect.json.iter_mut().chain(&mut expect.json_subset).for_each(|value| redactor.redact_value(value));
+        for call in expect.calls.0.iter_mut().chain(&mut expect.no_calls.0) {
+            call.0.args = redacted(&call.0.args, redactor);
+        }
+        let regexes = expect.regex.iter().map(|pattern| Regex::new(&redactor.redact_regex(pattern))).collect();
+        Self { expect, regexes, labels: solution::Labels::default(), redactor: redactor.clone() }
+    }
+
+    /// The first check that fails. Calls come first: a wrong write matters more than wrong words.
+    pub fn grade(&self, attempt: &Attempt) -> Result<(), Failure> {
+        let Expect { json, json_subset, python, .. } = &self.expect;
+        calls::check(&self.expect, attempt.calls)?;
+        let prose = Prose::new(attempt.answer);
+        self.check_text(attempt.answer, &prose)?;
+        json.iter().try_for_each(|expected| json::check(expected, Fit::Equal, attempt.answer))?;
+        json_subset.iter().try_for_each(|expected| json::check(expected, Fit::Subset, attempt.answer))?;
+        if self.expect.solution {
+            solution::check(&self.redactor.redact(attempt.solution_output.unwrap_or_default()), &self.labels, &prose)?;
+        }
+        python.iter().try_for_each(|code| python::check(code, attempt, redacted(attempt.params, &self.redactor)))
+    }
+
+    fn check_text(&self, answer: &str, prose: &Prose) -> Result<(), Failure> {
+        let fail = |reason, expected: String| Err(Failure::new(reason, &expected, answer));
+        let missing: Vec<&str> =
+            self.expect.contains.iter().map(String::as_str).filter(|text| !prose.holds(text)).collect();
+        if !missing.is_empty() {
+            return fail("`contains`: the answer lacks expected text", format!("`{}`", missing.join("`, `")));
+        }
+        if let Some(text) = self.expect.not_contains.iter().find(|text| prose.holds(text)) {
+            return fail("`not_contains`: the answer holds forbidden text", format!("no `{text}`"));
+        }
+        for regex in &self.regexes {
+            match regex {
+                Ok(regex) if regex.is_match(answer) => {}
+                Ok(regex) => return fail("`regex`: the answer does not match", format!("a match for `{regex}`")),
+                Err(error) => {
+                    return Err(Failure::new("`regex`: the pattern is not valid", "a regex", &error.to_string()));
+                }
+            }
+        }
+        for number in self.expect.number.iter() {
+            if !number.target().is_some_and(|(value, tolerance)| prose.states_about(value, tolerance)) {
+                let within = number.tolerance.as_ref().map(|tolerance| format!(" ± {}", tolerance.0));
+                let expected = format!("the number {}{}", number.value.0, within.unwrap_or_default());
+                return fail("`number`: the answer does not state the number", expected);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The fields are redacted together, since a pattern may go by a field's name.
+fn redacted(fields: &Map<String, Value>, redactor: &Redactor) -> Map<String, Value> {
+    let mut object = Value::Object(fields.clone());
+    redactor.redact_value(&mut object);
+    object.as_object_mut().map(std::mem::take).unwrap_or_default()
+}

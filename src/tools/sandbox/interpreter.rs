@@ -1,0 +1,212 @@
+//! Runs scripts that await tools, pausing at each batch of calls as the hosted container does.
+
+use std::mem::take;
+
+use monty::{MontyRepl, ReplFunctionCall, ReplProgress, ReplResolveFutures, ReplStartError};
+use monty_types::{ExcType, ExtFunctionResult, MontyException, MontyObject, NameLookupResult};
+use serde_json::{Map, Value};
+
+use super::convert::{to_dict, to_json, type_error};
+use super::limits::{Watch, on_deep_stack};
+use super::{Call, Limits, Progress, function_names};
+
+/// The one function that leaves the interpreter. Each tool is a coroutine around it, so nothing runs unless awaited.
+const HOST: &str = "_call_tool";
+
+type Step = Result<ReplProgress, Box<ReplStartError>>;
+
+/// Runs scripts in this process, within limits, keeping state between them.
+pub struct Interpreter {
+    tools: Vec<Function>,
+    params: MontyObject,
+    limits: Limits,
+    state: State,
+    watch: Watch,
+    /// The calls that the script has made since it last paused, and monty's id of each.
+    batch: Vec<Call>,
+    batch_ids: Vec<u32>,
+    calls_made: usize,
+}
+
+struct Function {
+    tool: String,
+    name: String,
+    defined: bool,
+}
+
+#[derive(Default)]
+enum State {
+    #[default]
+    Fresh,
+    Idle(Box<MontyRepl>),
+    Waiting(Box<ReplResolveFutures>),
+}
+
+impl Interpreter {
+    /// Each tool becomes an async function that takes one dict and returns a string.
+    pub fn new(tools: &[String], params: &Map<String, Value>) -> Self {
+        Self::with_limits(tools, params, Limits::USER)
+    }
+
+    pub fn with_limits(tools: &[String], params: &Map<String, Value>, limits: Limits) -> Self {
+        let function = |(tool, name): (&String, String)| Function { tool: tool.clone(), name, defined: false };
+        Self {
+            tools: tools.iter().zip(function_names(tools)).map(function).collect(),
+            params: to_dict(params),
+            limits,
+            state: State::Fresh,
+            watch: Watch::new(limits),
+            batch: Vec::new(),
+            batch_ids: Vec::new(),
+            calls_made: 0,
+        }
+    }
+
+    /// Runs a script until it waits or ends. One that was still waiting is abandoned.
+    pub fn start(&mut self, code: &str) -> Progress {
+        on_deep_stack(|| self.feed(code))
+    }
+
+    fn feed(&mut self, code: &str) -> Progress {
+        let mut inputs = Vec::new();
+        let mut repl = match take(&mut self.state) {
+            State::Idle(repl) => *repl,
+            State::Waiting(paused) => paused.into_repl(),
+            State::Fresh => {
+                self.tools.iter_mut().for_each(|function| function.defined = false);
+                inputs.push(("params".to_owned(), self.params.clone()));
+                self.limits.repl()
+            }
+        };
+        repl.tracker_mut().set_max_duration(self.limits.time);
+        self.watch = Watch::new(self.limits);
+        (self.batch, self.batch_ids, self.calls_made) = Default::default();
+        if let Err(error) = repl.feed_run(&self.definitions_for(code), inputs, self.watch.writer()) {
+            return self.end(repl, Some(error));
+        }
+        let step = repl.feed_start(code, Vec::new(), self.watch.writer());
+        self.drive(step)
+    }
+
+    /// Gives the results of the pending calls, in their order.
+    pub fn resume(&mut self, results: &[&str]) -> Progress {
+        let ids = take(&mut self.batch_ids);
+        match take(&mut self.state) {
+            State::Waiting(paused) if ids.len() == results.len() => {
+                let results = results.iter().map(|text| MontyObject::String((*text).to_owned()).into());
+                let results = ids.into_iter().zip(results).collect();
+                on_deep_stack(|| {
+                    let step = paused.resume(results, self.watch.writer());
+                    self.drive(step)
+                })
+            }
+            _ => Progress::Done { stdout: String::new(), error: Some("no script waits for these results".to_owned()) },
+        }
+    }
+
+    /// Defines only the tools that a script names, since a scenario may have hundreds.
+    fn definitions_for(&mut self, code: &str) -> String {
+        let mut source = "pass\n".to_owned();
+        for (index, Function { name, defined, .. }) in self.tools.iter_mut().enumerate() {
+            if !*defined && code.contains(name.as_str()) {
+                *defined = true;
+                source +=
+                    &format!("async def {name}(*args, **kwargs):\n return await {HOST}({index}, kwargs, *args)\n");
+            }
+        }
+        source
+    }
+
+    fn drive(&mut self, mut step: Step) -> Progress {
+        loop {
+            step = match step {
+                Ok(ReplProgress::FunctionCall(call)) => self.queue(call),
+                Ok(ReplProgress::NameLookup(lookup)) => lookup.resume(NameLookupResult::Undefined, self.watch.writer()),
+                Ok(ReplProgress::OsCall(call)) => call.resume_with(self.watch.writer(), |os| os.on_no_handler().into()),
+                Ok(ReplProgress::ResolveFutures(paused)) if self.batch.is_empty() => {
+                    let error = MontyException::runtime_error("the script awaits a call of an earlier script");
+                    paused.abort(error, self.watch.writer())
+                }
+                Ok(ReplProgress::ResolveFutures(paused)) => {
+                    self.state = State::Waiting(Box::new(paused));
+                    return Progress::Calls(take(&mut self.batch));
+                }
+                Ok(ReplProgress::Complete { repl, .. }) => return self.end(repl, None),
+                Err(failed) => return self.end(failed.repl, Some(failed.error)),
+            };
+        }
+    }
+
+    fn queue(&mut self, mut call: ReplFunctionCall) -> Step {
+        if call.function_name != HOST {
+            let unknown = ExtFunctionResult::NotFound(call.function_name.clone());
+            return call.resume(unknown, self.watch.writer());
+        }
+        self.calls_made += 1;
+        if self.calls_made > self.limits.calls {
+            let message = format!("the script passed the limit of {} tool calls", self.limits.calls);
+            return call.abort(MontyException::runtime_error(message), self.watch.writer());
+        }
+        match self.read_call(take(&mut call.args)) {
+            Ok(made) => {
+                self.batch.push(made);
+                self.batch_ids.push(call.call_id);
+                call.resume_pending(self.watch.writer())
+            }
+            Err(error) => call.resume(error, self.watch.writer()),
+        }
+    }
+
+    /// The host function's arguments are the tool's index, its keyword arguments, and then its positional ones.
+    fn read_call(&self, arguments: Vec<MontyObject>) -> Result<Call, MontyException> {
+        let mut arguments = arguments.into_iter().map(to_json);
+        let index = arguments.next().transpose()?.and_then(|index| index.as_u64());
+        let function = index.and_then(|index| self.tools.get(index as usize));
+        let function = function.ok_or_else(|| type_error(format!("{HOST}() is not for scripts")))?;
+        let mut input = Map::new();
+        for argument in arguments.rev() {
+            match argument? {
+                Value::Object(fields) => input.extend(fields),
+                Value::Null => {}
+                _ => return Err(type_error(format!("{}() takes one dict of arguments", function.name))),
+            }
+        }
+        Ok(Call { name: function.tool.clone(), input: input.into() })
+    }
+
+    fn end(&mut self, repl: MontyRepl, error: Option<MontyException>) -> Progress {
+        let stdout = take(&mut self.watch.stdout);
+        // monty promises nothing about its heap once it has run out of time or memory.
+        if let Some(error) = error.as_ref().filter(|error| ran_out(error)) {
+            let reason = match error.exc_type() {
+                ExcType::TimeoutError => {
+                    format!("TimeoutError: the script computed for more than {:?}", self.limits.time)
+                }
+                _ => error.summary(),
+            };
+            return Progress::Done { stdout, error: Some(format!("{reason}. Its variables are lost.")) };
+        }
+        self.state = State::Idle(Box::new(repl));
+        Progress::Done { stdout, error: error.map(traceback) }
+    }
+}
+
+fn ran_out(error: &MontyException) -> bool {
+    matches!(error.exc_type(), ExcType::MemoryError | ExcType::TimeoutError)
+        && error.message().is_some_and(|message| message.contains("limit exceeded"))
+}
+
+/// The last frames that are the script's own. A model pays to read this.
+fn traceback(error: MontyException) -> String {
+    const FRAMES: usize = 8;
+    let mut frames = error.traceback().to_vec();
+    frames.retain(|frame| !frame.preview_line.as_ref().is_some_and(|line| line.contains(HOST)));
+    frames.drain(..frames.len().saturating_sub(FRAMES));
+    for frame in &mut frames {
+        frame.filename = "<script>".to_owned();
+        frame.preview_line = frame.preview_line.take().map(|line| crate::util::files::clip(&line, 400).into());
+        frame.hide_caret = true;
+    }
+    let message = error.message().map(|message| crate::util::files::clip(message, 2000));
+    MontyException::with_traceback(error.exc_type(), message, frames).to_string()
+}

@@ -1,0 +1,190 @@
+//! A conversation, rebuilt from its requests: what was asked, called and answered.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::cost::meter::RequestUse;
+
+/// What a request holds besides its messages.
+#[derive(Debug, Default)]
+pub struct Setup {
+    pub system: Option<String>,
+    /// The entries of `tools`, as the API spells them.
+    pub tools: Vec<Value>,
+    pub thinking: Option<Value>,
+    pub effort: Option<String>,
+    pub tool_choice: Option<Value>,
+}
+
+/// The requests that grew one history.
+#[derive(Debug, Default)]
+pub struct Conversation {
+    /// The file of its first request.
+    pub path: String,
+    /// Which of that file's conversations it is, from 1.
+    pub number: usize,
+    pub model: String,
+    /// Each setup that its requests had, in order. Most have one.
+    pub setups: Vec<Arc<Setup>>,
+    pub turns: Vec<Turn>,
+    pub requests: Vec<Request>,
+    /// Whether any request had a cache marker.
+    pub caches: bool,
+    /// The first thing in it that text and recorded results cannot stand for.
+    pub unsupported: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct Request {
+    /// Its `turn` is an index into [`Conversation::turns`].
+    pub used: RequestUse,
+    /// How many of that turn's batches had been answered when it was sent.
+    pub batches_before: usize,
+}
+
+/// What the user said, and all that followed until the next time.
+#[derive(Debug, Default)]
+pub struct Turn {
+    pub prompt: String,
+    /// The calls that each response made together.
+    pub batches: Vec<Vec<Call>>,
+    /// The last thing that the model said. A call that got no result is taken for a structured answer.
+    pub answer: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Call {
+    id: String,
+    pub tool: String,
+    pub input: Value,
+    pub result: String,
+    pub is_error: bool,
+    /// It is the application's own tool search: its result loads definitions.
+    pub finds_tools: bool,
+}
+
+impl Conversation {
+    /// Every call that got a result.
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.turns.iter().flat_map(|turn| turn.batches.iter().flatten())
+    }
+
+    /// The tools of all its requests, each once.
+    pub fn tools(&self) -> Vec<&Value> {
+        let mut names = std::collections::HashSet::new();
+        let all = self.setups.iter().flat_map(|setup| &setup.tools);
+        all.filter(|tool| names.insert(tool.get("name").unwrap_or(&tool["type"]).as_str())).collect()
+    }
+}
+
+/// A conversation in the making.
+#[derive(Default)]
+pub(super) struct Draft {
+    pub conversation: Conversation,
+    /// The calls of the last response, until their results come.
+    pending: Vec<Call>,
+    has_replied: bool,
+    /// Roughly the memory that it holds.
+    pub bytes: usize,
+}
+
+impl Draft {
+    /// Takes the content of one message.
+    pub fn take(&mut self, role: &str, content: Value) {
+        let blocks = match content {
+            Value::Array(blocks) => blocks,
+            text => vec![serde_json::json!({ "type": "text", "text": text })],
+        };
+        if role == "assistant" { self.reply(blocks) } else { self.ask(role, blocks) }
+    }
+
+    fn refuse(&mut self, what: String) {
+        self.conversation.unsupported.get_or_insert(what);
+    }
+
+    fn turn(&mut self) -> &mut Turn {
+        if self.conversation.turns.is_empty() {
+            self.refuse("a history that does not open with a user's message".to_owned());
+            self.conversation.turns.push(Turn::default());
+        }
+        self.conversation.turns.last_mut().expect("there is one by now")
+    }
+
+    fn ask(&mut self, role: &str, blocks: Vec<Value>) {
+        let (results, said): (Vec<_>, Vec<_>) = blocks.into_iter().partition(|block| block["type"] == "tool_result");
+        let text = self.text(&said.into(), "a prompt");
+        let mut batch = Vec::new();
+        for mut call in std::mem::take(&mut self.pending) {
+            // Results nearly always come in the order of their calls.
+            let (before, after) = results.split_at(batch.len().min(results.len()));
+            let Some(result) = after.iter().chain(before).find(|result| result["tool_use_id"] == *call.id) else {
+                self.pending.push(call);
+                continue;
+            };
+            call.finds_tools =
+                result["content"].as_array().into_iter().flatten().any(|b| b["type"] == "tool_reference");
+            if !call.finds_tools {
+                call.result = self.text(&result["content"], "a tool result");
+            }
+            call.is_error = result["is_error"] == true;
+            batch.push(call);
+        }
+        if !batch.is_empty() {
+            let (has_replied, turn) = (std::mem::take(&mut self.has_replied), self.turn());
+            match turn.batches.last_mut().filter(|_| !has_replied) {
+                Some(earlier) => earlier.append(&mut batch),
+                None => turn.batches.push(batch),
+            }
+        } else if role == "user" && (self.has_replied || self.conversation.turns.is_empty()) && results.is_empty() {
+            self.has_replied = false;
+            self.conversation.turns.push(Turn::default());
+        }
+        // What is said beside results, or in several messages, joins the turn's prompt.
+        if !text.is_empty() && (role == "user" || !self.conversation.turns.is_empty()) {
+            let prompt = &mut self.turn().prompt;
+            prompt.extend([if prompt.is_empty() { "" } else { "\n\n" }, &text]);
+        }
+    }
+
+    fn reply(&mut self, blocks: Vec<Value>) {
+        self.has_replied = true;
+        self.pending.clear();
+        let mut answer = String::new();
+        for mut block in blocks {
+            let field = |key: &str| block[key].as_str().unwrap_or_default().to_owned();
+            let (id, tool) = (field("id"), field("name"));
+            match field("type").as_str() {
+                "text" => answer += &field("text"),
+                "tool_use" => {
+                    let input = block["input"].take();
+                    answer += &input.to_string();
+                    self.pending.push(Call { id, tool, input, ..Call::default() });
+                }
+                // A script's calls and a search's finds show up as calls of their own.
+                "server_tool_use" if tool == "code_execution" || tool.starts_with("tool_search") => {}
+                "server_tool_use" | "mcp_tool_use" => self.refuse(format!("the server-side tool `{tool}`")),
+                "compaction" => self.refuse("compaction".to_owned()),
+                _ => {}
+            }
+        }
+        self.bytes += 2 * answer.len() + 500;
+        self.turn().answer = answer;
+    }
+
+    fn text(&mut self, content: &Value, place: &str) -> String {
+        let mut blocks = content.as_array().into_iter().flatten().filter_map(|block| block["type"].as_str());
+        if let Some(kind) = blocks.find(|kind| *kind != "text") {
+            self.refuse(format!("a block of type `{kind}` in {place}"));
+        }
+        let text = text_of(content);
+        self.bytes += text.len();
+        text
+    }
+}
+
+/// A string, or the text of a list of blocks.
+pub(super) fn text_of(content: &Value) -> String {
+    let blocks = content.as_array().into_iter().flatten().filter_map(|block| block["text"].as_str());
+    content.as_str().into_iter().chain(blocks).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,126 @@
+//! Folds saved events, which may hold several messages and may stop anywhere.
+
+use std::convert::Infallible;
+
+use super::json::Node;
+use super::record::{Part, with_usage};
+use super::{Exchange, Found};
+use crate::api::Message;
+use crate::api::stream::{EventSplitter, Fold, StreamError};
+
+/// What came of one attempt.
+pub enum Outcome {
+    Whole(Box<Message>),
+    Failed { may_be_billed: bool },
+    Damaged(String),
+}
+
+impl Outcome {
+    pub fn of(message: Result<Message, String>) -> Self {
+        message.map_or_else(Self::Damaged, |message| Self::Whole(message.into()))
+    }
+
+    pub fn into_part<'a>(self, exchange: impl FnOnce(Message) -> Exchange<'a>) -> Part<'a> {
+        match self {
+            Self::Whole(message) => Part::Found(Found::Exchange(exchange(*message).into())),
+            Self::Failed { may_be_billed } => Part::Found(Found::Failed { may_be_billed }),
+            Self::Damaged(reason) => Part::Damage(reason),
+        }
+    }
+}
+
+/// Whether a record is an event of a Messages stream.
+pub fn is_event(node: &Node) -> bool {
+    let kind = node.get("type").and_then(Node::string).unwrap_or_default();
+    matches!(&*kind, "message_start" | "message_delta" | "message_stop" | "ping")
+        || kind.starts_with("content_block_")
+        || (kind == "error" && node.get("error").is_some())
+}
+
+/// The message that is being folded, if any.
+#[derive(Default)]
+pub struct Events {
+    fold: Option<Fold>,
+    /// The final counts have arrived, so the bill is known even if the recording stops here.
+    has_totals: bool,
+    /// The rest of a damaged message is passed over.
+    damaged: bool,
+}
+
+impl Events {
+    /// The attempts in a `text/event-stream` body.
+    pub fn of_stream(body: &[u8]) -> Vec<Outcome> {
+        let (mut events, mut splitter, mut outcomes) = (Self::default(), EventSplitter::default(), Vec::new());
+        let mut take = |data: &[u8]| {
+            outcomes.extend(events.take(data));
+            Ok::<(), Infallible>(())
+        };
+        let Ok(()) = splitter.feed(body, &mut take);
+        // A recording may stop in the middle of an event.
+        let Ok(()) = splitter.finish(|data| if Node::whole(data).is_ok() { take(data) } else { Ok(()) });
+        outcomes.extend(events.finish());
+        if outcomes.is_empty() { Self::of_data_lines(body) } else { outcomes }
+    }
+
+    /// The same for a stream that was saved without its blank lines, or whose lines end in a lone carriage return.
+    fn of_data_lines(body: &[u8]) -> Vec<Outcome> {
+        let lines = body.split(|byte| matches!(byte, b'\r' | b'\n'));
+        let mut data: Vec<&[u8]> = lines.filter_map(|line| line.trim_ascii().strip_prefix(b"data:")).collect();
+        data.pop_if(|last| Node::whole(last).is_err());
+        Self::of_list(data.into_iter())
+    }
+
+    /// The attempts in a list of events.
+    pub fn of_list<'a>(list: impl Iterator<Item = &'a [u8]>) -> Vec<Outcome> {
+        let mut events = Self::default();
+        let filled = list.filter(|data| !data.trim_ascii().is_empty());
+        let mut outcomes: Vec<Outcome> = filled.filter_map(|data| events.take(data)).collect();
+        outcomes.extend(events.finish());
+        outcomes
+    }
+
+    /// Takes one event's JSON, and gives the attempt that it ends, if any.
+    pub fn take(&mut self, data: &[u8]) -> Option<Outcome> {
+        let node = Node::whole(data).ok();
+        let kind = node.as_ref().and_then(|node| node.get("type")?.string()).unwrap_or_default();
+        let mut ended = None;
+        if kind == "message_start" {
+            ended = self.finish();
+            self.fold = Some(Fold::default());
+        }
+        let Some(fold) = &mut self.fold else {
+            return match &*kind {
+                "error" => Some(Outcome::Failed { may_be_billed: false }),
+                "message_delta" if !self.damaged => Some(Outcome::Damaged("a stream has no `message_start`".into())),
+                _ => None,
+            };
+        };
+        match fold.event(data) {
+            Ok(()) if fold.is_whole() => self.finish(),
+            Ok(()) => {
+                self.has_totals |= kind == "message_delta";
+                ended
+            }
+            Err(error) => {
+                *self = Self { damaged: true, ..Self::default() };
+                Some(match error {
+                    StreamError::Api(_) => Outcome::Failed { may_be_billed: true },
+                    other => Outcome::Damaged(other.to_string()),
+                })
+            }
+        }
+    }
+
+    /// Ends the message that is open, if any.
+    pub fn finish(&mut self) -> Option<Outcome> {
+        let Self { fold, has_totals, .. } = std::mem::take(self);
+        let mut fold = fold?;
+        if has_totals {
+            fold.event(br#"{"type":"message_stop"}"#).ok();
+        }
+        Some(match fold.finish() {
+            Err(StreamError::Unfinished) => Outcome::Failed { may_be_billed: true },
+            message => Outcome::of(message.map_err(|error| error.to_string()).and_then(with_usage)),
+        })
+    }
+}

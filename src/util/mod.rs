@@ -1,0 +1,8 @@
+//! Plumbing that knows nothing of callcost: errors, files, YAML, tables and wording.
+
+pub mod decimal;
+pub mod files;
+pub mod problem;
+pub mod table;
+pub mod words;
+pub mod yaml;

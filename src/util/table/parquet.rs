@@ -1,0 +1,197 @@
+//! Reads Parquet one row group at a time, so that the limits hold before the whole file is unpacked.
+//!
+//! It stops at polars' arrays: a data frame needs a crate feature for each of dates, times and small integers.
+
+use std::cell::Cell;
+use std::io::Cursor;
+use std::panic::{self, UnwindSafe};
+use std::sync::Once;
+
+use jiff::{SignedDuration, civil};
+use polars::io::parquet::read::{_internal::to_deserializer, FileMetadata, infer_schema};
+use polars::polars_compute::cast::{cast_default, primitive_to_primitive};
+use polars::prelude::{
+    ArrayRef, ArrowDataType, ArrowField, ArrowTimeUnit, BinaryType, BooleanType, LargeListArray, ParquetReader,
+    PolarsDataType, PolarsError, SerReader, StringType,
+};
+
+use super::{MOST_BYTES, Table, check_size, number, too_large, write_string};
+use crate::util::files::MIB;
+use crate::util::problem::{Problem, Result};
+
+/// Writes the JSON of a column's value in one row, which is not null.
+type Writer = Box<dyn Fn(usize, &mut Vec<u8>)>;
+
+pub(super) fn read(bytes: Vec<u8>) -> Result<Table> {
+    catch_quietly(|| unpack(&bytes)).unwrap_or_else(|| Err(damaged("its data cannot be decoded")))
+}
+
+/// polars panics on some damaged files. That is bad input, so it is not printed as a crash; other panics still are.
+fn catch_quietly<T>(work: impl FnOnce() -> T + UnwindSafe) -> Option<T> {
+    thread_local!(static IS_QUIET: Cell<bool> = const { Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let usual = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if !IS_QUIET.get() {
+                usual(info);
+            }
+        }));
+    });
+    IS_QUIET.set(true);
+    let outcome = panic::catch_unwind(work);
+    IS_QUIET.set(false);
+    outcome.ok()
+}
+
+fn damaged(cause: impl std::fmt::Display) -> Problem {
+    Problem::new(format!("the file is not whole Parquet: {cause}")).help("export it again")
+}
+
+fn unpack(bytes: &[u8]) -> Result<Table> {
+    let mut metadata = FileMetadata::clone(ParquetReader::new(Cursor::new(bytes)).get_metadata().map_err(damaged)?);
+    // Without the writer's own notes on types, a categorical column is plain text.
+    metadata.key_value_metadata = None;
+    let schema = infer_schema(&metadata).map_err(damaged)?;
+    let groups = &metadata.row_groups;
+    let chunks = || groups.iter().flat_map(|group| group.parquet_columns());
+    let rows = groups.iter().map(|group| group.num_rows()).fold(0, usize::saturating_add);
+    check_size(rows, schema.len(), chunks().map(|chunk| chunk.num_values() as usize).fold(0, usize::saturating_add))?;
+    if chunks().map(|chunk| chunk.uncompressed_size() as u64).fold(0, u64::saturating_add) > MOST_BYTES {
+        return Err(too_large(format!("{} MiB of values", MOST_BYTES / MIB)));
+    }
+
+    let mut table = Table { columns: schema.iter_names().map(ToString::to_string).collect(), ..Table::default() };
+    for group in groups {
+        let column = |field: &ArrowField| {
+            let mut parts = Vec::new();
+            for chunk in group.columns_under_root_iter(&field.name).into_iter().flatten() {
+                let range = chunk.byte_range();
+                let data =
+                    bytes.get(range.start as usize..range.end as usize).ok_or_else(|| damaged("it is cut short"))?;
+                parts.push((chunk, data.to_vec().into()));
+            }
+            let (arrays, _) = to_deserializer(parts, field.clone(), None).map_err(damaged)?;
+            let writers = arrays.iter().map(|array| Ok((array.len(), nullable(array)?)));
+            writers.collect::<Result<Vec<_>, PolarsError>>().map_err(|_| unsupported(field))
+        };
+        let columns = schema.iter_values().map(column).collect::<Result<Vec<_>>>()?;
+        let mut cells: Vec<_> = (columns.iter())
+            .map(|arrays| arrays.iter().flat_map(|(length, write)| (0..*length).map(move |row| (write, row))))
+            .collect();
+        for _ in 0..group.num_rows() {
+            for (column, cells) in cells.iter_mut().enumerate() {
+                let (write, row) = cells.next().ok_or_else(|| damaged("a column lacks rows"))?;
+                write(row, &mut table.values);
+                table.end_cell(column)?;
+            }
+            table.end_row()?;
+        }
+    }
+    Ok(table)
+}
+
+fn unsupported(field: &ArrowField) -> Problem {
+    Problem::new(format!("the column `{}` holds structs, maps or another type that a table cannot have", field.name))
+        .help("flatten or drop that column, or save the table as JSON Lines")
+}
+
+fn nullable(array: &ArrayRef) -> Result<Writer, PolarsError> {
+    let (write, array) = (writer(array)?, array.clone());
+    Ok(Box::new(move |row, json| if array.is_null(row) { json.extend(b"null") } else { write(row, json) }))
+}
+
+fn downcast<T: 'static>(array: &ArrayRef) -> Result<&T, PolarsError> {
+    array.as_any().downcast_ref().ok_or_else(|| PolarsError::SchemaMismatch("unexpected array".into()))
+}
+
+fn cast<T: PolarsDataType>(array: &ArrayRef, to: &ArrowDataType) -> Result<T::Array, PolarsError> {
+    downcast::<T::Array>(&cast_default(&**array, to)?).cloned()
+}
+
+fn writer(array: &ArrayRef) -> Result<Writer, PolarsError> {
+    use ArrowDataType as Type;
+    Ok(match array.dtype() {
+        Type::Null => Box::new(|_, json| json.extend(b"null")),
+        Type::Boolean => {
+            let values = cast::<BooleanType>(array, &Type::Boolean)?;
+            Box::new(move |row, json| json.extend(values.value(row).to_string().as_bytes()))
+        }
+        Type::LargeList(_) => {
+            let lists = downcast::<LargeListArray>(array)?.clone();
+            let write = nullable(lists.values())?;
+            Box::new(move |row, json| {
+                let (start, end) = lists.offsets().start_end(row);
+                json.push(b'[');
+                for item in start..end {
+                    if json.len() as u64 > MOST_BYTES {
+                        break;
+                    }
+                    json.extend((item > start).then_some(b','));
+                    write(item, json);
+                }
+                json.push(b']');
+            })
+        }
+        Type::BinaryView | Type::Binary | Type::LargeBinary | Type::FixedSizeBinary(_) => {
+            let values = cast::<BinaryType>(array, &Type::BinaryView)?;
+            let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
+            Box::new(move |row, json| match str::from_utf8(values.value(row)) {
+                Ok(text) => write_string(json, text),
+                Err(_) => write_string(json, &hex(values.value(row))),
+            })
+        }
+        &Type::Decimal(_, scale) => {
+            let units = integers(array)?;
+            Box::new(move |row, json| write_number(json, &format!("{}e-{scale}", units[row])))
+        }
+        Type::Date32 | Type::Date64 | Type::Timestamp(..) | Type::Time32(_) | Type::Time64(_) => {
+            let (ticks, kind) = (integers(array)?, array.dtype().clone());
+            Box::new(move |row, json| match iso_8601(ticks[row], &kind) {
+                Some(text) => write_string(json, &text),
+                None => json.extend(ticks[row].to_string().as_bytes()),
+            })
+        }
+        kind => {
+            let values = cast::<StringType>(array, &Type::Utf8View)?;
+            let write = if kind.is_numeric() { write_number } else { write_string };
+            Box::new(move |row, json| write(json, values.value(row)))
+        }
+    })
+}
+
+/// JSON has no NaN or infinity.
+fn write_number(json: &mut Vec<u8>, text: &str) {
+    json.extend(number::from_json(text).as_deref().unwrap_or("null").as_bytes());
+}
+
+/// The integers behind a decimal, a date or a time.
+fn integers(array: &ArrayRef) -> Result<Vec<i128>, PolarsError> {
+    let wide = &ArrowDataType::Int128;
+    let values = (downcast(array).map(|values| primitive_to_primitive::<i32, i128>(values, wide)))
+        .or_else(|_| downcast(array).map(|values| primitive_to_primitive::<i64, i128>(values, wide)))
+        .or_else(|_| downcast(array).map(|values| primitive_to_primitive::<i128, i128>(values, wide)))?;
+    Ok(values.values().as_slice().to_vec())
+}
+
+fn iso_8601(ticks: i128, kind: &ArrowDataType) -> Option<String> {
+    use ArrowDataType as Type;
+    let span = |unit: &ArrowTimeUnit| {
+        let nanoseconds = match unit {
+            ArrowTimeUnit::Second => 1_000_000_000,
+            ArrowTimeUnit::Millisecond => 1_000_000,
+            ArrowTimeUnit::Microsecond => 1_000,
+            ArrowTimeUnit::Nanosecond => 1,
+        };
+        SignedDuration::try_from_nanos_i128(ticks * nanoseconds)
+    };
+    let moment = |span| civil::date(1970, 1, 1).at(0, 0, 0, 0).checked_add::<SignedDuration>(span).ok();
+    Some(match kind {
+        Type::Date32 => moment(SignedDuration::from_hours(ticks as i64 * 24))?.date().to_string(),
+        Type::Date64 => moment(span(&ArrowTimeUnit::Millisecond)?)?.date().to_string(),
+        Type::Timestamp(unit, None) => moment(span(unit)?)?.to_string(),
+        Type::Timestamp(unit, Some(_)) => format!("{}Z", moment(span(unit)?)?),
+        Type::Time32(unit) | Type::Time64(unit) => moment(span(unit)?)?.time().to_string(),
+        _ => return None,
+    })
+}

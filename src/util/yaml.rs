@@ -1,0 +1,153 @@
+//! A user's YAML file, and errors that point at its lines and keys.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde_saphyr::Error;
+use serde_saphyr::granit_parser::{Event, Parser};
+
+use crate::util::files::{self, MIB};
+use crate::util::problem::{Place, Problem, Result};
+
+const LARGEST_FILE: u64 = 16 * MIB;
+
+/// The text of a YAML file, kept so that later checks can point into it.
+#[derive(Clone, Debug, Default)]
+pub struct Document {
+    path: PathBuf,
+    text: String,
+}
+
+impl Document {
+    pub fn read(path: &Path) -> Result<Self> {
+        Ok(Self::new(path, files::read_text(path, LARGEST_FILE)?))
+    }
+
+    pub fn new(path: &Path, text: String) -> Self {
+        Self { path: path.to_owned(), text }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Deserialises the file, within the parser's limits on nesting and aliases.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        // `no` and `007` are what they look like to a person: text.
+        let options = serde_saphyr::options! {
+            strict_booleans: true,
+            leading_zero_numbers_as_strings: true,
+            coerce_quoted_scalars: true,
+            with_snippet: false,
+        };
+        if self.text.trim().is_empty() {
+            return Err(Problem::new("the file is empty").in_file(&self.path));
+        }
+        let mut key = String::new();
+        serde_saphyr::with_deserializer_from_str_with_options(&self.text, options, |deserializer| {
+            serde_path_to_error::deserialize(deserializer).map_err(|error| {
+                key = error.path().to_string().trim_end_matches(['.', '?']).to_owned();
+                error.into_inner()
+            })
+        })
+        .map_err(|error| self.explain(&error, &key))
+    }
+
+    /// A problem at a key such as `tools[0].source`, or at the nearest parent that the file has.
+    pub fn problem(&self, key: &str, message: impl Into<String>) -> Problem {
+        Problem::new(message).at(self.place(key, self.line_of(key)))
+    }
+
+    fn place(&self, key: &str, line: Option<usize>) -> Place {
+        let excerpt = line.and_then(|line| self.text.lines().nth(line.saturating_sub(1)));
+        Place {
+            file: self.path.clone(),
+            line,
+            key: Some(key.to_owned()).filter(|key| !key.is_empty()),
+            excerpt: excerpt.map(|text| files::clip(text.trim_end(), 120)),
+        }
+    }
+
+    fn explain(&self, error: &Error, key: &str) -> Problem {
+        let problem = match error.original_error() {
+            Error::SerdeUnknownField { field, expected, .. } => {
+                Problem::new(format!("unknown key `{field}`")).suggest(field, expected.iter().copied())
+            }
+            Error::SerdeUnknownVariant { variant, expected, .. } => {
+                Problem::new(format!("unknown value `{variant}`")).suggest(variant, expected.iter().copied())
+            }
+            Error::SerdeMissingField { field, .. } => {
+                return self.problem(key, format!("the key `{field}` is missing")).help(format!("add `{field}:`"));
+            }
+            _ if error.budget_breach().is_some() => {
+                Problem::new(format!("the file passes a limit on YAML size, nesting or aliases: {error}"))
+            }
+            other => {
+                let message = other.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+                match message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause) {
+                    "invalid u32" | "invalid u64" | "invalid usize" => {
+                        Problem::new("this must be a whole number").help("write digits only, such as 100000")
+                    }
+                    cause => Problem::new(cause),
+                }
+            }
+        };
+        let line = error.location().map(|location| location.line() as usize).filter(|line| *line > 0);
+        // Text pasted from a web page or a chat brings these along, and no editor shows them.
+        let has_odd_space = |text: &str| text.trim_start_matches(' ').starts_with('\u{a0}') || text.contains(":\u{a0}");
+        if let Some(index) = self.text.lines().position(has_odd_space) {
+            let problem = Problem::new("this line has a no-break space where YAML needs an ordinary one");
+            return problem.at(self.place("", Some(index + 1))).help("type that space again");
+        }
+        let place = self.place(key, line.or_else(|| self.line_of(key)));
+        let has_bare_braces =
+            place.excerpt.as_ref().is_some_and(|text| [": {{", "[{{", "- {{"].iter().any(|bare| text.contains(bare)));
+        if has_bare_braces { problem.help("a value that starts with `{{` needs quotes around it") } else { problem }
+            .at(place)
+    }
+
+    /// Walks the parser's events for the deepest node on the way to `key`.
+    fn line_of(&self, key: &str) -> Option<usize> {
+        enum Next {
+            Item(usize),
+            Key,
+            Value,
+        }
+        let (mut path, mut best) = (String::new(), None);
+        let mut open: Vec<(usize, Next)> = Vec::new();
+        for (event, span) in Parser::new_from_str(&self.text).map_while(std::result::Result::ok) {
+            let opens = match event {
+                Event::SequenceStart { .. } => Some(Next::Item(0)),
+                Event::MappingStart { .. } => Some(Next::Key),
+                Event::Scalar { .. } | Event::Alias { .. } => None,
+                Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
+                    open.pop();
+                    continue;
+                }
+                _ => continue,
+            };
+            match (open.last_mut(), &event) {
+                (Some((parent, Next::Item(index))), _) => {
+                    path.truncate(*parent);
+                    write!(path, "[{index}]").ok()?;
+                    *index += 1;
+                }
+                (Some((parent, next @ Next::Key)), Event::Scalar { value, .. }) => {
+                    path.truncate(*parent);
+                    write!(path, "{}{value}", if *parent == 0 { "" } else { "." }).ok()?;
+                    *next = Next::Value;
+                }
+                (Some((_, next)), _) => *next = Next::Key,
+                (None, _) => {}
+            }
+            let on_the_way =
+                key.strip_prefix(&path).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
+            if on_the_way && best.is_none_or(|(depth, _)| path.len() > depth) {
+                best = Some((path.len(), span.start.line()));
+            }
+            open.extend(opens.map(|next| (path.len(), next)));
+        }
+        best.map(|(_, line)| line)
+    }
+}
