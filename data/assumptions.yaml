@@ -1,5 +1,5 @@
 # How the simulator takes a model to behave, as [low, typical, high]. Low is always the cheap end.
-# docs/accuracy.md names the sources in full. "bench" is github.com/yeyo11/mcp-code-mode-bench.
+# docs/method/accuracy.md names the sources in full. "bench" is github.com/yeyo11/mcp-code-mode-bench.
 extra_scripts:
   meaning: Scripts beyond the ideal one, when a tool's output is not documented
   range: [1, 3, 5]

@@ -49,7 +49,8 @@ fn json_lines(path: &Path) -> Result<Vec<Value>> {
 }
 
 fn write_table(old: &[f64], new: &[f64]) -> Result<()> {
-    let mut table = "# Written by examples/fit_tokens; see docs/tokens.md.\n# name\tto_4_6\tfrom_4_7\n".to_owned();
+    let mut table =
+        "# Written by examples/fit_tokens; see docs/method/tokens.md.\n# name\tto_4_6\tfrom_4_7\n".to_owned();
     table.extend(Weights::names().zip(old).zip(new).map(|((name, old), new)| format!("{name}\t{old:.3}\t{new:.3}\n")));
     Ok(files::write(&Path::new(env!("CARGO_MANIFEST_DIR")).join("data/tokens.tsv"), table.as_bytes())?)
 }

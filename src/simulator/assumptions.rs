@@ -158,7 +158,7 @@ mod tests {
 
     #[test]
     fn every_default_is_ordered_allowed_and_in_the_manual() {
-        let manual = include_str!("../../docs/accuracy.md");
+        let manual = include_str!("../../docs/method/accuracy.md");
         for AssumptionRow { name, low, typical, high, .. } in Assumptions::default().rows() {
             let allowed = allowed(&name);
             assert!([*allowed.start(), low, typical, high, *allowed.end()].is_sorted(), "{name}");

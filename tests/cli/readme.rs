@@ -49,7 +49,7 @@ fn an_mcp_server_gives_an_estimate() {
 
 #[test]
 fn the_manuals_scenario_takes_its_volume_gate_and_prices() {
-    let (scenarios, billing, ci) = (page("docs/scenarios.md"), page("docs/billing.md"), page("docs/ci.md"));
+    let (scenarios, billing, ci) = (page("docs/scenarios.md"), page("docs/method/billing.md"), page("docs/ci.md"));
     let scenario = blocks(&scenarios, "yaml")[0].split("volume:").next().unwrap();
     let project = Project::with_scenario(&[scenario, blocks(&billing, "yaml")[0], blocks(&ci, "yaml")[0]].concat());
     project.write("prices.yaml", blocks(&billing, "yaml")[1]);

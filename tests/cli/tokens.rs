@@ -209,7 +209,7 @@ fn texts_are_close_to_their_reference_counts() {
 fn requests_are_close_to_their_recorded_usage() {
     let (book, exchanges) = (PriceBook::built_in(), lines("traffic/exchanges.jsonl"));
     let mut seen = std::collections::HashSet::new();
-    // The size of a linked image or document is only guessed; docs/tokens.md gives that error.
+    // The size of a linked image or document is only guessed; docs/method/tokens.md gives that error.
     let is_usable = |one: &&Value| {
         let request = one["request"].to_string();
         one["passes"] == 1 && one["request"].is_object() && !request.contains(r#""type":"url""#) && seen.insert(request)

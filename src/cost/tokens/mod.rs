@@ -1,4 +1,4 @@
-//! Token estimates for both of Claude's tokenizers. docs/tokens.md gives the method and its errors.
+//! Token estimates for both of Claude's tokenizers. docs/method/tokens.md gives the method and its errors.
 
 pub mod features;
 mod media;

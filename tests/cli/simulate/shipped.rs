@@ -114,5 +114,8 @@ fn the_published_workloads_come_out_as_published_and_as_the_manual_says() {
         assert_eq!(cost(0) < cost(1), published[0][1] < published[1][1], "{name} has another winner");
     }
     assert!(misses.is_empty(), "{misses:?}\n{table}");
-    assert!(include_str!("../../../docs/accuracy.md").contains(&table), "docs/accuracy.md should hold:\n{table}");
+    assert!(
+        include_str!("../../../docs/method/accuracy.md").contains(&table),
+        "docs/method/accuracy.md should hold:\n{table}"
+    );
 }
