@@ -2,6 +2,7 @@
 
 pub mod decimal;
 pub mod files;
+pub mod json;
 pub mod problem;
 pub mod table;
 pub mod words;
