@@ -2,8 +2,8 @@
 
 use std::hint::black_box;
 
-use callcost::api::stream;
-use callcost::cost::catalog::Tokenizer;
+use callcost::internals::api::stream;
+use callcost::internals::cost::catalog::Tokenizer;
 use callcost::{Backend, Experiment, Message, PriceBook, RequestFacts, Results, Scenario};
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use serde_json::{Value, json};
@@ -57,7 +57,7 @@ fn estimator(criterion: &mut Criterion) {
     for text in [orders(1000), orders(10_000)] {
         group.throughput(Throughput::Bytes(text.len() as u64));
         group.bench_function(BenchmarkId::from_parameter(text.len()), |b| {
-            b.iter(|| callcost::cost::tokens::text(Tokenizer::From47, &text))
+            b.iter(|| callcost::internals::cost::tokens::text(Tokenizer::From47, &text))
         });
     }
 }

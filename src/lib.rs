@@ -9,9 +9,30 @@
 #![doc = include_str!("../examples/library.rs")]
 //! ```
 
-#[doc(inline)]
+// No supported signature may mention a type that users cannot name.
+#![cfg_attr(not(feature = "internals"), warn(unnameable_types))]
+
+mod analysis;
+mod api;
+mod cli;
+mod cost;
+mod experiment;
+mod init;
+mod lint;
+mod privacy;
+mod record;
+mod report;
+mod results;
+mod runner;
+mod scenario;
+mod simulator;
+mod tools;
+mod traffic;
+mod util;
+
 pub use {
     api::{Endpoint, Message},
+    cli::main as command_line,
     cost::billing::{Counts, price},
     cost::catalog::PriceBook,
     cost::meter::{RequestFacts, RequestUse, request as meter_response},
@@ -24,38 +45,12 @@ pub use {
     util::problem::{Problem, Result},
 };
 
-// The modules are public for the binary, the benchmarks and the fuzz targets. Only the items above are supported.
+/// The private modules, for this repository's tests, benchmarks and fuzz targets. They change without notice.
+#[cfg(feature = "internals")]
 #[doc(hidden)]
-pub mod analysis;
-#[doc(hidden)]
-pub mod api;
-#[doc(hidden)]
-pub mod cli;
-#[doc(hidden)]
-pub mod cost;
-#[doc(hidden)]
-pub mod experiment;
-#[doc(hidden)]
-pub mod init;
-#[doc(hidden)]
-pub mod lint;
-#[doc(hidden)]
-pub mod privacy;
-#[doc(hidden)]
-pub mod record;
-#[doc(hidden)]
-pub mod report;
-#[doc(hidden)]
-pub mod results;
-#[doc(hidden)]
-pub mod runner;
-#[doc(hidden)]
-pub mod scenario;
-#[doc(hidden)]
-pub mod simulator;
-#[doc(hidden)]
-pub mod tools;
-#[doc(hidden)]
-pub mod traffic;
-#[doc(hidden)]
-pub mod util;
+pub mod internals {
+    macro_rules! expose {
+        ($($module:ident),*) => { $(pub mod $module { pub use crate::$module::*; })* };
+    }
+    expose!(api, cost, privacy, record, report, results, scenario, simulator, tools, traffic, util);
+}

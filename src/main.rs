@@ -1,6 +1,6 @@
 fn main() -> std::process::ExitCode {
     keep_freed_memory();
-    callcost::cli::main()
+    callcost::command_line()
 }
 
 /// Each request of a conversation is a little larger than the last, so glibc would map fresh pages for every one.

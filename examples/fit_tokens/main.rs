@@ -10,9 +10,9 @@ mod texts;
 use std::error::Error;
 use std::path::{Path, PathBuf};
 
-use callcost::cost::catalog::Tokenizer;
-use callcost::cost::tokens::Weights;
-use callcost::util::files;
+use callcost::internals::cost::catalog::Tokenizer;
+use callcost::internals::cost::tokens::Weights;
+use callcost::internals::util::files;
 use serde_json::Value;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use callcost::api::Usage;
-use callcost::cost::catalog::PriceBook;
-use callcost::cost::tokens::{Part, Prompt, Weights};
+use callcost::PriceBook;
+use callcost::internals::api::Usage;
+use callcost::internals::cost::tokens::{Part, Prompt, Weights};
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use callcost::cost::tokens::features::{self, Counter};
+use callcost::internals::cost::tokens::features::{self, Counter};
 use serde_json::Value;
 
 use crate::errors::Errors;

@@ -3,8 +3,8 @@
 
 use std::sync::LazyLock;
 
-use callcost::privacy::redact::Redactor;
-use callcost::tools::grade::{Attempt, Grader};
+use callcost::internals::privacy::redact::Redactor;
+use callcost::internals::tools::grade::{Attempt, Grader};
 use serde_json::json;
 
 static GRADERS: LazyLock<[Grader; 4]> = LazyLock::new(|| {
@@ -21,5 +21,5 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     GRADERS.iter().for_each(|grader| drop(grader.grade(&attempt)));
     let redactor = REDACTOR.clone();
     redactor.restore(&mut redactor.redact(text).into());
-    callcost::tools::spells_out_output(text);
+    callcost::internals::tools::spells_out_output(text);
 });

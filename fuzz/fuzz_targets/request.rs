@@ -4,7 +4,7 @@
 use std::sync::{Arc, LazyLock};
 
 use callcost::PriceBook;
-use callcost::simulator::{Service, count_tokens};
+use callcost::internals::simulator::{Service, count_tokens};
 
 static BOOK: LazyLock<Arc<PriceBook>> = LazyLock::new(|| Arc::new(PriceBook::built_in()));
 

@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use callcost::util::yaml::Document;
+use callcost::internals::util::yaml::Document;
 use callcost::{Overrides, Scenario};
 
 static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());

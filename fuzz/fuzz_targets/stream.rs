@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use callcost::api::stream;
+use callcost::internals::api::stream;
 use callcost::{PriceBook, RequestFacts};
 
 static BOOK: LazyLock<PriceBook> = LazyLock::new(PriceBook::built_in);

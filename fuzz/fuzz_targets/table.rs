@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use callcost::util::table::{Index, Table};
+use callcost::internals::util::table::{Index, Table};
 
 static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
 

@@ -1,10 +1,10 @@
 //! Every rule that changes a bill, and the monthly forecast.
 
-use callcost::api::{Message, stream};
-use callcost::cost::billing::{self, Counts};
-use callcost::cost::catalog::PriceBook;
-use callcost::cost::meter::{self, RequestFacts, RequestUse};
-use callcost::record::Timing;
+use callcost::PriceBook;
+use callcost::internals::api::{Message, stream};
+use callcost::internals::cost::billing::{self, Counts};
+use callcost::internals::cost::meter::{self, RequestFacts, RequestUse};
+use callcost::internals::record::Timing;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rust_decimal::{Decimal, dec};
@@ -290,7 +290,7 @@ fn time_spent_waiting_to_retry_is_not_forecast_as_container_time() {
         ..RequestUse::default()
     };
     let requests = [timed(0), timed(60_000_000)];
-    let volume = callcost::scenario::Volume { tasks_per_container: 1000, ..Default::default() };
+    let volume = callcost::internals::scenario::Volume { tasks_per_container: 1000, ..Default::default() };
     let task = billing::TaskUse::of(&PriceBook::built_in(), &volume, Default::default(), &requests, &price(&requests));
     assert_eq!(task.container_minutes, dec!(0.1));
 }

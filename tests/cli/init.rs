@@ -1,6 +1,6 @@
 //! `callcost init`: what it writes must lint and simulate as it stands.
 
-use callcost::scenario::Scenario;
+use callcost::Scenario;
 use serde_json::{Value, json};
 use wiremock::ResponseTemplate;
 

@@ -6,6 +6,7 @@ mod analysis;
 mod billing;
 mod expectations;
 mod init;
+mod layout;
 mod lint;
 mod live;
 mod readme;

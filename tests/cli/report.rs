@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::process::Command;
 
-use callcost::results::{Results, Route, Routing, Step};
+use callcost::internals::results::{Results, Route, Routing, Step};
 use polars::prelude::{DataFrame, DataType, ParquetReader, SerReader};
 use rust_decimal::Decimal;
 use serde_json::{Value, json};
@@ -180,7 +180,7 @@ fn the_rows_of_the_csv_add_up_to_the_totals() {
 fn parquet_holds_every_trial_and_request_with_exact_money() {
     let (project, _) = measured(&scenario(), "E07");
     let results = results(&project);
-    callcost::report::write_parquet(&results, &project.path("out")).unwrap();
+    callcost::internals::report::write_parquet(&results, &project.path("out")).unwrap();
     let read = |file: &str| -> DataFrame {
         ParquetReader::new(std::fs::File::open(project.path(file)).unwrap()).finish().unwrap()
     };
@@ -213,7 +213,7 @@ fn a_live_run_that_the_simulator_answered_is_never_called_measured() {
     let (project, _) = measured(&scenario(), "E07");
     let mut served = results(&project);
     served.scenarios[0].setup.from_simulator = true;
-    project.write("served.json", callcost::report::json(&served));
+    project.write("served.json", callcost::internals::report::json(&served));
     let stdout = project.run("report served.json --out out").exits(0).stdout;
     let files =
         ["index.html", "summary.md", "junit.xml", "trials.csv"].map(|file| project.read(&format!("out/{file}")));
@@ -307,7 +307,7 @@ fn a_large_run_makes_a_page_and_a_comment_of_bounded_size() {
     large.routing =
         Some(Routing { tasks: (0..100_000).map(route).collect(), cost_per_task_usd: None, summary: "".into() });
     results.scenarios.extend(std::iter::repeat_n(small, 250));
-    callcost::report::write(&results, &project.path("out")).unwrap();
+    callcost::write_report(&results, &project.path("out")).unwrap();
 
     let page = project.read("out/index.html");
     assert!(page.len() < 10_000_000, "{} bytes", page.len());
@@ -369,7 +369,7 @@ fn a_what_if_shows_its_saving_in_every_output() {
     let usd = |column: &str| row[&format!("{column}_usd")].parse::<Decimal>().unwrap();
     let saving = usd("estimated_saving");
     assert!(saving > Decimal::ZERO && saving == usd("recorded_cost") - usd("estimated_typical"), "{row:?}");
-    let (shown, page) = (callcost::util::words::usd(saving), project.read("out/index.html"));
+    let (shown, page) = (callcost::internals::util::words::usd(saving), project.read("out/index.html"));
     assert!(page.contains(&format!(r#"data-title="saving"><span class="plain">{shown}<"#)));
     assert!(outcome.stdout.lines().any(|line| line.starts_with("log.jsonl #1") && line.ends_with(&shown)));
     outcome.says("An estimated 1 of 1 conversation would cost less.");

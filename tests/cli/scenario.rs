@@ -62,7 +62,7 @@ fn the_schema_accepts_the_shipped_scenarios_and_rejects_a_typo() {
     let validator = jsonschema::validator_for(&Project::new().run("schema").exits(0).json()).unwrap();
     let is_valid =
         |yaml: &str| validator.validate(&serde_saphyr::from_str(yaml).unwrap()).map_err(|error| error.to_string());
-    for file in callcost::scenario::find(&[root().join("scenarios")]).unwrap() {
+    for file in callcost::internals::scenario::find(&[root().join("scenarios")]).unwrap() {
         assert_eq!(is_valid(&std::fs::read_to_string(&file).unwrap()), Ok(()), "{file:?}");
     }
     assert!(is_valid(STOCK).is_ok() && is_valid(&STOCK.replace("source:", "sorce:")).is_err());

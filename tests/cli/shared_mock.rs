@@ -1,53 +1,19 @@
 //! The live path against a strict mock that shares no code with callcost and keeps its own ledger.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use rust_decimal::{Decimal, dec};
 use serde_json::{Value, json};
 
-use crate::support::{Outcome, Project, shared};
-
-struct Mock {
-    process: Child,
-    url: String,
-}
+use crate::support::{Mock, Outcome, Project, shared};
 
 impl Mock {
-    fn start() -> Self {
-        Self::with_recordings(&shared().join("mock-api/recordings"))
-    }
-
-    fn with_recordings(folder: &std::path::Path) -> Self {
-        let mut node = Command::new("node");
-        node.arg(shared().join("mock-api/server.mjs")).env("RECORDINGS", folder).stdout(Stdio::piped());
-        let mut process = node.spawn().unwrap();
-        let url = BufReader::new(process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        Self { process, url }
-    }
-
-    /// What was billed since the last call.
-    fn ledger(&self) -> Value {
-        let mut stream = std::net::TcpStream::connect(self.url.trim_start_matches("http://")).unwrap();
-        stream.write_all(b"GET /ledger HTTP/1.0\r\n\r\n").unwrap();
-        let mut response = String::new();
-        stream.read_to_string(&mut response).unwrap();
-        serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap()
-    }
-
     fn command(&self, project: &Project, case: &str, scenario: &str, flags: &str) -> Command {
         project.live_command(&format!("{}/{case}", self.url), &format!("{} --live", run(scenario, flags)))
     }
 
     fn run(&self, project: &Project, case: &str, scenario: &str, flags: &str) -> Outcome {
         Outcome::of(&mut self.command(project, case, scenario, flags))
-    }
-}
-
-impl Drop for Mock {
-    fn drop(&mut self) {
-        self.process.kill().unwrap();
-        self.process.wait().unwrap();
     }
 }
 

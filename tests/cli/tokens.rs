@@ -1,8 +1,8 @@
 //! The token estimator, against reference counts and recorded usage, and on input that is odd or large.
 
-use callcost::api::Usage;
-use callcost::cost::catalog::{PriceBook, Tokenizer};
-use callcost::cost::tokens;
+use callcost::internals::api::Usage;
+use callcost::internals::cost::catalog::{PriceBook, Tokenizer};
+use callcost::internals::cost::tokens;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde::Deserialize;

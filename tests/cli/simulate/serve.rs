@@ -30,7 +30,8 @@ impl Server {
 
     fn post(&self, path: &str, request: &Value) -> (u16, Value) {
         let exchange = async {
-            let post = callcost::api::http_client(&self.url).unwrap().post(format!("{}/v1/{path}", self.url));
+            let post =
+                callcost::internals::api::http_client(&self.url).unwrap().post(format!("{}/v1/{path}", self.url));
             let response = post.body(request.to_string()).send().await.unwrap();
             (response.status().as_u16(), serde_json::from_slice(&response.bytes().await.unwrap()).unwrap())
         };

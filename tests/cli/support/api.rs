@@ -61,7 +61,7 @@ pub fn turn_of(request: &Value) -> usize {
 /// A message as an event stream.
 pub fn streamed(message: &Value) -> ResponseTemplate {
     let message = serde_json::from_str(&message.to_string()).unwrap();
-    ResponseTemplate::new(200).set_body_raw(callcost::api::stream::unfold(&message), "text/event-stream")
+    ResponseTemplate::new(200).set_body_raw(callcost::internals::api::stream::unfold(&message), "text/event-stream")
 }
 
 pub fn api_error(status: u16, kind: &str, message: &str) -> ResponseTemplate {

@@ -1,11 +1,14 @@
 //! A scratch project, and the binary to run in it.
 
 mod api;
+mod mock;
+mod snapshot;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub use api::*;
+pub use mock::Mock;
 use serde_json::Value;
 
 /// The repository.
@@ -61,7 +64,9 @@ impl Project {
     /// The binary with these shell-style arguments, and no way to reach the real API.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_callcost"));
-        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("ANTHROPIC_")) {
+        for (name, _) in std::env::vars()
+            .filter(|(name, _)| ["ANTHROPIC_", "OPENAI_", "AWS_"].iter().any(|start| name.starts_with(start)))
+        {
             command.env_remove(name);
         }
         command.args(shlex::split(arguments).unwrap()).current_dir(self.0.path()).env("NO_COLOR", "1");
