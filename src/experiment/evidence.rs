@@ -5,13 +5,12 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::rig::Rig;
-use super::simulate::is_simulated;
-use super::{Observed, transcript};
+use super::prepared::Prepared;
+use super::transcript;
 use crate::cost::catalog::Tokenizer;
 use crate::cost::meter;
 use crate::cost::tokens;
-use crate::record::{Case, Ending, Handling, Origin, Trial, date_of};
+use crate::record::{Case, Ending, Handling, Origin, StoredFile, Trial, TrialKey, date_of};
 use crate::results::{ArmSetup, Evidence, Setup, Status, SweepPoint, TaskSetup, TrialRecord};
 use crate::runner::request;
 use crate::scenario::{Arm, SCRIPT_TOOL, Source, Volume};
@@ -22,7 +21,18 @@ use crate::util::words::plain;
 /// How many transcripts an arm keeps of its first round, and how many more of failures.
 const TRANSCRIPTS_KEPT: usize = 5;
 
-impl Rig<'_> {
+/// One point's share of a run.
+pub(super) struct Observed {
+    pub evidence: Evidence,
+    pub downloads: Vec<(TrialKey, StoredFile)>,
+}
+
+/// Whether the simulator wrote a trial's responses, whatever its origin says.
+pub(super) fn is_simulated(trial: &Trial) -> bool {
+    trial.exchanges.iter().any(|exchange| exchange.response.id.starts_with("msg_sim"))
+}
+
+impl Prepared<'_> {
     /// The evidence of these trials, in the scenario's order.
     pub fn observe(&self, mut setup: Setup, trials: &[Trial]) -> Observed {
         setup.from_simulator = setup.origin == Origin::Live && trials.iter().any(is_simulated);
@@ -39,11 +49,11 @@ impl Rig<'_> {
         trials.sort_by_cached_key(|trial| {
             (trial.key.case, trial.key.task.is_some(), trial.key.round, self.locate(&trial.key))
         });
-        let mut clerk = Clerk { rig: self, graders: HashMap::new(), result_tokens: HashMap::new() };
+        let mut builder = RecordBuilder { prepared: self, graders: HashMap::new(), result_tokens: HashMap::new() };
         let mut kept: HashMap<(&str, bool), usize> = HashMap::new();
         let first_round = trials.iter().filter(|trial| trial.key.task.is_some()).map(|trial| trial.key.round).min();
         let records = trials.into_iter().map(|trial| {
-            let mut record = clerk.record(trial);
+            let mut record = builder.record(trial);
             let went_wrong = !matches!(record.status, Status::Passed | Status::Ungraded);
             let is_telling = record.task.is_some()
                 && record.case == Case::Typical
@@ -164,13 +174,13 @@ impl Rig<'_> {
 }
 
 /// Remembers what many trials share.
-struct Clerk<'r, 'a> {
-    rig: &'r Rig<'a>,
+struct RecordBuilder<'r, 'a> {
+    prepared: &'r Prepared<'a>,
     graders: HashMap<&'a str, Option<Grader>>,
     result_tokens: HashMap<(Tokenizer, u128), u64>,
 }
 
-impl Clerk<'_, '_> {
+impl RecordBuilder<'_, '_> {
     fn record(&mut self, trial: &Trial) -> TrialRecord {
         let (status, reason, detail) = match &trial.ending {
             Ending::Answered => self.grade(trial),
@@ -178,7 +188,7 @@ impl Clerk<'_, '_> {
             Ending::Infeasible(reason) => (Status::Infeasible, Some(reason.clone()), None),
             Ending::Void(reason) => (Status::Void, Some(reason.clone()), None),
         };
-        let tokenizer = self.rig.experiment.book.tokenizer(&self.rig.cell(&trial.key).1.model);
+        let tokenizer = self.prepared.experiment.book.tokenizer(&self.prepared.cell(&trial.key).1.model);
         let hidden = trial.calls().filter(|call| call.script.is_some()).map(|call| {
             let result = &call.answer.result;
             *self.result_tokens.entry((tokenizer, result.digest())).or_insert_with(|| tokens::text(tokenizer, result))
@@ -203,10 +213,10 @@ impl Clerk<'_, '_> {
 
     fn grade(&mut self, trial: &Trial) -> (Status, Option<String>, Option<String>) {
         // No model ran in a simulation, so there is nothing to grade.
-        let task = self.rig.cell(&trial.key).0.filter(|_| trial.origin == Origin::Live);
+        let task = self.prepared.cell(&trial.key).0.filter(|_| trial.origin == Origin::Live);
         let Some(task) = task else { return (Status::Ungraded, None, None) };
         let grader =
-            self.graders.entry(&task.id).or_insert_with(|| Grader::for_task(task, self.rig.toolbox.redactor()));
+            self.graders.entry(&task.id).or_insert_with(|| Grader::for_task(task, self.prepared.toolbox.redactor()));
         let Some(grader) = grader else { return (Status::Ungraded, None, None) };
         let made = trial.calls().filter(|call| call.name != SCRIPT_TOOL && call.answer.handling != Handling::Rejected);
         let calls: Vec<_> = made.map(|call| (call.name.as_str(), &*call.input)).collect();

@@ -6,9 +6,10 @@ use futures_util::StreamExt;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::replay::LOOPBACK_CONCURRENCY;
-use super::rig::Rig;
-use super::{Event, Experiment, Observed, Point, recording, schedule};
+use super::evidence::Observed;
+use super::prepared::{LOOPBACK_CONCURRENCY, Prepared};
+use super::settings::{Event, Experiment, Point};
+use super::{schedule, storage};
 use crate::api::{ApiError, Block, Loopback, Reply, Text};
 use crate::record::fixture::{Area, Store};
 use crate::record::{Answer, Case, Origin, Trial, TrialKey};
@@ -32,15 +33,10 @@ impl Simulation {
     }
 
     /// A digest of what the simulator read for a trial that is in no request.
-    pub fn inputs(rig: &Rig, key: &TrialKey) -> String {
-        let solved = rig.cell(key).0.map(|task| (&task.solutions, &task.params));
-        format!("{:016x}", xxh3_64(&serde_json::to_vec(&(solved, &rig.scenario.assumptions)).unwrap_or_default()))
+    pub fn inputs(prepared: &Prepared, key: &TrialKey) -> String {
+        let solved = prepared.cell(key).0.map(|task| (&task.solutions, &task.params));
+        format!("{:016x}", xxh3_64(&serde_json::to_vec(&(solved, &prepared.scenario.assumptions)).unwrap_or_default()))
     }
-}
-
-/// Whether the simulator wrote a trial's responses, whatever its origin says.
-pub(super) fn is_simulated(trial: &Trial) -> bool {
-    trial.exchanges.iter().any(|exchange| exchange.response.id.starts_with("msg_sim"))
 }
 
 pub(super) async fn run(experiment: &Experiment, point: &Point, record: bool, calibrate: bool) -> Result<Observed> {
@@ -53,50 +49,57 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, record: bool, ca
         return Err(problem.help("drop --record, or pass another --fixtures folder"));
     }
     let mut measured = live.trials()?;
-    let rig = Rig::open(experiment, point, Access::Run { allow_writes: Vec::new() }).await?;
+    let prepared = Prepared::open(experiment, point, Access::Run { allow_writes: Vec::new() }).await?;
     let assumptions = match calibrate {
-        true => calibrated(&rig, point.sweep.as_ref().map_or(scenario, |(_, unswept)| unswept)).await?,
+        true => calibrated(&prepared, point.sweep.as_ref().map_or(scenario, |(_, unswept)| unswept)).await?,
         false => Assumptions::for_scenario(scenario)?,
     };
-    let simulator = Simulator::prepare(scenario.clone(), &rig.toolbox, experiment.book.clone(), assumptions).await;
-    rig.toolbox.close().await;
+    let simulator = Simulator::prepare(scenario.clone(), &prepared.toolbox, experiment.book.clone(), assumptions).await;
+    prepared.toolbox.close().await;
     let simulator = Arc::new(simulator?);
 
-    let keys = keys(&rig, experiment.shard.rounds(experiment.rounds.unwrap_or(1)));
+    let keys = keys(&prepared, experiment.shard.rounds(experiment.rounds.unwrap_or(1)));
     (experiment.on_event)(Event::Planned(keys.len() as u64));
-    let trials = play(&rig, &simulator, keys, &|| (experiment.on_event)(Event::Played { spent_usd: None })).await?;
-    measured.retain(|trial| rig.locate(&trial.key).is_some());
+    let trials =
+        play(&prepared, &simulator, keys, &|| (experiment.on_event)(Event::Played { spent_usd: None })).await?;
+    measured.retain(|trial| prepared.locate(&trial.key).is_some());
     let setup = Setup {
         assumptions: simulator.assumptions().rows(),
         notes: simulator.notes(),
-        measured: rig.records(&measured, false),
-        ..rig.setup(Origin::Simulated)
+        measured: prepared.records(&measured, false),
+        ..prepared.setup(Origin::Simulated)
     };
-    let observed = rig.observe(setup, &trials);
+    let observed = prepared.observe(setup, &trials);
     if record {
-        save(&rig, trials, &observed.evidence.setup)?;
+        save(&prepared, trials, &observed.evidence.setup)?;
     }
     Ok(observed)
 }
 
 /// Sets what the simulator expects beside a measurement, if every task has a solution.
-pub(super) async fn add_estimate(rig: &Rig<'_>, setup: &mut Setup) -> Result<()> {
+pub(super) async fn add_estimate(prepared: &Prepared<'_>, setup: &mut Setup) -> Result<()> {
     let estimate = async {
-        let assumptions = Assumptions::for_scenario(rig.scenario)?;
+        let assumptions = Assumptions::for_scenario(prepared.scenario)?;
         let simulator = Arc::new(
-            Simulator::prepare(rig.scenario.clone(), &rig.toolbox, rig.experiment.book.clone(), assumptions).await?,
+            Simulator::prepare(
+                prepared.scenario.clone(),
+                &prepared.toolbox,
+                prepared.experiment.book.clone(),
+                assumptions,
+            )
+            .await?,
         );
-        let trials = play(rig, &simulator, keys(rig, 1..=1), &|| {}).await?;
-        Ok::<_, Problem>((rig.records(&trials, false), simulator.assumptions().rows()))
+        let trials = play(prepared, &simulator, keys(prepared, 1..=1), &|| {}).await?;
+        Ok::<_, Problem>((prepared.records(&trials, false), simulator.assumptions().rows()))
     };
-    if rig.scenario.tasks.iter().all(|task| !task.solutions.is_empty()) {
+    if prepared.scenario.tasks.iter().all(|task| !task.solutions.is_empty()) {
         (setup.estimate, setup.assumptions) = estimate.await?;
     }
     Ok(())
 }
 
-async fn calibrated(rig: &Rig<'_>, measured: &Arc<Scenario>) -> Result<Assumptions> {
-    let experiment = rig.experiment;
+async fn calibrated(prepared: &Prepared<'_>, measured: &Arc<Scenario>) -> Result<Assumptions> {
+    let experiment = prepared.experiment;
     let live = Store::of(measured, Origin::Live, experiment.fixtures.as_deref()).trials()?;
     if live.is_empty() {
         let problem = Problem::new(format!("`{}` has no live recording to calibrate from", measured.name));
@@ -104,21 +107,23 @@ async fn calibrated(rig: &Rig<'_>, measured: &Arc<Scenario>) -> Result<Assumptio
     }
     let defaults = Assumptions::for_scenario(measured)?;
     let simulator =
-        Simulator::prepare(measured.clone(), &rig.toolbox, experiment.book.clone(), defaults.clone()).await?;
+        Simulator::prepare(measured.clone(), &prepared.toolbox, experiment.book.clone(), defaults.clone()).await?;
     Ok(defaults.calibrated(&simulator, &live))
 }
 
 /// The typical case in every round. The low and high cases would only repeat themselves, so they get one.
-fn keys(rig: &Rig, rounds: impl Iterator<Item = u32> + Clone) -> Vec<TrialKey> {
+fn keys(prepared: &Prepared, rounds: impl Iterator<Item = u32> + Clone) -> Vec<TrialKey> {
     let of_case = |case| {
         let rounds = rounds.clone().filter(move |round| case == Case::Typical || *round == 1);
-        rig.priming_keys(1, case).chain(rounds.flat_map(move |round| schedule::round(rig.scenario, round, case)))
+        prepared
+            .priming_keys(1, case)
+            .chain(rounds.flat_map(move |round| schedule::round(prepared.scenario, round, case)))
     };
     [Case::Typical, Case::Low, Case::High].into_iter().flat_map(of_case).collect()
 }
 
 async fn play(
-    rig: &Rig<'_>,
+    prepared: &Prepared<'_>,
     simulator: &Arc<Simulator>,
     keys: Vec<TrialKey>,
     on_played: &dyn Fn(),
@@ -137,14 +142,14 @@ async fn play(
         let (client, key) = (&client, &keys[index]);
         async move {
             let tag_number = xxh3_64(&serde_json::to_vec(key).unwrap_or_default());
-            let mut trial = rig.cast(key.clone(), Origin::Simulated, tag_number);
+            let mut trial = prepared.new_trial(key.clone(), Origin::Simulated, tag_number);
             if let Err(Stop::Api(failure)) =
-                rig.play(&mut trial, client, &Loopback::prefix(index), &Simulating { simulator, key }).await
+                prepared.play(&mut trial, client, &Loopback::prefix(index), &Simulating { simulator, key }).await
             {
                 let cause = failure.error.map_or(failure.reason, |error| error.message);
-                return Err(rig
+                return Err(prepared
                     .scenario
-                    .problem(&rig.cell(key).1.key, format!("the simulator refuses arm `{}`: {cause}", key.arm)));
+                    .problem(&prepared.cell(key).1.key, format!("the simulator refuses arm `{}`: {cause}", key.arm)));
             }
             simulator.clock(&mut trial);
             on_played();
@@ -171,22 +176,22 @@ impl Backend for Simulating<'_> {
     }
 }
 
-fn save(rig: &Rig, trials: Vec<Trial>, setup: &Setup) -> Result<()> {
-    let writer = recording::open_writer(rig, Origin::Simulated)?;
+fn save(prepared: &Prepared, trials: Vec<Trial>, setup: &Setup) -> Result<()> {
+    let writer = storage::open_writer(prepared, Origin::Simulated)?;
     let stored = writer.read()?;
     stored.next.iter().try_for_each(|trial| writer.discard(&trial.key))?;
     let old = stored
         .current
         .into_iter()
         .map(|trial| trial.key)
-        .filter(|key| rig.locate(key).is_some() || !rig.scenario.is_filtered);
+        .filter(|key| prepared.locate(key).is_some() || !prepared.scenario.is_filtered);
     let new = trials.iter().map(|trial| trial.key.clone()).collect();
     let simulation = Text::from(
         serde_json::json!(Simulation { assumptions: setup.assumptions.clone(), notes: setup.notes.clone() })
             .to_string(),
     );
     for trial in trials {
-        let inputs = Some(Simulation::inputs(rig, &trial.key));
+        let inputs = Some(Simulation::inputs(prepared, &trial.key));
         writer.save(Trial { simulation: Some(simulation.clone()), simulated_from: inputs, ..trial }, Area::Next)?;
     }
     writer.replace(old.collect(), new)

@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::rig::Rig;
 use crate::api::Text;
 use crate::cost::billing;
 use crate::cost::catalog::Tokenizer;
 use crate::cost::meter;
 use crate::cost::tokens;
+use crate::experiment::prepared::Prepared;
 use crate::record::fixture::Mismatch;
 use crate::record::{Case, Trial};
 use crate::results::Stale;
@@ -19,7 +19,7 @@ use crate::util::decimal::float;
 
 /// One finding for each task and arm with a mismatch, and the trials that may stand on their estimate.
 pub(super) async fn review(
-    rig: &Rig<'_>,
+    prepared: &Prepared<'_>,
     mismatched: Vec<(Trial, Mismatch)>,
     may_tolerate: bool,
 ) -> (Vec<Stale>, Vec<Trial>) {
@@ -27,7 +27,7 @@ pub(super) async fn review(
     for (trial, mismatch) in mismatched {
         cells.entry((trial.key.task.clone(), trial.key.arm.clone())).or_default().push((trial, mismatch));
     }
-    let mut estimator = Estimator { rig, texts: HashMap::new(), settings: HashMap::new() };
+    let mut estimator = Estimator { prepared, texts: HashMap::new(), settings: HashMap::new() };
     let (mut findings, mut tolerated_trials) = (Vec::new(), Vec::new());
     for ((task, arm), trials) in cells {
         let mut sums = Some((0.0, 0.0));
@@ -37,12 +37,12 @@ pub(super) async fn review(
             sums = sums.zip(costs).map(|((before, added), (cost, change))| (before + cost, added + change));
         }
         let estimated_cost_change = sums.map(|(before, added)| added / before).filter(|share| share.is_finite());
-        let tolerated =
-            may_tolerate && estimated_cost_change.is_some_and(|share| share.abs() <= rig.scenario.gate.cost_increase.0);
+        let tolerated = may_tolerate
+            && estimated_cost_change.is_some_and(|share| share.abs() <= prepared.scenario.gate.cost_increase.0);
         let Mismatch { reason, difference } = trials[0].1.clone();
-        let difference = difference.filter(|_| rig.experiment.transcripts);
+        let difference = difference.filter(|_| prepared.experiment.transcripts);
         // The recording may be older than the scenario's `redact`.
-        let difference = difference.map(|text| rig.toolbox.redactor().redact(&text).into_owned());
+        let difference = difference.map(|text| prepared.toolbox.redactor().redact(&text).into_owned());
         findings.push(Stale { task, arm, reason, difference, estimated_cost_change, tolerated });
         tolerated_trials.extend(trials.into_iter().filter(|_| tolerated).map(|(trial, _)| trial));
     }
@@ -50,7 +50,7 @@ pub(super) async fn review(
 }
 
 struct Estimator<'r, 'a> {
-    rig: &'r Rig<'a>,
+    prepared: &'r Prepared<'a>,
     texts: HashMap<(Tokenizer, u128), u64>,
     settings: HashMap<(u128, u128), Option<f64>>,
 }
@@ -58,16 +58,16 @@ struct Estimator<'r, 'a> {
 impl Estimator<'_, '_> {
     /// The trial's recorded cost and the estimated change in it, in dollars; `None` if more than wording or data has changed.
     async fn costs(&mut self, recorded: &Trial) -> Option<(f64, f64)> {
-        let (rig, book) = (self.rig, &*self.rig.experiment.book);
-        let (task, arm) = rig.cell(&recorded.key);
+        let (prepared, book) = (self.prepared, &*self.prepared.experiment.book);
+        let (task, arm) = prepared.cell(&recorded.key);
         let tokenizer = book.tokenizer(&arm.model);
         let today = Trial {
             tag: recorded.tag.clone(),
             uploads: recorded.uploads.clone(),
-            ..rig.cast(recorded.key.clone(), recorded.origin, 0)
+            ..prepared.new_trial(recorded.key.clone(), recorded.origin, 0)
         };
-        let turns = Some(rig.turns(&today)).filter(|turns| turns.len() == recorded.prompts.len())?;
-        let session = rig.toolbox.session(task?, Some(arm));
+        let turns = Some(prepared.turns(&today)).filter(|turns| turns.len() == recorded.prompts.len())?;
+        let session = prepared.toolbox.session(task?, Some(arm));
         let requests = meter::trial(recorded);
 
         let mut added_tokens = self.settings_growth(&recorded.settings, &today.settings)?;
@@ -83,7 +83,7 @@ impl Estimator<'_, '_> {
             added_usd += added_tokens * f64::from(request.passes) * token_usd;
             // What a script's calls return never reaches the prompt.
             for call in exchange.calls.iter().filter(|call| call.script.is_none() && call.name != SCRIPT_TOOL) {
-                if let Some(now) = rig.rerun(Some(&session), call).await {
+                if let Some(now) = prepared.rerun(Some(&session), call).await {
                     added_tokens += self.growth(tokenizer, &call.answer.result, &now.result);
                 }
             }
@@ -99,7 +99,7 @@ impl Estimator<'_, '_> {
     }
 
     fn settings_growth(&mut self, before: &Text, now: &Text) -> Option<f64> {
-        let book = &self.rig.experiment.book;
+        let book = &self.prepared.experiment.book;
         *self.settings.entry((before.digest(), now.digest())).or_insert_with(|| {
             let [before, now] = [before, now].map(|text| serde_json::from_str::<Value>(text).unwrap_or_default());
             (shape(&before) == shape(&now))

@@ -1,19 +1,17 @@
 //! A live run's fixtures: which trials are on disk already, where new ones go, and when they replace old ones.
 
 use std::collections::HashSet;
-use std::path::Path;
 use std::sync::Arc;
 
-use super::replay::verify;
-use super::rig::Rig;
-use super::simulate::is_simulated;
-use super::{Live, schedule};
-use crate::record::fixture::{Area, Mismatch, Store, Writer, keep_out_of_git};
-use crate::record::{Case, Origin, StoredFile, Trial, TrialKey, date_of};
-use crate::util::files::{self, MIB};
+use crate::experiment::evidence::is_simulated;
+use crate::experiment::prepared::Prepared;
+use crate::experiment::replay::verify;
+use crate::experiment::schedule;
+use crate::experiment::settings::Live;
+use crate::experiment::storage::open_writer;
+use crate::record::fixture::{Area, Mismatch, Writer};
+use crate::record::{Case, Origin, Trial, TrialKey, date_of};
 use crate::util::problem::{Problem, Result};
-
-const LARGEST_UPLOAD: u64 = 500 * MIB;
 
 /// A task, or priming, in one arm.
 type Cell = (Option<String>, String);
@@ -22,26 +20,7 @@ fn cell(key: &TrialKey) -> Cell {
     (key.task.clone(), key.arm.clone())
 }
 
-/// Locks a scenario's recording, once git has been told whether to ignore it.
-pub(super) fn open_writer(rig: &Rig, origin: Origin) -> Result<Writer> {
-    let store = Store::of(rig.scenario, origin, rig.experiment.fixtures.as_deref());
-    let writer = Writer::open(&store)?;
-    keep_out_of_git(
-        store.folder().parent().unwrap_or(store.folder()),
-        if rig.scenario.is_private() { &["*"] } else { &[] },
-    )?;
-    Ok(writer)
-}
-
-/// A file to upload, and its record without an id.
-pub(super) fn read_upload(file: &Path) -> Result<(Vec<u8>, StoredFile)> {
-    let bytes = files::read_bytes(file, LARGEST_UPLOAD)?;
-    let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let content = format!("{name} {:016x}", xxhash_rust::xxh3::xxh3_64(&bytes)).into();
-    Ok((bytes, StoredFile { file_id: String::new(), name, content }))
-}
-
-pub(super) struct Recording {
+pub(super) struct SavedTrials {
     writer: Arc<Writer>,
     /// The finished trials that belong to this run, reused and new.
     pub trials: Vec<Trial>,
@@ -56,16 +35,17 @@ pub(super) struct Recording {
     stale: usize,
 }
 
-impl Recording {
+impl SavedTrials {
     /// Takes stock of what is recorded. A cell with one stale trial is recorded anew as a whole, since keeping
     /// the trials that happened not to touch the change would bias it.
-    pub async fn open(rig: &Rig<'_>, last_round: u32, live: &Live) -> Result<Self> {
-        let writer = open_writer(rig, Origin::Live)?;
+    pub async fn open(prepared: &Prepared<'_>, last_round: u32, live: &Live) -> Result<Self> {
+        let writer = open_writer(prepared, Origin::Live)?;
         let stored = writer.read()?;
-        let shard = rig.experiment.shard;
-        let ours = |trials: Vec<Trial>| trials.into_iter().filter(|trial| rig.locate(&trial.key).is_some()).collect();
-        let mut current = verify(rig, ours(stored.current), &|| {}).await?;
-        let mut next = verify(rig, ours(stored.next), &|| {}).await?;
+        let shard = prepared.experiment.shard;
+        let ours =
+            |trials: Vec<Trial>| trials.into_iter().filter(|trial| prepared.locate(&trial.key).is_some()).collect();
+        let mut current = verify(prepared, ours(stored.current), &|| {}).await?;
+        let mut next = verify(prepared, ours(stored.next), &|| {}).await?;
         // A rehearsal against `serve --simulate` does not stand in for the API.
         for (_, mismatch) in
             current.iter_mut().chain(&mut next).filter(|(trial, _)| is_simulated(trial) && !live.endpoint.is_local())
@@ -77,9 +57,9 @@ impl Recording {
             current.iter().filter(|(_, miss)| miss.is_some()).map(|(trial, _)| cell(&trial.key)).collect();
         let recorded_cells: HashSet<Cell> = current.iter().map(|(trial, _)| cell(&trial.key)).collect();
         let begun_cells: HashSet<Cell> = next.iter().map(|(trial, _)| cell(&trial.key)).collect();
-        let all_cells = rig
+        let all_cells = prepared
             .priming_keys(1, Case::Typical)
-            .chain(schedule::round(rig.scenario, 1, Case::Typical))
+            .chain(schedule::round(prepared.scenario, 1, Case::Typical))
             .map(|key| cell(&key));
         let is_replaced = |cell: &Cell| {
             live.fresh || stale_cells.contains(cell) || (begun_cells.contains(cell) && !recorded_cells.contains(cell))

@@ -1,13 +1,17 @@
 //! Plays recorded trials again through wiremock, to show that the scenario still sends what they recorded.
 
+mod stale;
+
 use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use futures_util::StreamExt;
 
-use super::rig::Rig;
+use super::evidence::Observed;
+use super::prepared::{LOOPBACK_CONCURRENCY, Prepared};
+use super::settings::{Event, Experiment, Point};
 use super::simulate::{self, Simulation};
-use super::{Event, Experiment, Observed, Point, recording, schedule, stale};
+use super::{schedule, storage};
 use crate::api::{Block, Client, Loopback, Reply};
 use crate::record::fixture::{Mismatch, Playback, Store};
 use crate::record::{Answer, Case, Origin, ToolCall, Trial};
@@ -17,9 +21,6 @@ use crate::tools::{Access, Session};
 use crate::util::problem::{Problem, Result};
 use crate::util::words::counted;
 
-/// Enough to keep the client's thread and the server's both busy.
-pub(super) const LOOPBACK_CONCURRENCY: usize = 8;
-
 pub(super) async fn run(experiment: &Experiment, point: &Point, estimate_stale: bool) -> Result<Observed> {
     let mut recorded = Store::to_replay(&point.scenario, experiment.fixtures.as_deref()).trials()?;
     let newest = recorded.iter().max_by_key(|trial| trial.recorded_at);
@@ -28,20 +29,24 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, estimate_stale: 
     if newest.is_some() {
         experiment.check_baseline(&point.scenario, origin)?;
     }
-    let rig = Rig::open(experiment, point, Access::Replay { mcp_tools }).await?;
+    let prepared = Prepared::open(experiment, point, Access::Replay { mcp_tools }).await?;
     let last_round = experiment.rounds.unwrap_or(u32::MAX);
     let is_wanted = |round| round <= last_round && experiment.shard.has(round);
-    recorded
-        .retain(|trial| rig.locate(&trial.key).is_some() && (trial.key.task.is_none() || is_wanted(trial.key.round)));
+    recorded.retain(|trial| {
+        prepared.locate(&trial.key).is_some() && (trial.key.task.is_none() || is_wanted(trial.key.round))
+    });
 
-    let mut setup = rig.setup(origin);
+    let mut setup = prepared.setup(origin);
     setup.replayed = true;
     setup.sequential_limit = recorded.iter().filter_map(|trial| trial.sequential_limit).max();
-    setup.stale = missing(&rig, &recorded);
+    setup.stale = missing(&prepared, &recorded);
     let rounds =
         recorded.iter().filter(|trial| trial.key.task.is_some()).map(|trial| trial.key.round).collect::<BTreeSet<_>>();
     let highest = rounds.last().copied().unwrap_or(0);
-    if origin == Origin::Live && highest > 0 && highest != schedule::default_rounds(rig.scenario.tasks.len(), false) {
+    if origin == Origin::Live
+        && highest > 0
+        && highest != schedule::default_rounds(prepared.scenario.tasks.len(), false)
+    {
         setup.record_command += &format!(" --rounds {highest}");
     }
     if recorded.is_empty() {
@@ -57,25 +62,25 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, estimate_stale: 
     }
 
     (experiment.on_event)(Event::Planned(recorded.len() as u64));
-    let checked = verify(&rig, recorded, &|| (experiment.on_event)(Event::Played { spent_usd: None })).await?;
+    let checked = verify(&prepared, recorded, &|| (experiment.on_event)(Event::Played { spent_usd: None })).await?;
     let (mut trials, mismatched) = split(checked);
-    let (stale, tolerated) = stale::review(&rig, mismatched, estimate_stale).await;
+    let (stale, tolerated) = stale::review(&prepared, mismatched, estimate_stale).await;
     setup.stale.extend(stale);
     setup.notes.extend((!tolerated.is_empty()).then(|| {
         "The scenario has changed since it was recorded. These figures are the recording's, and pass on an estimate of the change.".to_owned()
     }));
     trials.extend(tolerated);
 
-    if origin == Origin::Live && rig.is_self_contained() && !trials.is_empty() {
-        let outputs = rig.solution_outputs().await?;
+    if origin == Origin::Live && prepared.is_self_contained() && !trials.is_empty() {
+        let outputs = prepared.solution_outputs().await?;
         trials
             .iter_mut()
             .for_each(|trial| trial.solution_output = trial.key.task.as_ref().and_then(|id| outputs.get(id).cloned()));
         // What cannot be simulated is still measured.
-        simulate::add_estimate(&rig, &mut setup).await.ok();
+        simulate::add_estimate(&prepared, &mut setup).await.ok();
     }
-    let observed = rig.observe(setup, &trials);
-    rig.toolbox.close().await;
+    let observed = prepared.observe(setup, &trials);
+    prepared.toolbox.close().await;
     Ok(observed)
 }
 
@@ -93,10 +98,10 @@ fn split(checked: Vec<(Trial, Option<Mismatch>)>) -> (Vec<Trial>, Vec<(Trial, Mi
 }
 
 /// The tasks and arms that have no recorded trial at all.
-fn missing(rig: &Rig, recorded: &[Trial]) -> Vec<Stale> {
+fn missing(prepared: &Prepared, recorded: &[Trial]) -> Vec<Stale> {
     let present: HashSet<_> = recorded.iter().map(|trial| (&trial.key.task, &trial.key.arm)).collect();
     let absent =
-        schedule::round(rig.scenario, 1, Case::Typical).filter(|key| !present.contains(&(&key.task, &key.arm)));
+        schedule::round(prepared.scenario, 1, Case::Typical).filter(|key| !present.contains(&(&key.task, &key.arm)));
     let reason = || "there is no fixture".to_owned();
     absent
         .map(|key| Stale {
@@ -112,7 +117,7 @@ fn missing(rig: &Rig, recorded: &[Trial]) -> Vec<Stale> {
 
 /// Plays each trial again, and gives it back with the first way in which today's scenario differs from it.
 pub(super) async fn verify(
-    rig: &Rig<'_>,
+    prepared: &Prepared<'_>,
     recorded: Vec<Trial>,
     on_played: &dyn Fn(),
 ) -> Result<Vec<(Trial, Option<Mismatch>)>> {
@@ -130,12 +135,12 @@ pub(super) async fn verify(
     let replays = futures_util::stream::iter(0..playback.0.len()).map(|index| {
         let (client, recorded) = (&client, &playback.0[index]);
         async move {
-            let mismatch = replay(rig, client, index, recorded).await?;
+            let mismatch = replay(prepared, client, index, recorded).await?;
             on_played();
             let is_outdated = recorded
                 .simulated_from
                 .as_ref()
-                .is_some_and(|inputs| *inputs != Simulation::inputs(rig, &recorded.key));
+                .is_some_and(|inputs| *inputs != Simulation::inputs(prepared, &recorded.key));
             Ok(mismatch.or_else(|| {
                 is_outdated.then(|| Mismatch::new("a solution or an assumption has changed since it was simulated"))
             }))
@@ -150,22 +155,22 @@ pub(super) async fn verify(
     Ok(Arc::unwrap_or_clone(playback).0.into_iter().zip(mismatches).collect())
 }
 
-async fn replay(rig: &Rig<'_>, client: &Client, index: usize, recorded: &Trial) -> Result<Option<Mismatch>> {
-    let (task, arm) = rig.cell(&recorded.key);
+async fn replay(prepared: &Prepared<'_>, client: &Client, index: usize, recorded: &Trial) -> Result<Option<Mismatch>> {
+    let (task, arm) = prepared.cell(&recorded.key);
     let files = task.map_or(&[][..], |task| &task.files);
     let digests = files
         .iter()
-        .map(|file| recording::read_upload(file).map(|(_, stored)| stored.content))
+        .map(|file| storage::read_upload(file).map(|(_, stored)| stored.content))
         .collect::<Result<Vec<_>>>()?;
     if !digests.iter().eq(recorded.uploads.iter().map(|file| &file.content)) {
         return Ok(Some(Mismatch::new("a file that the task uploads has changed")));
     }
-    let mut trial = rig.cast(recorded.key.clone(), recorded.origin, 0);
+    let mut trial = prepared.new_trial(recorded.key.clone(), recorded.origin, 0);
     trial.tag = trial.tag.map(|new| recorded.tag.clone().unwrap_or(new));
     trial.uploads.clone_from(&recorded.uploads);
-    let session = task.map(|task| rig.toolbox.session(task, Some(arm)));
-    let backend = Replaying { rig, recorded, session, mismatch: OnceLock::new() };
-    let mismatch = match rig.play(&mut trial, client, &Loopback::prefix(index), &backend).await {
+    let session = task.map(|task| prepared.toolbox.session(task, Some(arm)));
+    let backend = Replaying { prepared, recorded, session, mismatch: OnceLock::new() };
+    let mismatch = match prepared.play(&mut trial, client, &Loopback::prefix(index), &backend).await {
         Ok(())
             if trial.exchanges.len() == recorded.exchanges.len() && trial.prompts.len() == recorded.prompts.len() =>
         {
@@ -186,14 +191,14 @@ async fn replay(rig: &Rig<'_>, client: &Client, index: usize, recorded: &Trial) 
 }
 
 struct Replaying<'r, 'a> {
-    rig: &'r Rig<'a>,
+    prepared: &'r Prepared<'a>,
     recorded: &'r Trial,
     session: Option<Session>,
     /// A self-hosted script's calls are in no request, so a change in their results is noted here.
     mismatch: OnceLock<Mismatch>,
 }
 
-impl Rig<'_> {
+impl Prepared<'_> {
     /// What a recorded call gives today, if its tool is one that a replay runs again.
     pub async fn rerun(&self, session: Option<&Session>, call: &ToolCall) -> Option<Answer> {
         let session = session.filter(|_| self.toolbox.reruns(&call.name))?;
@@ -217,14 +222,17 @@ impl Backend for Replaying<'_, '_> {
             return Answer::error(format!("the recording has no answer to {}", input_of(call)));
         };
         for nested in &recorded.answer.nested {
-            let changed =
-                self.rig.rerun(self.session.as_ref(), nested).await.filter(|now| now.result != nested.answer.result);
+            let changed = self
+                .prepared
+                .rerun(self.session.as_ref(), nested)
+                .await
+                .filter(|now| now.result != nested.answer.result);
             if let Some(now) = changed {
                 let reason = format!("the result of `{}` in a script differs", nested.name);
                 self.mismatch.get_or_init(|| Mismatch::between(reason, &nested.answer.result, &now.result));
             }
         }
-        self.rig.rerun(self.session.as_ref(), recorded).await.unwrap_or_else(|| recorded.answer.clone())
+        self.prepared.rerun(self.session.as_ref(), recorded).await.unwrap_or_else(|| recorded.answer.clone())
     }
 
     async fn admit(&self, _: &Trial) -> Result<(), String> {

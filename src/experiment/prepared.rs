@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Event, Experiment, Point};
+use super::settings::{Event, Experiment, Point};
 use crate::api::{Client, Raw, Text};
 use crate::lint::{self, Lint, Severity};
 use crate::record::{self, Origin, Trial, TrialKey};
@@ -14,9 +14,11 @@ use crate::scenario::{Arm, Cache, Scenario, Task};
 use crate::tools::{Access, Toolbox};
 use crate::util::problem::{Problem, Result};
 
+/// Enough to keep the client's thread and the server's both busy.
+pub(super) const LOOPBACK_CONCURRENCY: usize = 8;
 const PRIMING_PROMPT: &str = "Reply with one word.";
 
-pub(super) struct Rig<'a> {
+pub(super) struct Prepared<'a> {
     pub experiment: &'a Experiment,
     pub point: &'a Point,
     pub scenario: &'a Arc<Scenario>,
@@ -31,7 +33,7 @@ struct ArmRequests {
     betas: Vec<&'static str>,
 }
 
-impl<'a> Rig<'a> {
+impl<'a> Prepared<'a> {
     /// Opens the tools, and refuses a scenario that the API would reject.
     pub async fn open(experiment: &'a Experiment, point: &'a Point, access: Access) -> Result<Self> {
         let scenario = &point.scenario;
@@ -88,7 +90,7 @@ impl<'a> Rig<'a> {
     }
 
     /// A trial that is ready to be played. `tag_number` makes its tag, if its arm caches.
-    pub fn cast(&self, key: TrialKey, origin: Origin, tag_number: u64) -> Trial {
+    pub fn new_trial(&self, key: TrialKey, origin: Origin, tag_number: u64) -> Trial {
         let (task, arm) = self.locate(&key).expect("only the scenario's own trials are played");
         let requests = &self.arms[arm];
         let settings = requests.priming.as_ref().filter(|_| task.is_none()).unwrap_or(&requests.settings);

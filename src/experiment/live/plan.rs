@@ -5,14 +5,15 @@ use std::collections::HashMap;
 use rust_decimal::{Decimal, dec};
 
 use super::budget::Reservation;
-use super::recording::Recording;
-use super::rig::Rig;
-use super::{Live, schedule, simulate};
+use super::saved::SavedTrials;
 use crate::analysis::stats::{fewest_rounds, looks};
 use crate::analysis::{DEFAULT_BUDGET, budget_for};
 use crate::cost::billing;
 use crate::cost::catalog::how_to_add;
 use crate::cost::meter;
+use crate::experiment::prepared::Prepared;
+use crate::experiment::settings::Live;
+use crate::experiment::{schedule, simulate};
 use crate::record::{Case, Origin, Trial, TrialKey};
 use crate::results::Setup;
 use crate::util::problem::{Problem, Result};
@@ -20,7 +21,7 @@ use crate::util::words::{counted, usd};
 
 /// One scenario's part in a live run.
 pub(super) struct Plan<'a> {
-    pub rig: Rig<'a>,
+    pub prepared: Prepared<'a>,
     pub setup: Setup,
     pub last_round: u32,
     may_stop_early: bool,
@@ -74,14 +75,14 @@ impl Costs {
 
 impl<'a> Plan<'a> {
     /// Refuses an unpriced model, since no budget could hold it.
-    pub fn new(rig: Rig<'a>, live: &Live) -> Result<Self> {
-        let (scenario, book) = (rig.scenario, &rig.experiment.book);
+    pub fn new(prepared: Prepared<'a>, live: &Live) -> Result<Self> {
+        let (scenario, book) = (prepared.scenario, &prepared.experiment.book);
         let reservations: Vec<_> =
-            scenario.arms.iter().zip(rig.settings()).map(|(arm, text)| Reservation::new(arm, text)).collect();
+            scenario.arms.iter().zip(prepared.settings()).map(|(arm, text)| Reservation::new(arm, text)).collect();
         let opening = |(key, reservation): (TrialKey, &Reservation)| {
-            let arm = rig.cell(&key).1;
-            let mut trial = rig.cast(key, Origin::Live, 0);
-            trial.prompts = rig.turns(&trial);
+            let arm = prepared.cell(&key).1;
+            let mut trial = prepared.new_trial(key, Origin::Live, 0);
+            trial.prompts = prepared.turns(&trial);
             let prompt = reservation.next_prompt(&trial);
             let unpriced = || {
                 scenario
@@ -96,16 +97,17 @@ impl<'a> Plan<'a> {
         let costs =
             Costs(schedule::round(scenario, 1, Case::Typical).zip(&reservations).map(opening).collect::<Result<_>>()?);
         let tasks = scenario.tasks.len();
-        let last_round = rig.experiment.rounds.unwrap_or(schedule::default_rounds(tasks, live.until_decided));
+        let last_round = prepared.experiment.rounds.unwrap_or(schedule::default_rounds(tasks, live.until_decided));
         // With several scenarios, each gets enough rounds for a verdict before any gets more.
-        let milestones = match (live.until_decided, rig.experiment.points.len()) {
+        let milestones = match (live.until_decided, prepared.experiment.points.len()) {
             (true, _) => looks(tasks, last_round),
             (false, 1) => vec![last_round],
             (false, _) => vec![fewest_rounds(tasks).min(last_round), last_round],
         };
-        let setup = Setup { sequential_limit: live.until_decided.then_some(last_round), ..rig.setup(Origin::Live) };
+        let setup =
+            Setup { sequential_limit: live.until_decided.then_some(last_round), ..prepared.setup(Origin::Live) };
         Ok(Self {
-            rig,
+            prepared,
             setup,
             last_round,
             may_stop_early: live.until_decided,
@@ -117,25 +119,26 @@ impl<'a> Plan<'a> {
     }
 
     /// Learns what trials cost from those on disk, and from the simulator.
-    pub async fn inform(&mut self, recording: &Recording) -> Result<()> {
+    pub async fn inform(&mut self, recording: &SavedTrials) -> Result<()> {
         recording.trials.iter().for_each(|trial| self.observe(trial));
         // Looks that were taken stay taken, so the interval stays as wide as a replay will make it.
         let earlier_looks = recording.trials.iter().filter_map(|trial| trial.sequential_limit).max();
         self.setup.sequential_limit = self.setup.sequential_limit.max(earlier_looks);
         let to_play = self.missing(recording, self.last_round).count();
         if to_play > 0 {
-            self.solution_outputs = self.rig.solution_outputs().await?;
+            self.solution_outputs = self.prepared.solution_outputs().await?;
         }
         // With nothing to pay for, the user's own systems are left alone.
-        let wants_estimate = to_play > 0 || self.rig.is_self_contained();
-        if wants_estimate && let Err(problem) = simulate::add_estimate(&self.rig, &mut self.setup).await {
-            let cause = if self.rig.experiment.transcripts { problem.to_string() } else { "see --simulate".to_owned() };
-            self.rig.experiment.note(format!("{}: there is no simulated estimate: {cause}", self.setup.name));
+        let wants_estimate = to_play > 0 || self.prepared.is_self_contained();
+        if wants_estimate && let Err(problem) = simulate::add_estimate(&self.prepared, &mut self.setup).await {
+            let cause =
+                if self.prepared.experiment.transcripts { problem.to_string() } else { "see --simulate".to_owned() };
+            self.prepared.experiment.note(format!("{}: there is no simulated estimate: {cause}", self.setup.name));
         }
-        let book = &self.rig.experiment.book;
-        let tasks = Decimal::from(self.rig.scenario.tasks.len());
+        let book = &self.prepared.experiment.book;
+        let tasks = Decimal::from(self.prepared.scenario.tasks.len());
         for (arm, cost) in
-            self.rig.scenario.arms.iter().zip(&mut self.costs.0).filter(|_| !self.setup.estimate.is_empty())
+            self.prepared.scenario.arms.iter().zip(&mut self.costs.0).filter(|_| !self.setup.estimate.is_empty())
         {
             let typical = self
                 .setup
@@ -149,8 +152,8 @@ impl<'a> Plan<'a> {
     }
 
     fn observe(&mut self, trial: &Trial) {
-        let cost = billing::price(&self.rig.experiment.book, &meter::trial(trial)).cost_usd;
-        if let Some(((Some(_), arm), cost)) = self.rig.locate(&trial.key).zip(cost) {
+        let cost = billing::price(&self.prepared.experiment.book, &meter::trial(trial)).cost_usd;
+        if let Some(((Some(_), arm), cost)) = self.prepared.locate(&trial.key).zip(cost) {
             self.costs.observe(arm, cost);
         }
     }
@@ -158,33 +161,33 @@ impl<'a> Plan<'a> {
     /// The trials up to a round that are not on disk yet.
     pub fn missing<'r>(
         &self,
-        recording: &'r Recording,
+        recording: &'r SavedTrials,
         last_round: u32,
     ) -> impl Iterator<Item = TrialKey> + use<'a, 'r> {
-        let scenario = self.rig.scenario;
-        let rounds = self.rig.experiment.shard.rounds(last_round);
+        let scenario = self.prepared.scenario;
+        let rounds = self.prepared.experiment.shard.rounds(last_round);
         rounds.flat_map(move |round| schedule::round(scenario, round, Case::Typical)).filter(|key| !recording.has(key))
     }
 
     /// The likely price of the trials still to play up to a round.
-    pub fn price(&self, recording: &Recording, last_round: u32) -> Decimal {
+    pub fn price(&self, recording: &SavedTrials, last_round: u32) -> Decimal {
         let cost = |key: TrialKey| {
-            self.rig.locate(&key).map(|(_, arm)| self.costs.0[arm].known().unwrap_or(self.costs.0[arm].floor))
+            self.prepared.locate(&key).map(|(_, arm)| self.costs.0[arm].known().unwrap_or(self.costs.0[arm].floor))
         };
         self.missing(recording, last_round).filter_map(cost).sum()
     }
 
     /// The last round that a verdict needs, or the last that was asked for if that comes first.
     pub fn verdict_round(&self) -> u32 {
-        let scenario = self.rig.scenario;
+        let scenario = self.prepared.scenario;
         if scenario.arms.len() == 1 { 1 } else { fewest_rounds(scenario.tasks.len()).min(self.last_round) }
     }
 
-    pub fn describe(&self, recording: &Recording) -> String {
-        let scenario = self.rig.scenario;
+    pub fn describe(&self, recording: &SavedTrials) -> String {
+        let scenario = self.prepared.scenario;
         let (to_play, rounds) = (
             self.missing(recording, self.last_round).count(),
-            self.rig.experiment.shard.rounds(self.last_round).count(),
+            self.prepared.experiment.shard.rounds(self.last_round).count(),
         );
         let price = usd(self.price(recording, self.last_round));
         let price = match self.costs.0.iter().all(|cost| cost.known().is_some()) {
@@ -206,7 +209,7 @@ impl<'a> Plan<'a> {
 }
 
 /// The default budget is not spent on a run that it could not carry to a verdict.
-pub(super) fn check_default_budget(parts: &[(Plan, Recording)]) -> Result<()> {
+pub(super) fn check_default_budget(parts: &[(Plan, SavedTrials)]) -> Result<()> {
     let price = |round: fn(&Plan) -> u32| {
         parts.iter().map(|(plan, recording)| plan.price(recording, round(plan))).sum::<Decimal>()
     };

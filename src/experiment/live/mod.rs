@@ -1,5 +1,10 @@
 //! A live run: rounds of paid trials, each on disk before it counts, until they are done or something stops them.
 
+mod budget;
+mod paid_trial;
+mod plan;
+mod saved;
+
 use std::collections::{HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
@@ -8,12 +13,14 @@ use futures_util::future::{Either, LocalBoxFuture};
 use futures_util::stream::FuturesUnordered;
 use rust_decimal::Decimal;
 
-use super::budget::Budget;
-use super::paid_trial::{self, Purse};
-use super::plan::{Plan, check_default_budget};
-use super::recording::Recording;
-use super::rig::Rig;
-use super::{Event, Experiment, Live, Observed, schedule};
+use self::budget::Budget;
+use self::paid_trial::Purse;
+use self::plan::{Plan, check_default_budget};
+use self::saved::SavedTrials;
+use super::evidence::Observed;
+use super::prepared::Prepared;
+use super::schedule;
+use super::settings::{Event, Experiment, Live};
 use crate::analysis::{self, DEFAULT_BUDGET, Terms, budget_for};
 use crate::api::{Client, Remedy};
 use crate::record::{Case, Ending, Origin, Trial, TrialKey};
@@ -54,12 +61,12 @@ pub(super) async fn run(experiment: &Experiment, live: &Live) -> Result<(Vec<Obs
     }
     let mut observed = Vec::new();
     for Progress { plan, recording, void, decided_at, .. } in parts {
-        plan.rig.toolbox.close().await;
+        plan.prepared.toolbox.close().await;
         let mut trials = recording.trials;
         trials.retain(|trial| trial.key.task.is_none() || decided_at.is_none_or(|last| trial.key.round <= last));
         trials
             .extend(void.into_iter().filter(|trial| !trial.exchanges.is_empty() || !trial.failed_attempts.is_empty()));
-        observed.push(plan.rig.observe(plan.setup, &trials));
+        observed.push(plan.prepared.observe(plan.setup, &trials));
     }
     Ok((
         observed,
@@ -68,18 +75,18 @@ pub(super) async fn run(experiment: &Experiment, live: &Live) -> Result<(Vec<Obs
 }
 
 /// Does everything that can fail for free, and tells the user the plan.
-async fn prepare<'a>(experiment: &'a Experiment, live: &Live) -> Result<Vec<(Plan<'a>, Recording)>> {
+async fn prepare<'a>(experiment: &'a Experiment, live: &Live) -> Result<Vec<(Plan<'a>, SavedTrials)>> {
     let mut plans = Vec::new();
     for point in &experiment.points {
         experiment.check_baseline(&point.scenario, Origin::Live)?;
         plans.push(Plan::new(
-            Rig::open(experiment, point, Access::Run { allow_writes: live.allow_writes.clone() }).await?,
+            Prepared::open(experiment, point, Access::Run { allow_writes: live.allow_writes.clone() }).await?,
             live,
         )?);
     }
     let (mut parts, mut to_play) = (Vec::new(), 0);
     for mut plan in plans {
-        let recording = Recording::open(&plan.rig, plan.last_round, live).await?;
+        let recording = SavedTrials::open(&plan.prepared, plan.last_round, live).await?;
         plan.inform(&recording).await?;
         let missing = plan.missing(&recording, plan.last_round).count();
         to_play += missing;
@@ -130,7 +137,7 @@ struct Session<'s> {
 /// How far one scenario has got.
 struct Progress<'a> {
     plan: Plan<'a>,
-    recording: Recording,
+    recording: SavedTrials,
     void: Vec<Trial>,
     last_played: Option<Instant>,
     /// The round at which `--until-decided` stopped.
@@ -147,8 +154,8 @@ impl Progress<'_> {
     /// Plays up to a milestone. An error is why the whole run must stop.
     async fn reach(&mut self, milestone: usize, session: &Session<'_>) -> Result<(), String> {
         let Some(&last_round) = self.plan.milestones.get(milestone) else { return Ok(()) };
-        let rounds: Vec<u32> = self.plan.rig.experiment.shard.rounds(last_round).collect();
-        let (scenario, recording) = (self.plan.rig.scenario, &self.recording);
+        let rounds: Vec<u32> = self.plan.prepared.experiment.shard.rounds(last_round).collect();
+        let (scenario, recording) = (self.plan.prepared.scenario, &self.recording);
         let unplayed = |round: &u32| {
             schedule::shuffled_round(scenario, *round).into_iter().filter(|key| !recording.has(key)).collect()
         };
@@ -163,7 +170,7 @@ impl Progress<'_> {
         }
         if session.live.until_decided && last_round < self.plan.last_round && self.is_decided(last_round) {
             self.decided_at = Some(last_round);
-            self.plan.rig.experiment.note(format!(
+            self.plan.prepared.experiment.note(format!(
                 "{}: decided after {}",
                 self.plan.setup.name,
                 counted(last_round, "round")
@@ -177,11 +184,11 @@ impl Progress<'_> {
         let playing: HashSet<&String> = batches.iter().flatten().map(|key| &key.arm).collect();
         let unused = |key: TrialKey| {
             let mut numbered =
-                self.plan.rig.experiment.shard.rounds(u32::MAX).map(|round| TrialKey { round, ..key.clone() });
+                self.plan.prepared.experiment.shard.rounds(u32::MAX).map(|round| TrialKey { round, ..key.clone() });
             numbered.find(|key| !self.recording.has(key))
         };
         self.plan
-            .rig
+            .prepared
             .priming_keys(1, Case::Typical)
             .filter(|key| playing.contains(&key.arm))
             .filter_map(unused)
@@ -189,10 +196,10 @@ impl Progress<'_> {
     }
 
     fn is_decided(&self, last_round: u32) -> bool {
-        let rig = &self.plan.rig;
-        let mut trials = rig.records(&self.recording.trials, false);
+        let prepared = &self.plan.prepared;
+        let mut trials = prepared.records(&self.recording.trials, false);
         trials.retain(|record| record.round <= last_round);
-        let terms = Terms { baseline: None, ..rig.experiment.terms() };
+        let terms = Terms { baseline: None, ..prepared.experiment.terms() };
         let results = analysis::analyse(vec![Evidence { setup: self.plan.setup.clone(), trials }], None, terms);
         !matches!(results.scenarios[0].verdict.outcome, Outcome::TooFewRounds | Outcome::Inconclusive)
     }
@@ -201,10 +208,13 @@ impl Progress<'_> {
     async fn play(&mut self, mut batches: VecDeque<Vec<TrialKey>>, session: &Session<'_>) -> Result<(), String> {
         let Self { plan, recording, void, .. } = self;
         let Session { client, budget, live } = *session;
-        let experiment = plan.rig.experiment;
+        let experiment = plan.prepared.experiment;
         // A reset between trials means nothing if they overlap.
-        let concurrency =
-            if plan.rig.scenario.reset.is_some() && !live.allow_writes.is_empty() { 1 } else { experiment.concurrency };
+        let concurrency = if plan.prepared.scenario.reset.is_some() && !live.allow_writes.is_empty() {
+            1
+        } else {
+            experiment.concurrency
+        };
         let mut running: FuturesUnordered<LocalBoxFuture<(Trial, Decimal, Stage)>> = FuturesUnordered::new();
         let (mut queue, mut playing, mut retried) = (VecDeque::new(), Vec::<usize>::new(), HashSet::new());
         let mut stopped: Option<String> = None;
@@ -219,11 +229,11 @@ impl Progress<'_> {
                     queue.extend(batches.pop_front().unwrap_or_default());
                 }
                 let Some(key) = queue.pop_front() else { continue };
-                let arm = plan.rig.locate(&key).map_or(0, |(_, arm)| arm);
-                let mut trial = plan.rig.cast(key, Origin::Live, fastrand::u64(..));
+                let arm = plan.prepared.locate(&key).map_or(0, |(_, arm)| arm);
+                let mut trial = plan.prepared.new_trial(key, Origin::Live, fastrand::u64(..));
                 trial.sequential_limit = plan.setup.sequential_limit;
                 trial.solution_output = trial.key.task.as_ref().and_then(|id| plan.solution_outputs.get(id).cloned());
-                let purse = Purse { rig: &plan.rig, client, budget, reservation: &plan.reservations[arm] };
+                let purse = Purse { prepared: &plan.prepared, client, budget, reservation: &plan.reservations[arm] };
                 playing.push(arm);
                 running.push(Box::pin(async move {
                     let (cost, outcome) = paid_trial::play(purse, &mut trial).await;
@@ -231,7 +241,7 @@ impl Progress<'_> {
                 }));
             }
             let Some((mut trial, cost, stage)) = running.next().await else { break };
-            let arm = plan.rig.locate(&trial.key).map_or(0, |(_, arm)| arm);
+            let arm = plan.prepared.locate(&trial.key).map_or(0, |(_, arm)| arm);
             let failure = match stage {
                 Stage::Played(Ok(())) => {
                     let saving = recording.save(&trial);
@@ -284,7 +294,7 @@ impl Progress<'_> {
 /// Whether the budget should carry a batch to its end, beside the trials under way.
 fn affordable(
     plan: &Plan,
-    recording: &Recording,
+    recording: &SavedTrials,
     batch: &[TrialKey],
     playing: &[usize],
     session: &Session,
@@ -294,7 +304,7 @@ fn affordable(
     if playing.is_empty() && !plan.costs.is_measured() {
         return Ok(());
     }
-    let arms = batch.iter().filter_map(|key| Some(plan.rig.locate(key)?.1)).chain(playing.iter().copied());
+    let arms = batch.iter().filter_map(|key| Some(plan.prepared.locate(key)?.1)).chain(playing.iter().copied());
     let (budget, next_round) = (session.budget, arms.map(|arm| plan.costs.allowance(arm)).sum());
     let is_wasted = session.live.budget.is_none()
         && *round <= plan.verdict_round()

@@ -7,12 +7,12 @@ use rust_decimal::Decimal;
 use serde_json::Value;
 
 use super::budget::{Budget, Reservation};
-use super::recording::read_upload;
-use super::rig::Rig;
 use crate::api::{Block, Client, Message};
 use crate::cost::billing;
 use crate::cost::meter;
 use crate::cost::meter::RequestFacts;
+use crate::experiment::prepared::Prepared;
+use crate::experiment::storage::read_upload;
 use crate::record::fixture;
 use crate::record::{Answer, Ending, FailedAttempt, StoredFile, Trial};
 use crate::runner::{Backend, Stop, input_of};
@@ -20,7 +20,7 @@ use crate::tools::Session;
 
 /// What all the trials of one arm share.
 pub(super) struct Purse<'r, 'a> {
-    pub rig: &'r Rig<'a>,
+    pub prepared: &'r Prepared<'a>,
     pub client: &'r Client,
     pub budget: &'r Budget,
     pub reservation: &'r Reservation,
@@ -28,36 +28,37 @@ pub(super) struct Purse<'r, 'a> {
 
 /// Plays a trial, and gives what the budget was charged for it. No secret is left in it afterwards.
 pub(super) async fn play(purse: Purse<'_, '_>, trial: &mut Trial) -> (Decimal, Result<(), Stop>) {
-    let Purse { rig, client, budget, .. } = purse;
-    let (task, arm) = rig.cell(&trial.key);
-    let session = task.map(|task| rig.toolbox.session(task, Some(arm)));
+    let Purse { prepared, client, budget, .. } = purse;
+    let (task, arm) = prepared.cell(&trial.key);
+    let session = task.map(|task| prepared.toolbox.session(task, Some(arm)));
     let backend = Paying { purse, session, charged: Mutex::default() };
-    let outcome = match prepare(rig, client, trial).await {
-        Ok(()) => rig.play(trial, client, "", &backend).await,
+    let outcome = match prepare(prepared, client, trial).await {
+        Ok(()) => prepared.play(trial, client, "", &backend).await,
         Err(reason) => {
             trial.ending = Ending::Void(reason.clone());
             Err(Stop::NotAdmitted(reason))
         }
     };
-    tidy_up(rig, client, trial, outcome.is_ok()).await;
-    fixture::sanitise(trial, rig.toolbox.secrets());
+    tidy_up(prepared, client, trial, outcome.is_ok()).await;
+    fixture::sanitise(trial, prepared.toolbox.secrets());
     fixture::sanitise(trial, &client.secrets());
 
-    if rig.scenario.built_ins().any(|tool| tool.family.is_client()) {
+    if prepared.scenario.built_ins().any(|tool| tool.family.is_client()) {
         // Deleting a workspace takes long enough to show in other trials' latency.
         let _ = tokio::task::spawn_blocking(move || drop(backend.session)).await;
     }
 
     // Container time past the minimum is known only now.
     let charged = *backend.charged.lock().expect("no holder panics");
-    let cost = billing::price(&rig.experiment.book, &meter::trial(trial)).cost_usd.unwrap_or_default().max(charged);
+    let cost =
+        billing::price(&prepared.experiment.book, &meter::trial(trial)).cost_usd.unwrap_or_default().max(charged);
     budget.charge(cost - charged);
     (cost, outcome)
 }
 
-async fn prepare(rig: &Rig<'_>, client: &Client, trial: &mut Trial) -> Result<(), String> {
-    let Some(task) = rig.cell(&trial.key).0 else { return Ok(()) };
-    rig.toolbox.reset().await.map_err(|problem| problem.message)?;
+async fn prepare(prepared: &Prepared<'_>, client: &Client, trial: &mut Trial) -> Result<(), String> {
+    let Some(task) = prepared.cell(&trial.key).0 else { return Ok(()) };
+    prepared.toolbox.reset().await.map_err(|problem| problem.message)?;
     for file in &task.files {
         let (bytes, stored) = read_upload(file).map_err(|problem| problem.message)?;
         let uploaded = client.upload(&stored.name, bytes.into()).await;
@@ -68,7 +69,7 @@ async fn prepare(rig: &Rig<'_>, client: &Client, trial: &mut Trial) -> Result<()
 }
 
 /// A file that cannot be fetched or deleted is worth a word, but not the loss of a paid trial.
-async fn tidy_up(rig: &Rig<'_>, client: &Client, trial: &mut Trial, is_finished: bool) {
+async fn tidy_up(prepared: &Prepared<'_>, client: &Client, trial: &mut Trial, is_finished: bool) {
     let results = trial
         .exchanges
         .iter()
@@ -81,14 +82,14 @@ async fn tidy_up(rig: &Rig<'_>, client: &Client, trial: &mut Trial, is_finished:
             Ok((name, bytes)) => {
                 trial.downloads.push(StoredFile { file_id, name, content: BASE64_STANDARD.encode(bytes).into() })
             }
-            Err(failure) => {
-                rig.experiment.note(format!("the produced file {file_id} could not be downloaded: {}", failure.reason))
-            }
+            Err(failure) => prepared
+                .experiment
+                .note(format!("the produced file {file_id} could not be downloaded: {}", failure.reason)),
         }
     }
     for file in &trial.uploads {
         if let Err(failure) = client.delete(&file.file_id).await {
-            rig.experiment.note(format!(
+            prepared.experiment.note(format!(
                 "the upload {} could not be deleted, so delete it yourself: {}",
                 file.file_id, failure.reason
             ));
@@ -116,8 +117,8 @@ impl Backend for Paying<'_, '_> {
     }
 
     async fn admit(&self, trial: &Trial) -> Result<Hold, String> {
-        let Purse { rig, budget, reservation, .. } = self.purse;
-        let amount = reservation.for_next(&rig.experiment.book, trial).ok_or("the model is unpriced")?;
+        let Purse { prepared, budget, reservation, .. } = self.purse;
+        let amount = reservation.for_next(&prepared.experiment.book, trial).ok_or("the model is unpriced")?;
         budget.reserve(amount).await?;
         Ok(Hold {
             amount,
@@ -126,13 +127,13 @@ impl Backend for Paying<'_, '_> {
     }
 
     fn settle(&self, hold: Hold, outcome: Result<&Message, &FailedAttempt>) {
-        let Purse { rig, budget, reservation, .. } = self.purse;
+        let Purse { prepared, budget, reservation, .. } = self.purse;
         let cost = match outcome {
             Ok(response) => {
                 let mut request = meter::request(&RequestFacts::default(), response, None);
                 request.container.take_if(|_| hold.has_container);
                 // A gateway may answer under a name that the book lacks.
-                let cost = billing::price(&rig.experiment.book, &[request]).cost_usd.unwrap_or(hold.amount);
+                let cost = billing::price(&prepared.experiment.book, &[request]).cost_usd.unwrap_or(hold.amount);
                 reservation.learn(cost);
                 *self.charged.lock().expect("no holder panics") += cost;
                 cost

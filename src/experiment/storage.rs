@@ -1,0 +1,30 @@
+//! The files that a run reads and writes besides its scenario: fixtures and uploads.
+
+use std::path::Path;
+
+use super::prepared::Prepared;
+use crate::record::fixture::{Store, Writer, keep_out_of_git};
+use crate::record::{Origin, StoredFile};
+use crate::util::files::{self, MIB};
+use crate::util::problem::Result;
+
+const LARGEST_UPLOAD: u64 = 500 * MIB;
+
+/// Locks a scenario's recording, once git has been told whether to ignore it.
+pub(super) fn open_writer(prepared: &Prepared, origin: Origin) -> Result<Writer> {
+    let store = Store::of(prepared.scenario, origin, prepared.experiment.fixtures.as_deref());
+    let writer = Writer::open(&store)?;
+    keep_out_of_git(
+        store.folder().parent().unwrap_or(store.folder()),
+        if prepared.scenario.is_private() { &["*"] } else { &[] },
+    )?;
+    Ok(writer)
+}
+
+/// A file to upload, and its record without an id.
+pub(super) fn read_upload(file: &Path) -> Result<(Vec<u8>, StoredFile)> {
+    let bytes = files::read_bytes(file, LARGEST_UPLOAD)?;
+    let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let content = format!("{name} {:016x}", xxhash_rust::xxh3::xxh3_64(&bytes)).into();
+    Ok((bytes, StoredFile { file_id: String::new(), name, content }))
+}
