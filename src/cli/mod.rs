@@ -1,6 +1,7 @@
 //! The command line: arguments in, text and an exit code out.
 
 mod console;
+mod exit;
 mod init;
 mod lint;
 mod output;
@@ -15,19 +16,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::runner::Interrupt;
 use crate::scenario::Scenario;
 use crate::util::problem::Result;
-
-/// How the program ends. A later one outranks an earlier one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Exit {
-    Done = 0,
-    GateFailed = 1,
-    BadInput = 2,
-    Incomplete = 3,
-    Interrupted = 130,
-}
+use exit::{Exit, interrupt_on_signal};
 
 /// Tells you whether direct or programmatic tool calling suits your workload on Claude, and what each costs
 #[derive(Parser)]
@@ -118,22 +109,4 @@ async fn dispatch(command: Command) -> Result<Exit> {
             printed(&script)
         }
     }
-}
-
-/// An interrupt that Ctrl-C or a CI job's cancellation triggers. A second signal ends the program at once.
-fn interrupt_on_signal() -> Interrupt {
-    use tokio::signal::unix::{SignalKind, signal};
-    let interrupt = Interrupt::default();
-    for mut signals in
-        [SignalKind::interrupt(), SignalKind::terminate()].into_iter().filter_map(|kind| signal(kind).ok())
-    {
-        let interrupt = interrupt.clone();
-        tokio::spawn(async move {
-            signals.recv().await;
-            interrupt.trigger();
-            signals.recv().await;
-            std::process::exit(Exit::Interrupted as i32);
-        });
-    }
-    interrupt
 }
