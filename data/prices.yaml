@@ -148,6 +148,7 @@ models:
     thinks_by_default: true
     efforts: [low, medium, high, xhigh, max]
     fast: 2
+    efforts_that_think: [xhigh, max]
   claude-opus-4-8:
     input: 5
     cache_write_5m: 6.25
@@ -179,6 +180,7 @@ models:
     max_output: 128000
     thinking: [adaptive, disabled]
     efforts: [low, medium, high, xhigh, max]
+    long_framing: true
   claude-opus-4-6:
     input: 5
     cache_write_5m: 6.25
@@ -194,6 +196,7 @@ models:
     max_output: 128000
     thinking: [adaptive, enabled, disabled]
     efforts: [low, medium, high, max]
+    keeps_thinking: true
   claude-opus-4-5:
     input: 5
     cache_write_5m: 6.25
@@ -210,6 +213,8 @@ models:
     thinking: [enabled, disabled]
     efforts: [low, medium, high, max]
     retires: 2027-01-22
+    keeps_thinking: true
+    old_code_tool: true
   claude-sonnet-5-6:
     input: 2
     cache_write_5m: 2.50
@@ -240,6 +245,7 @@ models:
     thinks_by_default: true
     efforts: [low, medium, high, xhigh, max]
     forced_tool_choice: false
+    efforts_that_think: [xhigh, max]
   claude-sonnet-5:
     input: 2
     cache_write_5m: 2.50
@@ -271,6 +277,7 @@ models:
     max_output: 128000
     thinking: [adaptive, enabled, disabled]
     efforts: [low, medium, high, max]
+    keeps_thinking: true
   claude-sonnet-4-5:
     input: 3
     cache_write_5m: 3.75
@@ -287,6 +294,7 @@ models:
     thinking: [enabled, disabled]
     efforts: []
     retired: true
+    old_code_tool: true
   claude-haiku-5-5:
     input: 0.10
     cache_write_5m: 0.125
@@ -304,6 +312,7 @@ models:
     thinks_by_default: true
     efforts: [low, medium, high, xhigh, max]
     long_prompt: { over: 100000, multiplier: 5 }
+    efforts_that_think: [xhigh, max]
   claude-haiku-4-5:
     input: 1
     cache_write_5m: 1.25

@@ -14,8 +14,6 @@ use crate::util::words::listed;
 /// After about this long, a script that awaits a result gets a `TimeoutError`.
 const CONTAINER_WAITS: Duration = Duration::from_secs(240);
 const OLD_CODE_TOOL: &str = "code_execution_20250825";
-/// The models on which the old version called tools, as a beta.
-const CALL_FROM_OLD_CODE_TOOL: [&str; 2] = ["claude-sonnet-4-5", "claude-opus-4-5"];
 const MOST_STRICT_TOOLS: usize = 20;
 
 pub(super) fn check(sent: &Sent, timings: Option<&Timings>, found: &mut Findings) {
@@ -106,7 +104,7 @@ fn code_tool(sent: &Sent, found: &mut Findings) {
     }
     let message = match web {
         Some(web) => format!("the API rejects {} beside {OLD_CODE_TOOL}", web.kind),
-        None if sent.is_programmatic() && !CALL_FROM_OLD_CODE_TOOL.contains(&sent.book.name(&sent.arm.model)) => {
+        None if sent.is_programmatic() && sent.model.old_code_tool != Some(true) => {
             format!("{OLD_CODE_TOOL} is too old for programmatic calling on {}", sent.arm.model)
         }
         None => return,

@@ -8,8 +8,6 @@ use crate::cost::catalog::{PriceBook, how_to_add};
 /// How long before a retirement it is worth a warning.
 const NOTICE_DAYS: i32 = 90;
 const LEAST_THINKING_BUDGET: u64 = 1024;
-/// These think by default, and let thinking be cut back only up to `effort: high`.
-const THINK_AT_TOP_EFFORT: [&str; 3] = ["claude-opus-5", "claude-sonnet-5-5", "claude-haiku-5-5"];
 
 pub(super) fn check(sent: &Sent, today: Date, found: &mut Findings) {
     availability(sent, today, found);
@@ -100,8 +98,7 @@ fn thinking(sent: &Sent, found: &mut Findings) {
             )
         }
         (Some(kind @ ("disabled" | "between_tools")), _)
-            if THINK_AT_TOP_EFFORT.contains(&sent.book.name(id))
-                && matches!(sent.arm.effort.as_deref(), Some("xhigh" | "max")) =>
+            if sent.arm.effort.as_ref().is_some_and(|effort| sent.model.efforts_that_think.contains(effort)) =>
         {
             let fix = "lower `effort` to high, or remove `thinking`";
             (format!("{id} takes thinking of type `{kind}` only up to `effort: high`"), fix.to_owned())

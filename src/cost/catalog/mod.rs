@@ -71,6 +71,14 @@ pub struct Model {
     pub thinks_by_default: Option<bool>,
     /// The `effort` values that it accepts.
     pub efforts: Option<Vec<String>>,
+    /// The efforts at which its thinking cannot be turned off or cut back.
+    pub efforts_that_think: Vec<String>,
+    /// Whether it rereads the thinking of earlier turns. Every model of the newer tokenizer does.
+    pub keeps_thinking: Option<bool>,
+    /// Whether it frames each request at greater length than other models.
+    pub long_framing: Option<bool>,
+    /// Whether `code_execution_20250825` can call tools on it, as a beta.
+    pub old_code_tool: Option<bool>,
     /// Whether it refuses organisations with zero data retention.
     pub needs_retention: Option<bool>,
     pub retired: Option<bool>,

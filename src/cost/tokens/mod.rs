@@ -12,7 +12,7 @@ use serde_json::Value;
 
 pub use parts::Part;
 pub use prompt::{Prompt, callable_from_code};
-pub use weights::Weights;
+pub use weights::{Weights, bytes_per_token};
 
 use crate::cost::catalog::{PriceBook, Tokenizer};
 
@@ -24,14 +24,6 @@ fn estimate(tokenizer: Tokenizer, add: impl FnOnce(&mut Prompt)) -> u64 {
 
 fn tokenizer_of(book: &PriceBook, request: &Value) -> Tokenizer {
     book.tokenizer(request["model"].as_str().unwrap_or_default())
-}
-
-/// The bytes in a token of English prose, for text that cannot be read.
-pub fn bytes_per_token(tokenizer: Tokenizer) -> f64 {
-    match tokenizer {
-        Tokenizer::To46 => 4.3,
-        Tokenizer::From47 => 3.0,
-    }
 }
 
 /// The tokens of a text. The first call loads a vocabulary.

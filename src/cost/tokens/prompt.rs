@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::media;
 use super::parts::Part;
-use super::weights::Weights;
+use super::weights::{Weights, bytes_per_token};
 use crate::api::is_filtering_web_tool;
 use crate::cost::catalog::{PriceBook, Tokenizer};
 
@@ -15,9 +15,6 @@ const SHARE_FROM_CODE: f64 = 164.0 / 177.0;
 
 /// What a thinking block's signature holds besides the encrypted thought.
 const SIGNATURE_HEADER_BYTES: usize = 215;
-
-/// The models of the older tokenizer that reread the thinking of earlier turns, as all newer ones do.
-const KEEP_THINKING: [&str; 3] = ["claude-opus-4-5", "claude-opus-4-6", "claude-sonnet-4-6"];
 
 /// The hidden prompt of each built-in tool, by the start of its type.
 const BUILT_INS: [(&str, Part); 9] = [
@@ -61,9 +58,9 @@ impl<'a> Prompt<'a> {
 
     /// Adds the prompt of a request's first pass.
     pub fn request(&mut self, book: &PriceBook, request: &Value) {
-        let model = book.name(string(&request["model"]));
+        let model = book.model(string(&request["model"]));
         self.add(Part::Request, 1);
-        self.add(Part::LongFraming, usize::from(model == "claude-opus-4-7"));
+        self.add(Part::LongFraming, usize::from(model.is_some_and(|model| model.long_framing == Some(true))));
         self.hidden(book, request);
         self.content(&request["system"]);
         let format = [&request["output_config"]["format"], &request["output_format"]];
@@ -88,7 +85,8 @@ impl<'a> Prompt<'a> {
 
         let has = |kind: &'static str| move |message: &Value| blocks(message).any(|block| block["type"] == kind);
         let messages = &messages[messages.iter().rposition(has("compaction")).unwrap_or(0)..];
-        let keeps_thinking = self.weights.tokenizer == Tokenizer::From47 || KEEP_THINKING.contains(&model);
+        let keeps_thinking =
+            model.and_then(|model| model.keeps_thinking).unwrap_or(self.weights.tokenizer == Tokenizer::From47);
         let turn = messages.iter().rposition(|message| message["role"] == "user" && !has("tool_result")(message));
         let mut from_code = HashSet::new();
         for (index, message) in messages.iter().enumerate() {
@@ -190,7 +188,7 @@ impl<'a> Prompt<'a> {
                 let (text, sealed) = (string(&block["thinking"]), block.get("signature").unwrap_or(&block["data"]));
                 self.text(text);
                 let unread = decoded_len(sealed).saturating_sub(SIGNATURE_HEADER_BYTES + text.len());
-                self.known += unread as f64 / super::bytes_per_token(self.weights.tokenizer);
+                self.known += unread as f64 / bytes_per_token(self.weights.tokenizer);
             }
             "image" => match media::image_tokens(self.weights.tokenizer, source) {
                 Some(tokens) => {

@@ -68,6 +68,14 @@ impl Weights {
     }
 }
 
+/// The bytes in a token of English prose, for text that cannot be read.
+pub fn bytes_per_token(tokenizer: Tokenizer) -> f64 {
+    match tokenizer {
+        Tokenizer::To46 => 4.3,
+        Tokenizer::From47 => 3.0,
+    }
+}
+
 fn column(index: usize) -> impl Iterator<Item = &'static str> {
     TABLE.lines().filter(|line| !line.starts_with('#')).filter_map(move |line| line.split('\t').nth(index))
 }
