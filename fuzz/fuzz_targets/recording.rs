@@ -2,5 +2,5 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let _ = callcost::internals::traffic::formats::parse(bytes);
+    let _ = callcost::internals::traffic::parse(bytes);
 });

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::text::{python, quoted};
 use crate::tools::sandbox::function_names;
-use crate::traffic::formats::{Call, Turn};
+use crate::traffic::conversations::{Call, Turn};
 
 /// The Python names of a scenario's tools.
 pub struct Functions<'a> {

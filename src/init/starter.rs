@@ -5,9 +5,10 @@ use std::path::Path;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
+use super::new_files::{DEFAULT_MODEL, NewFiles};
+use super::paths::{name_from_file, seen_from};
 use super::script::Functions;
 use super::text::{Yaml, list, quoted};
-use super::{DEFAULT_MODEL, Plan, name_from_file, seen_from};
 use crate::cost::catalog::Tokenizer;
 use crate::cost::tokens;
 use crate::privacy::secrets::Secrets;
@@ -22,7 +23,7 @@ pub(super) fn has_many(definitions: &[Value]) -> bool {
 }
 
 /// A scenario in `folder` that refers to a JSON file of tool definitions.
-pub fn from_definitions(path: &Path, folder: &Path, redact: &[String]) -> Result<Plan> {
+pub fn from_definitions(path: &Path, folder: &Path, redact: &[String]) -> Result<NewFiles> {
     let definitions = read_definitions(path).map_err(|problem| {
         problem.help("--from takes tool definitions, an MCP server, or traffic that `tally` reads")
     })?;
@@ -33,14 +34,14 @@ pub fn from_definitions(path: &Path, folder: &Path, redact: &[String]) -> Result
     entry.line("    #   read: [get_*, list_*]   # the tools that change nothing; the rest get a stub and are not run");
     entry.line(r#"    source: { text: '{"placeholder": true}' }"#);
     let all: Vec<&Definition> = definitions.iter().collect();
-    let mut plan =
+    let mut new =
         starter(&name_from_file(path), &entry, &all, &all, redact).map_err(|problem| problem.in_file(path))?;
-    plan.notes.push("The tools return a placeholder. Give them a real `source` before you trust the estimate.".into());
-    Ok(plan)
+    new.notes.push("The tools return a placeholder. Give them a real `source` before you trust the estimate.".into());
+    Ok(new)
 }
 
 /// A scenario in `folder` for an MCP server.
-pub async fn from_mcp(transport: &McpTransport, folder: &Path, redact: &[String]) -> Result<Plan> {
+pub async fn from_mcp(transport: &McpTransport, folder: &Path, redact: &[String]) -> Result<NewFiles> {
     let listed = tools::list_mcp_tools(transport, folder).await?;
     let all: Vec<&Definition> = listed.iter().map(|tool| &tool.definition).collect();
     let reads: Vec<&Definition> =
@@ -69,12 +70,12 @@ pub async fn from_mcp(transport: &McpTransport, folder: &Path, redact: &[String]
     entry.line(if reads.is_empty() { "      read: []" } else { "      read:" });
     reads.iter().for_each(|tool| entry.line(format!("        - {}", quoted(&tool.name))));
 
-    let mut plan = starter(&name, &entry, &all, if reads.is_empty() { &all } else { &reads }, redact)?;
-    plan.notes.push(match reads.len() {
+    let mut new = starter(&name, &entry, &all, if reads.is_empty() { &all } else { &reads }, redact)?;
+    new.notes.push(match reads.len() {
         0 => "The server marks no tool as read-only, so none is run until you list it under `read`.".to_owned(),
         reads => format!("The server marks {reads} of its {} tools as read-only. Only those will be run.", all.len()),
     });
-    Ok(plan)
+    Ok(new)
 }
 
 fn holds_secret() -> Problem {
@@ -137,7 +138,13 @@ pub fn stdio(line: &str, folder: &Path) -> Result<McpTransport> {
 }
 
 /// The task calls whichever of the `callable` tools needs the fewest arguments.
-fn starter(name: &str, entry: &Yaml, all: &[&Definition], callable: &[&Definition], redact: &[String]) -> Result<Plan> {
+fn starter(
+    name: &str,
+    entry: &Yaml,
+    all: &[&Definition],
+    callable: &[&Definition],
+    redact: &[String],
+) -> Result<NewFiles> {
     let arguments = |tool: &Definition| example(&tool.input_schema, 0);
     let effort = |tool: &&&Definition| {
         let sounds_like_a_read = ["list", "get", "search", "read", "find"].iter().any(|word| tool.name.contains(word));
@@ -158,9 +165,9 @@ fn starter(name: &str, entry: &Yaml, all: &[&Definition], callable: &[&Definitio
     yaml.comment(4, "For --simulate: Python that awaits the tools and prints what the answer needs.");
     yaml.texts("solution", &[format!("print((await {call})[:500])\n")]);
     yaml.arms(has_many(&all.iter().map(|tool| json!(tool)).collect::<Vec<_>>()));
-    let mut plan = Plan::default();
-    plan.add_scenario(name, &yaml.0);
-    Ok(plan)
+    let mut new = NewFiles::default();
+    new.add_scenario(name, &yaml.0);
+    Ok(new)
 }
 
 /// The plainest value that a schema is likely to accept.

@@ -1,52 +1,44 @@
 //! Turns recorded conversations into scenarios, one for each model and set of tools.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use indexmap::IndexMap;
-use jiff::civil::Date;
 use serde_json::Value;
 
+use super::cleaner::Cleaner;
+use super::new_files::NewFiles;
+use super::options::Options;
+use super::paths::name_from_file;
 use super::sample::Pool;
-use super::workload::{Drawn, Workload};
-use super::{Plan, name_from_file};
-use crate::cost::catalog::PriceBook;
+use super::workload::{Drawn, Workload, is_custom};
 use crate::privacy::redact::Redactor;
 use crate::privacy::secrets::Secrets;
 use crate::scenario::{Definition, SCRIPT_TOOL};
-use crate::traffic::formats::{self, Call, Conversation, Threads};
+use crate::traffic::conversations::{Assembler, Call, Conversation};
+use crate::traffic::{self, Unread};
 use crate::util::problem::{Problem, Result};
 
-/// How to import.
-pub struct Options<'a> {
-    /// The most tasks to write.
-    pub sample: usize,
-    pub seed: u64,
-    pub redact: &'a [String],
-    pub book: &'a PriceBook,
-    pub today: Date,
-}
-
 /// Scenarios from a recording or a folder of them; `None` if it is a file that holds no traffic.
-pub fn from_traffic(path: &Path, options: &Options) -> Result<Option<Plan>> {
+pub fn from_traffic(path: &Path, options: &Options) -> Result<Option<NewFiles>> {
     let cleaner = Cleaner { redactor: Redactor::new(options.redact)?, secrets: Secrets::from_env() };
-    let mut plan = Plan::default();
+    let mut new = NewFiles::default();
     let mut pool = Pool::new(options.sample, options.seed);
     let mut left_out = BTreeMap::<String, usize>::new();
-    let mut threads = Threads::new(|conversation| match obstacle(&conversation) {
+    let mut conversations = Assembler::new(|conversation| match obstacle(&conversation) {
         None => pool.offer(conversation),
         Some(reason) => *left_out.entry(reason).or_default() += 1,
     });
     let mut is_traffic = path.is_dir();
-    for file in formats::find(&[path.to_owned()])? {
+    for file in traffic::find(&[path.to_owned()])? {
         let name = file.path.display().to_string();
-        let read = formats::read_file(&file, &mut |found| threads.take(&name, &found));
-        is_traffic |= read.as_ref().map_or_else(|reason| reason != formats::UNKNOWN_FORMAT, |_| true);
-        let reason = read.map_or_else(Some, |recording| recording.damage.map(|damage| damage.to_string()));
-        plan.unreadable.extend(reason.map(|reason| format!("cannot read {name}: {reason}")));
+        let read = traffic::read_file(&file, &mut |found| conversations.take(&name, &found));
+        is_traffic |= !matches!(read, Err(Unread::OtherFormat));
+        let reason =
+            read.map_or_else(|why| Some(why.to_string()), |contents| contents.damage.map(|damage| damage.to_string()));
+        new.unreadable.extend(reason.map(|reason| format!("cannot read {name}: {reason}")));
     }
-    let without_request = threads.finish();
+    let without_request = conversations.finish();
     if !is_traffic {
         return Ok(None);
     }
@@ -62,19 +54,19 @@ pub fn from_traffic(path: &Path, options: &Options) -> Result<Option<Plan>> {
         workloads.entry(workload_of(&conversation)).or_default().push(Drawn { conversation, weight, pruned });
     }
     let left_out = left_out.iter().map(|(reason, count)| format!("Conversations left out for {reason}: {count}."));
-    plan.notes.extend(left_out.map(|note| cleaner.text(&note)));
+    new.notes.extend(left_out.map(|note| cleaner.text(&note)));
     if without_request > 0 {
-        plan.notes.push(format!("Responses left out because their request was not recorded: {without_request}."));
+        new.notes.push(format!("Responses left out because their request was not recorded: {without_request}."));
     }
     if workloads.is_empty() {
         let headline = format!("{} holds no conversation that a scenario can repeat", path.display());
-        let problem = Problem::new([&[headline], &plan.unreadable[..], &plan.notes].concat().join("\n  "));
+        let problem = Problem::new([&[headline], &new.unreadable[..], &new.notes].concat().join("\n  "));
         return Err(
             problem.help("that takes answered Messages requests in which the application's own tools return text")
         );
     }
     if offered > options.sample {
-        plan.notes.push(format!(
+        new.notes.push(format!(
             "Drew {} of {offered} conversations. A task's weight is how many it stands for.",
             options.sample
         ));
@@ -83,15 +75,10 @@ pub fn from_traffic(path: &Path, options: &Options) -> Result<Option<Plan>> {
     workloads.sort_by(|_, a, _, b| weight(b).total_cmp(&weight(a)));
     for (index, tasks) in workloads.values().enumerate() {
         let name = name_from_file(path) + &if index == 0 { String::new() } else { format!("-{}", index + 1) };
-        Workload { name: &name, tasks, cleaner: &cleaner, options }.add_to(&mut plan);
+        Workload { name: &name, tasks, cleaner: &cleaner, options }.add_to(&mut new);
     }
-    plan.notes.push("These files hold recorded data, so scenarios/.gitignore keeps them out of git.".to_owned());
-    Ok(Some(plan))
-}
-
-/// Whether a tool is the application's own, rather than one of Anthropic's.
-pub(super) fn is_custom(tool: &Value) -> bool {
-    tool["input_schema"].is_object() && tool["name"].is_string()
+    new.notes.push("These files hold recorded data, so scenarios/.gitignore keeps them out of git.".to_owned());
+    Ok(Some(new))
 }
 
 /// Why a conversation cannot become a task.
@@ -150,33 +137,4 @@ fn prune(conversation: &mut Conversation) -> usize {
         turn.batches.retain(|batch| !batch.is_empty());
     }
     before - conversation.calls().count()
-}
-
-/// Removes secrets, and what the user asked to have redacted.
-pub(super) struct Cleaner {
-    redactor: Redactor,
-    secrets: Secrets,
-}
-
-impl Cleaner {
-    pub fn text(&self, text: &str) -> String {
-        self.redactor.redact(&self.secrets.scrub(text)).into_owned()
-    }
-
-    pub fn json(&self, value: &mut Value) {
-        if let Cow::Owned(clean) = self.secrets.scrub(&value.to_string()) {
-            *value = clean.parse().unwrap_or_default();
-        }
-        self.redactor.redact_value(value);
-    }
-
-    fn conversation(&self, conversation: &mut Conversation) {
-        for turn in &mut conversation.turns {
-            (turn.prompt, turn.answer) = (self.text(&turn.prompt), self.text(&turn.answer));
-            for call in turn.batches.iter_mut().flatten() {
-                call.result = self.text(&call.result);
-                self.json(&mut call.input);
-            }
-        }
-    }
 }

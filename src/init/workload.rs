@@ -3,13 +3,14 @@
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
+use super::cleaner::Cleaner;
+use super::new_files::{DEFAULT_MODEL, NewFiles};
+use super::options::Options;
 use super::script::Functions;
 use super::starter::has_many;
 use super::text::{Yaml, quoted};
-use super::traffic::{Cleaner, Options, is_custom};
-use super::{DEFAULT_MODEL, Plan};
 use crate::cost::catalog::Model;
-use crate::traffic::formats::{Conversation, Setup};
+use crate::traffic::conversations::{Conversation, Preamble};
 
 const ASSUMPTION: &str = "Each solution repeats the recorded calls, batch by batch, and prints as many characters of \
     their results as the recorded answer had. That assumes that a script could work the answer out, and that no call \
@@ -37,15 +38,15 @@ impl Workload<'_> {
         self.tasks.iter().map(|task| &task.conversation)
     }
 
-    pub fn add_to(&self, plan: &mut Plan) {
+    pub fn add_to(&self, new: &mut NewFiles) {
         let name = self.name;
         let (mut yaml, mut changes) = (Yaml::default(), Vec::new());
-        let setup = self.usual_setup(&mut changes);
+        let preamble = self.usual_preamble(&mut changes);
         yaml.line(format!("name: {}", quoted(name)));
-        self.settings(setup, &mut yaml, &mut changes);
-        if let Some(system) = &setup.system {
+        self.settings(preamble, &mut yaml, &mut changes);
+        if let Some(system) = &preamble.system {
             yaml.line(format!("system: {{ file: {name}/system.md }}"));
-            plan.files.push((format!("{name}/system.md"), self.cleaner.text(system)));
+            new.files.push((format!("{name}/system.md"), self.cleaner.text(system)));
         }
         yaml.redact(self.options.redact);
 
@@ -53,8 +54,8 @@ impl Workload<'_> {
         yaml.line(format!("\ntools:\n  - definitions: {name}/tools.json"));
         yaml.comment(4, "A call gets the result that was recorded for the same arguments. Nothing is run.");
         yaml.line(format!("    source: {{ recorded: {name}/results.jsonl }}\n"));
-        plan.files.push((format!("{name}/tools.json"), format!("{:#}\n", json!(definitions))));
-        plan.files.push((format!("{name}/results.jsonl"), self.tasks(&definitions, &mut yaml)));
+        new.files.push((format!("{name}/tools.json"), format!("{:#}\n", json!(definitions))));
+        new.files.push((format!("{name}/results.jsonl"), self.tasks(&definitions, &mut yaml)));
 
         let pruned: usize = self.tasks.iter().map(|task| task.pruned).sum();
         if pruned > 0 {
@@ -62,23 +63,23 @@ impl Workload<'_> {
                 "Changed: calls left out because they search for tools or break their schema: {pruned}."
             ));
         }
-        let searched = setup.tools.iter().any(|tool| tool["defer_loading"] == true);
+        let searched = preamble.tools.iter().any(|tool| tool["defer_loading"] == true);
         yaml.arms(searched || has_many(&definitions));
 
         let mut head = Yaml::default();
         head.comment(0, "Made from recorded traffic.");
         changes.iter().for_each(|change| head.comment(0, &self.cleaner.text(change)));
-        plan.add_scenario(name, &(head.0 + &yaml.0));
-        plan.notes.extend(changes.iter().map(|change| format!("{name}: {}", self.cleaner.text(change))));
-        plan.private.extend([format!("{name}.yaml"), format!("{name}/")]);
+        new.add_scenario(name, &(head.0 + &yaml.0));
+        new.notes.extend(changes.iter().map(|change| format!("{name}: {}", self.cleaner.text(change))));
+        new.private.extend([format!("{name}.yaml"), format!("{name}/")]);
     }
 
-    /// The setup with the commonest system prompt.
-    fn usual_setup(&self, changes: &mut Vec<String>) -> &Setup {
-        let mut prompts = IndexMap::<&Option<String>, (&Setup, f64)>::new();
+    /// The preamble with the commonest system prompt.
+    fn usual_preamble(&self, changes: &mut Vec<String>) -> &Preamble {
+        let mut prompts = IndexMap::<&Option<String>, (&Preamble, f64)>::new();
         for Drawn { conversation, weight, .. } in self.tasks {
-            let setup = &conversation.setups[0];
-            prompts.entry(&setup.system).or_insert((setup, 0.0)).1 += weight;
+            let preamble = &conversation.preambles[0];
+            prompts.entry(&preamble.system).or_insert((preamble, 0.0)).1 += weight;
         }
         if prompts.len() > 1 {
             changes.push(format!("Changed: the commonest of {} system prompts serves every task.", prompts.len()));
@@ -86,17 +87,17 @@ impl Workload<'_> {
         prompts.values().rev().max_by(|a, b| a.1.total_cmp(&b.1)).expect("there is a conversation").0
     }
 
-    fn settings(&self, setup: &Setup, yaml: &mut Yaml, changes: &mut Vec<String>) {
+    fn settings(&self, preamble: &Preamble, yaml: &mut Yaml, changes: &mut Vec<String>) {
         let (id, model) = self.model(changes);
         yaml.line(format!("model: {}", quoted(id)));
         let accepts =
             |known: &Option<Vec<String>>, value: Option<&str>| known.iter().flatten().any(|k| Some(&**k) == value);
-        let thinking = setup.thinking.as_ref().map(|thinking| {
+        let thinking = preamble.thinking.as_ref().map(|thinking| {
             let fits = thinking["budget_tokens"].as_u64().is_none_or(|budget| budget < 16_000);
             ("thinking", thinking.to_string(), fits && accepts(&model.thinking, thinking["type"].as_str()))
         });
         let effort =
-            setup.effort.as_ref().map(|effort| ("effort", quoted(effort), accepts(&model.efforts, Some(effort))));
+            preamble.effort.as_ref().map(|effort| ("effort", quoted(effort), accepts(&model.efforts, Some(effort))));
         for (key, value, is_accepted) in thinking.into_iter().chain(effort) {
             match is_accepted {
                 true => yaml.line(format!("{key}: {value}")),
@@ -105,7 +106,7 @@ impl Workload<'_> {
                 }
             }
         }
-        if setup.tool_choice.as_ref().is_some_and(|choice| *choice != json!({ "type": "auto" })) {
+        if preamble.tool_choice.as_ref().is_some_and(|choice| *choice != json!({ "type": "auto" })) {
             changes.push("Changed: the recorded `tool_choice` is left out, so the model chooses its calls.".to_owned());
         }
         if !self.conversations().any(|conversation| conversation.caches) {
@@ -204,4 +205,9 @@ impl Workload<'_> {
         }
         lines
     }
+}
+
+/// Whether a tool is the application's own, rather than one of Anthropic's.
+pub(super) fn is_custom(tool: &Value) -> bool {
+    tool["input_schema"].is_object() && tool["name"].is_string()
 }

@@ -15,7 +15,7 @@ use crate::cost::tokens;
 use crate::results::{WhatIf, WhatIfRow};
 use crate::simulator::{self, Assumptions};
 use crate::tools;
-use crate::traffic::formats::{Conversation, Request, Setup};
+use crate::traffic::conversations::{Conversation, LoggedRequest, Preamble};
 
 /// The share of the results that a script prints, if that is more than the answer's length. The one published
 /// comparison printed about 5%; the ends are a guess.
@@ -29,8 +29,8 @@ const MOST_OVERHEADS: usize = 256;
 pub struct Estimator<'a> {
     book: &'a PriceBook,
     assumed: Assumptions,
-    /// By the setup's address, which the entry keeps from being reused, and the model.
-    overheads: HashMap<(usize, String), (Arc<Setup>, f64)>,
+    /// By the preamble's address, which the entry keeps from being reused, and the model.
+    overheads: HashMap<(usize, String), (Arc<Preamble>, f64)>,
     rows: Vec<WhatIfRow>,
     left_out: BTreeMap<&'static str, usize>,
 }
@@ -59,7 +59,7 @@ impl<'a> Estimator<'a> {
         }
         let tokenizer = self.book.tokenizer(&conversation.model);
         let mut scripted = HashSet::new();
-        let turns: Vec<(&[Request], Option<Work>)> =
+        let turns: Vec<(&[LoggedRequest], Option<Work>)> =
             (conversation.requests.chunk_by(|a, b| a.used.turn == b.used.turn))
                 .map(|requests| (requests, self.work(conversation, requests, tokenizer, &mut scripted)))
                 .collect();
@@ -95,7 +95,7 @@ impl<'a> Estimator<'a> {
     fn work<'c>(
         &self,
         conversation: &'c Conversation,
-        requests: &[Request],
+        requests: &[LoggedRequest],
         tokenizer: Tokenizer,
         scripted: &mut HashSet<&'c str>,
     ) -> Option<Work> {
@@ -134,7 +134,7 @@ impl<'a> Estimator<'a> {
     }
 
     fn behaviour(&self, conversation: &Conversation, end: usize) -> Behaviour {
-        let thinking = conversation.setups[0].thinking.as_ref().unwrap_or(&Value::Null);
+        let thinking = conversation.preambles[0].thinking.as_ref().unwrap_or(&Value::Null);
         let thinks = self.book.model(&conversation.model).is_some_and(|model| simulator::thinks(model, thinking));
         Behaviour {
             end,
@@ -153,7 +153,7 @@ impl<'a> Estimator<'a> {
         if self.overheads.len() == MOST_OVERHEADS {
             self.overheads.clear();
         }
-        let (setup, model) = (&conversation.setups[0], &conversation.model);
+        let (preamble, model) = (&conversation.preambles[0], &conversation.model);
         let measure = || {
             let from_code = |tool: &Value| {
                 let mut tool = tool.as_object().cloned().unwrap_or_default();
@@ -162,9 +162,9 @@ impl<'a> Estimator<'a> {
             };
             let size =
                 |tools: Vec<Value>| tokens::request(self.book, &json!({ "model": model, "tools": tools })) as f64;
-            (setup.clone(), size(setup.tools.iter().map(from_code).collect()) - size(setup.tools.clone()))
+            (preamble.clone(), size(preamble.tools.iter().map(from_code).collect()) - size(preamble.tools.clone()))
         };
-        self.overheads.entry((Arc::as_ptr(setup).addr(), model.clone())).or_insert_with(measure).1
+        self.overheads.entry((Arc::as_ptr(preamble).addr(), model.clone())).or_insert_with(measure).1
     }
 
     /// The rows, ranked, with what was assumed and what was left out.

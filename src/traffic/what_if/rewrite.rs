@@ -1,7 +1,7 @@
 //! A direct conversation's requests, as they would be with scripts. All sizes are in tokens.
 
 use crate::cost::meter::{RequestUse, Tokens};
-use crate::traffic::formats::Request;
+use crate::traffic::conversations::LoggedRequest;
 
 /// The assumptions at one end of their ranges.
 pub(super) struct Behaviour {
@@ -39,7 +39,7 @@ pub(super) struct Rewrite {
     pub requests: Vec<RequestUse>,
 }
 
-fn tokens_of(request: &Request) -> Tokens {
+fn tokens_of(request: &LoggedRequest) -> Tokens {
     request.used.charges[0].tokens
 }
 
@@ -51,7 +51,7 @@ impl Rewrite {
     }
 
     /// Adds a turn, whose requests have one pass each.
-    pub fn turn(&mut self, requests: &[Request], work: Option<&Work>) {
+    pub fn turn(&mut self, requests: &[LoggedRequest], work: Option<&Work>) {
         let (Some(work), [first, .., last]) = (work, requests) else {
             let unchanged = |request| self.push(request, shifted(tokens_of(request), self.shift), false);
             return requests.iter().for_each(unchanged);
@@ -95,7 +95,7 @@ impl Rewrite {
         (scripts, unsifted.max(work.answer.min(last_output)))
     }
 
-    fn push(&mut self, like: &Request, tokens: Tokens, in_container: bool) {
+    fn push(&mut self, like: &LoggedRequest, tokens: Tokens, in_container: bool) {
         let mut used = RequestUse { container: in_container.then(String::new), timing: None, ..like.used.clone() };
         used.charges[0].tokens = Tokens { cache_read: tokens.cache_read.saturating_add(self.warm), ..tokens };
         self.requests.push(used);

@@ -141,7 +141,9 @@ impl<'a> Node<'a> {
 
 fn eat(rest: &mut &[u8], byte: u8) -> bool {
     *rest = rest.trim_ascii_start();
-    rest.strip_prefix(&[byte]).map(|after| *rest = after).is_some()
+    let Some(after) = rest.strip_prefix(&[byte]) else { return false };
+    *rest = after;
+    true
 }
 
 fn expect(rest: &mut &[u8], byte: u8) -> Result<(), Flaw> {

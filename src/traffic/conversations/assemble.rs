@@ -6,22 +6,23 @@ use std::sync::{Arc, Weak};
 use serde_json::Value;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::Found;
-use super::conversation::{Conversation, Draft, Request, Setup, text_of};
-use super::json::Node;
+use super::builder::{Builder, text_of};
+use super::conversation::{Conversation, LoggedRequest, Preamble};
 use crate::api::Message;
 use crate::cost::meter::{self, RequestUse};
+use crate::traffic::decode::json::Node;
+use crate::traffic::found::Found;
 
 /// Any conversation may yet go on. Past this much memory, the one that has been quiet longest is closed.
 const MOST_HELD: usize = 128 << 20;
 
 /// Follows the conversations that are open, and hands each over when it is closed.
-pub struct Threads<F> {
+pub struct Assembler<F> {
     on_closed: F,
-    /// Each draft with the key of its last response, by when that came.
-    open: BTreeMap<usize, (u64, Draft)>,
+    /// Each builder with the key of its last response, by when that came.
+    open: BTreeMap<usize, (u64, Builder)>,
     by_key: HashMap<u64, usize>,
-    setups: HashMap<u64, Weak<Setup>>,
+    preambles: HashMap<u64, Weak<Preamble>>,
     held: usize,
     exchanges: usize,
     /// The file being read, and how many conversations have begun in it.
@@ -30,10 +31,10 @@ pub struct Threads<F> {
     without_request: usize,
 }
 
-impl<F: FnMut(Conversation)> Threads<F> {
+impl<F: FnMut(Conversation)> Assembler<F> {
     pub fn new(on_closed: F) -> Self {
-        let (open, by_key, setups, begun) = Default::default();
-        Self { on_closed, open, by_key, setups, held: 0, exchanges: 0, begun, without_request: 0 }
+        let (open, by_key, preambles, begun) = Default::default();
+        Self { on_closed, open, by_key, preambles, held: 0, exchanges: 0, begun, without_request: 0 }
     }
 
     /// Takes what was found in the file at `path`.
@@ -70,55 +71,55 @@ impl<F: FnMut(Conversation)> Threads<F> {
 
         let last_reply = messages.iter().rposition(|message| role(message) == "assistant");
         let resumed = last_reply.and_then(|at| Some((at + 1, self.resume(key(&content(&messages[at]), opening))?)));
-        let (known, mut draft) = resumed.unwrap_or_else(|| (0, self.begin(path)));
-        messages[known..].iter().for_each(|message| draft.take(&role(message), content(message)));
+        let (known, mut builder) = resumed.unwrap_or_else(|| (0, self.begin(path)));
+        messages[known..].iter().for_each(|message| builder.take(&role(message), content(message)));
 
-        let conversation = &mut draft.conversation;
+        let conversation = &mut builder.conversation;
         let batches_before = conversation.turns.last().map_or(0, |turn| turn.batches.len());
         used.turn = conversation.turns.len().saturating_sub(1);
-        conversation.requests.push(Request { used, batches_before });
+        conversation.requests.push(LoggedRequest { used, batches_before });
         let model = request.get("model").and_then(Node::parse).filter(|_| response.model.is_empty());
         conversation.model = model.unwrap_or_else(|| response.model.clone());
         conversation.caches = conversation.caches || memchr::memmem::find(body, b"\"cache_control\"").is_some();
-        let (setup, bytes) = self.setup(&request);
-        if conversation.setups.last().is_none_or(|last| !Arc::ptr_eq(last, &setup)) {
-            conversation.setups.push(setup);
+        let (preamble, bytes) = self.preamble(&request);
+        if conversation.preambles.last().is_none_or(|last| !Arc::ptr_eq(last, &preamble)) {
+            conversation.preambles.push(preamble);
         }
-        draft.bytes += bytes;
+        builder.bytes += bytes;
 
         let reply = serde_json::to_value(&response.content).unwrap_or_default();
         let key = key(&reply, opening);
-        draft.take("assistant", reply);
-        self.hold(key, draft);
+        builder.take("assistant", reply);
+        self.hold(key, builder);
     }
 
     /// Closes them all, and gives the number of responses that came without a request.
     pub fn finish(mut self) -> usize {
-        self.open.into_values().for_each(|(_, draft)| (self.on_closed)(draft.conversation));
+        self.open.into_values().for_each(|(_, builder)| (self.on_closed)(builder.conversation));
         self.without_request
     }
 
-    fn begin(&mut self, path: &str) -> Draft {
+    fn begin(&mut self, path: &str) -> Builder {
         if self.begun.0 != path {
             self.begun = (path.to_owned(), 0);
         }
         self.begun.1 += 1;
-        let mut draft = Draft::default();
-        (draft.conversation.path, draft.conversation.number) = self.begun.clone();
-        draft
+        let mut builder = Builder::default();
+        (builder.conversation.path, builder.conversation.number) = self.begun.clone();
+        builder
     }
 
-    fn resume(&mut self, key: u64) -> Option<Draft> {
-        let (_, draft) = self.open.remove(&self.by_key.remove(&key)?)?;
-        self.held -= draft.bytes;
-        Some(draft)
+    fn resume(&mut self, key: u64) -> Option<Builder> {
+        let (_, builder) = self.open.remove(&self.by_key.remove(&key)?)?;
+        self.held -= builder.bytes;
+        Some(builder)
     }
 
-    fn hold(&mut self, key: u64, draft: Draft) {
+    fn hold(&mut self, key: u64, builder: Builder) {
         self.exchanges += 1;
-        self.held += draft.bytes;
+        self.held += builder.bytes;
         self.by_key.insert(key, self.exchanges);
-        self.open.insert(self.exchanges, (key, draft));
+        self.open.insert(self.exchanges, (key, builder));
         while self.held > MOST_HELD && self.open.len() > 1 {
             let Some((when, (key, oldest))) = self.open.pop_first() else { break };
             if self.by_key.get(&key) == Some(&when) {
@@ -129,30 +130,30 @@ impl<F: FnMut(Conversation)> Threads<F> {
         }
     }
 
-    /// The request's setup, which equal ones share, and the memory that it adds.
-    fn setup(&mut self, request: &Node) -> (Arc<Setup>, usize) {
+    /// The request's preamble, which equal ones share, and the memory that it adds.
+    fn preamble(&mut self, request: &Node) -> (Arc<Preamble>, usize) {
         const FIELDS: [&str; 5] = ["system", "tools", "thinking", "output_config", "tool_choice"];
         const TREE_BYTES_PER_TEXT_BYTE: usize = 6;
         let texts = FIELDS.map(|field| request.get(field).map_or(&b"null"[..], |value| value.text));
         let digest = digest(texts);
-        if let Some(known) = self.setups.get(&digest).and_then(Weak::upgrade) {
+        if let Some(known) = self.preambles.get(&digest).and_then(Weak::upgrade) {
             return (known, 0);
         }
         let [system, tools, thinking, output, choice] =
             texts.map(|text| serde_json::from_slice(text).unwrap_or(Value::Null));
         let given = |value: Value| Some(value).filter(Value::is_object);
-        let setup = Arc::new(Setup {
+        let preamble = Arc::new(Preamble {
             system: Some(text_of(&system)).filter(|text| !text.trim().is_empty()),
             tools: serde_json::from_value(tools).unwrap_or_default(),
             thinking: given(thinking),
             effort: output["effort"].as_str().map(str::to_owned),
             tool_choice: given(choice),
         });
-        if self.setups.len() == self.setups.capacity() {
-            self.setups.retain(|_, setup| setup.strong_count() > 0);
+        if self.preambles.len() == self.preambles.capacity() {
+            self.preambles.retain(|_, preamble| preamble.strong_count() > 0);
         }
-        self.setups.insert(digest, Arc::downgrade(&setup));
-        (setup, texts.iter().map(|text| text.len() * TREE_BYTES_PER_TEXT_BYTE).sum())
+        self.preambles.insert(digest, Arc::downgrade(&preamble));
+        (preamble, texts.iter().map(|text| text.len() * TREE_BYTES_PER_TEXT_BYTE).sum())
     }
 }
 

@@ -8,12 +8,14 @@ use crate::cost::billing::{self, Bill, Counts};
 use crate::cost::catalog::PriceBook;
 use crate::cost::meter::{self, RequestUse};
 use crate::results::{FORMAT, FileTally, ModelTally, PricesUsed, Tally, Unreadable};
-use crate::traffic::formats::{Found, Recording, Skipped};
+use crate::traffic::format::Contents;
+use crate::traffic::found::{Found, Skipped};
+use crate::traffic::read::Unread;
 use crate::util::files::clip;
 
 /// Running totals, whose size does not grow with the number of requests.
 #[derive(Clone, Default)]
-pub struct Ledger {
+pub struct Accounts {
     models: BTreeMap<String, Account>,
     failed: u64,
     possibly_billed: u64,
@@ -49,7 +51,7 @@ impl Account {
     }
 }
 
-impl Ledger {
+impl Accounts {
     pub fn take(&mut self, book: &PriceBook, found: &Found) {
         match found {
             Found::Exchange(exchange) => {
@@ -130,25 +132,25 @@ impl Ledger {
 /// One file, read.
 pub struct FileRead {
     pub path: String,
-    pub ledger: Ledger,
-    pub recording: Result<Recording, String>,
+    pub accounts: Accounts,
+    pub contents: Result<Contents, Unread>,
 }
 
 impl Tally {
     /// Adds up some files.
-    pub fn of(book: &PriceBook, read: Vec<FileRead>) -> Self {
-        let (mut all, mut files, mut unreadable) = (Ledger::default(), Vec::new(), Vec::new());
+    pub(super) fn of(book: &PriceBook, read: Vec<FileRead>) -> Self {
+        let (mut all, mut files, mut unreadable) = (Accounts::default(), Vec::new(), Vec::new());
         let (mut passed_over, mut simulated) = (Vec::new(), false);
-        for FileRead { path, ledger, recording } in read {
-            match recording {
-                Err(reason) => unreadable.push(Unreadable { path, reason }),
-                Ok(Recording { format: None, .. }) => passed_over.push(path),
-                Ok(Recording { format: Some(format), simulated: is_simulated, damage }) => {
+        for FileRead { path, accounts, contents } in read {
+            match contents {
+                Err(reason) => unreadable.push(Unreadable { path, reason: reason.to_string() }),
+                Ok(Contents { format: None, .. }) => passed_over.push(path),
+                Ok(Contents { format: Some(format), simulated: is_simulated, damage }) => {
                     unreadable
                         .extend(damage.map(|damage| Unreadable { path: path.clone(), reason: damage.to_string() }));
-                    files.push(FileTally { path, format: format.to_owned(), totals: ledger.totals(book) });
+                    files.push(FileTally { path, format: format.to_owned(), totals: accounts.totals(book) });
                     simulated |= is_simulated;
-                    all.merge(book, ledger);
+                    all.merge(book, accounts);
                 }
             }
         }
@@ -189,7 +191,7 @@ fn unknown_if_uncounted(counts: &mut Counts, may_have_missed: bool) {
     }
 }
 
-fn notes(all: &Ledger, totals: &Counts, passed_over: &[String], shares_containers: bool) -> Vec<String> {
+fn notes(all: &Accounts, totals: &Counts, passed_over: &[String], shares_containers: bool) -> Vec<String> {
     let skipped = all.skipped.iter().map(|(why, count)| match why {
         Skipped::Other => format!("Records that are not Messages traffic, and are not counted: {count}."),
         Skipped::Cloud => {

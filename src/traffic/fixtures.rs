@@ -5,18 +5,15 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::{Found, LARGEST_DOCUMENT, Recording, Sink};
+use super::decode::source::LARGEST_DOCUMENT;
+use super::format::{Contents, Sink};
+use super::found::Found;
 use crate::record::fixture::Store;
 use crate::record::{Case, Origin, TrialKey};
 use crate::util::files;
 
-/// The recording that a path is, or is a part of.
-pub fn store_of(path: &Path) -> Option<Store> {
-    Store::at(path).or_else(|| Store::holding(path))
-}
-
 /// Hands over the trials at or under `path`.
-pub fn read(store: &Store, path: &Path, sink: &mut Sink) -> Result<Recording, String> {
+pub fn read(store: &Store, path: &Path, sink: &mut Sink) -> Result<Contents, String> {
     let mut trials = store.trials().map_err(|problem| match problem.place {
         Some(place) => format!("{}: {}", place.file.display(), problem.message),
         None => problem.message,
@@ -27,10 +24,12 @@ pub fn read(store: &Store, path: &Path, sink: &mut Sink) -> Result<Recording, St
     }
     // The low and high cases are the same trial under other assumptions, not more traffic.
     trials.retain(|trial| trial.key.case == Case::Typical);
-    trials.iter().for_each(|trial| sink(Found::Trial(trial)));
+    for trial in &trials {
+        sink(Found::Trial(trial));
+    }
     let simulated = trials.iter().any(|trial| trial.origin == Origin::Simulated);
     let format = if simulated { "simulated fixture" } else { "fixture" };
-    Ok(Recording { format: Some(format), simulated, damage: None })
+    Ok(Contents { format: Some(format), simulated, damage: None })
 }
 
 fn keys_under(path: &Path) -> HashSet<TrialKey> {

@@ -3,39 +3,8 @@
 use std::convert::Infallible;
 
 use super::json::Node;
-use super::record::{Part, with_usage};
-use super::{Exchange, Found};
-use crate::api::Message;
+use super::message::Attempt;
 use crate::api::stream::{EventSplitter, Fold, StreamError};
-
-/// What came of one attempt.
-pub enum Outcome {
-    Whole(Box<Message>),
-    Failed { may_be_billed: bool },
-    Damaged(String),
-}
-
-impl Outcome {
-    pub fn of(message: Result<Message, String>) -> Self {
-        message.map_or_else(Self::Damaged, |message| Self::Whole(message.into()))
-    }
-
-    pub fn into_part<'a>(self, exchange: impl FnOnce(Message) -> Exchange<'a>) -> Part<'a> {
-        match self {
-            Self::Whole(message) => Part::Found(Found::Exchange(exchange(*message).into())),
-            Self::Failed { may_be_billed } => Part::Found(Found::Failed { may_be_billed }),
-            Self::Damaged(reason) => Part::Damage(reason),
-        }
-    }
-}
-
-/// Whether a record is an event of a Messages stream.
-pub fn is_event(node: &Node) -> bool {
-    let kind = node.get("type").and_then(Node::string).unwrap_or_default();
-    matches!(&*kind, "message_start" | "message_delta" | "message_stop" | "ping")
-        || kind.starts_with("content_block_")
-        || (kind == "error" && node.get("error").is_some())
-}
 
 /// The message that is being folded, if any.
 #[derive(Default)]
@@ -49,21 +18,21 @@ pub struct Events {
 
 impl Events {
     /// The attempts in a `text/event-stream` body.
-    pub fn of_stream(body: &[u8]) -> Vec<Outcome> {
-        let (mut events, mut splitter, mut outcomes) = (Self::default(), EventSplitter::default(), Vec::new());
+    pub fn of_stream(body: &[u8]) -> Vec<Attempt> {
+        let (mut events, mut splitter, mut attempts) = (Self::default(), EventSplitter::default(), Vec::new());
         let mut take = |data: &[u8]| {
-            outcomes.extend(events.take(data));
+            attempts.extend(events.take(data));
             Ok::<(), Infallible>(())
         };
         let Ok(()) = splitter.feed(body, &mut take);
         // A recording may stop in the middle of an event.
         let Ok(()) = splitter.finish(|data| if Node::whole(data).is_ok() { take(data) } else { Ok(()) });
-        outcomes.extend(events.finish());
-        if outcomes.is_empty() { Self::of_data_lines(body) } else { outcomes }
+        attempts.extend(events.finish());
+        if attempts.is_empty() { Self::of_data_lines(body) } else { attempts }
     }
 
     /// The same for a stream that was saved without its blank lines, or whose lines end in a lone carriage return.
-    fn of_data_lines(body: &[u8]) -> Vec<Outcome> {
+    fn of_data_lines(body: &[u8]) -> Vec<Attempt> {
         let lines = body.split(|byte| matches!(byte, b'\r' | b'\n'));
         let mut data: Vec<&[u8]> = lines.filter_map(|line| line.trim_ascii().strip_prefix(b"data:")).collect();
         data.pop_if(|last| Node::whole(last).is_err());
@@ -71,16 +40,16 @@ impl Events {
     }
 
     /// The attempts in a list of events.
-    pub fn of_list<'a>(list: impl Iterator<Item = &'a [u8]>) -> Vec<Outcome> {
+    pub fn of_list<'a>(list: impl Iterator<Item = &'a [u8]>) -> Vec<Attempt> {
         let mut events = Self::default();
         let filled = list.filter(|data| !data.trim_ascii().is_empty());
-        let mut outcomes: Vec<Outcome> = filled.filter_map(|data| events.take(data)).collect();
-        outcomes.extend(events.finish());
-        outcomes
+        let mut attempts: Vec<Attempt> = filled.filter_map(|data| events.take(data)).collect();
+        attempts.extend(events.finish());
+        attempts
     }
 
     /// Takes one event's JSON, and gives the attempt that it ends, if any.
-    pub fn take(&mut self, data: &[u8]) -> Option<Outcome> {
+    pub fn take(&mut self, data: &[u8]) -> Option<Attempt> {
         let node = Node::whole(data).ok();
         let kind = node.as_ref().and_then(|node| node.get("type")?.string()).unwrap_or_default();
         let mut ended = None;
@@ -90,8 +59,8 @@ impl Events {
         }
         let Some(fold) = &mut self.fold else {
             return match &*kind {
-                "error" => Some(Outcome::Failed { may_be_billed: false }),
-                "message_delta" if !self.damaged => Some(Outcome::Damaged("a stream has no `message_start`".into())),
+                "error" => Some(Attempt::Failed { may_be_billed: false }),
+                "message_delta" if !self.damaged => Some(Attempt::Damaged("a stream has no `message_start`".into())),
                 _ => None,
             };
         };
@@ -104,23 +73,24 @@ impl Events {
             Err(error) => {
                 *self = Self { damaged: true, ..Self::default() };
                 Some(match error {
-                    StreamError::Api(_) => Outcome::Failed { may_be_billed: true },
-                    other => Outcome::Damaged(other.to_string()),
+                    StreamError::Api(_) => Attempt::Failed { may_be_billed: true },
+                    other => Attempt::Damaged(other.to_string()),
                 })
             }
         }
     }
 
     /// Ends the message that is open, if any.
-    pub fn finish(&mut self) -> Option<Outcome> {
+    pub fn finish(&mut self) -> Option<Attempt> {
         let Self { fold, has_totals, .. } = std::mem::take(self);
         let mut fold = fold?;
         if has_totals {
             fold.event(br#"{"type":"message_stop"}"#).ok();
         }
         Some(match fold.finish() {
-            Err(StreamError::Unfinished) => Outcome::Failed { may_be_billed: true },
-            message => Outcome::of(message.map_err(|error| error.to_string()).and_then(with_usage)),
+            Err(StreamError::Unfinished) => Attempt::Failed { may_be_billed: true },
+            Err(error) => Attempt::Damaged(error.to_string()),
+            Ok(message) => Attempt::of(message),
         })
     }
 }

@@ -1,0 +1,9 @@
+//! From a file's bytes to JSON values, and from those to messages. Every format builds on these.
+
+pub mod body;
+pub mod json;
+pub mod lines;
+pub mod message;
+pub mod source;
+pub mod stream;
+pub mod yaml;

@@ -1,0 +1,84 @@
+//! Opens a file as plain UTF-8.
+
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::body::MOST_GROWTH;
+use crate::util::files::MIB;
+
+/// The most JSON or event-stream text that is held at once: a whole file, or one line of a log.
+pub const LARGEST_DOCUMENT: u64 = 256 * MIB;
+
+pub type Source<'a> = Box<dyn BufRead + Send + 'a>;
+
+/// Decompresses a file, and decodes it as its byte-order mark says.
+pub fn open<'a>(file: impl Read + Send + 'a) -> io::Result<Source<'a>> {
+    let mut source: Source = Box::new(BufReader::new(file));
+    let packed = Arc::new(AtomicU64::new(0));
+    let counted = |inner| Counted { inner, bytes: packed.clone() };
+    let bounded = |inner| Box::new(BufReader::new(Bounded { inner, packed: packed.clone(), bytes: 0 }));
+    match source.fill_buf()? {
+        [0x1f, 0x8b, ..] => source = bounded(Box::new(flate2::read::MultiGzDecoder::new(counted(source)))),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => source = bounded(Box::new(zstd::Decoder::new(counted(source))?)),
+        _ => {}
+    }
+    match encoding_rs::Encoding::for_bom(source.fill_buf()?) {
+        Some((encoding, mark)) if encoding == encoding_rs::UTF_8 => source.consume(mark),
+        Some((encoding, _)) => {
+            let mut bytes = Vec::new();
+            read_rest(&mut source, &mut bytes, LARGEST_DOCUMENT)?;
+            source = Box::new(Cursor::new(encoding.decode(&bytes).0.into_owned()));
+        }
+        None => {}
+    }
+    Ok(source)
+}
+
+/// Adds the rest of a file to what has been read of it.
+pub fn read_rest(source: &mut Source, bytes: &mut Vec<u8>, limit: u64) -> io::Result<()> {
+    source.take((limit + 1).saturating_sub(bytes.len() as u64)).read_to_end(bytes)?;
+    if bytes.len() as u64 > limit {
+        let limit = limit / MIB;
+        return Err(io::Error::other(format!(
+            "it is larger than the limit of {limit} MiB; only UTF-8 JSON Lines has none"
+        )));
+    }
+    Ok(())
+}
+
+struct Counted<'a> {
+    inner: Source<'a>,
+    bytes: Arc<AtomicU64>,
+}
+
+impl Read for Counted<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        // Small reads keep the count close to what the decoder has used.
+        let most = buffer.len().min(8192);
+        let read = self.inner.read(&mut buffer[..most])?;
+        self.bytes.fetch_add(read as u64, Ordering::Relaxed);
+        Ok(read)
+    }
+}
+
+/// A log has no limit on its size, so a bomb is known by how much it grows.
+struct Bounded<'a> {
+    inner: Box<dyn Read + Send + 'a>,
+    packed: Arc<AtomicU64>,
+    bytes: u64,
+}
+
+impl Read for Bounded<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read =
+            self.inner.read(buffer).map_err(|error| io::Error::other(format!("cannot decompress it: {error}")))?;
+        self.bytes += read as u64;
+        if self.bytes > (self.packed.load(Ordering::Relaxed) * MOST_GROWTH).max(16 * MIB) {
+            return Err(io::Error::other(format!(
+                "it decompresses to more than the limit of {MOST_GROWTH} times its size"
+            )));
+        }
+        Ok(read)
+    }
+}

@@ -1,0 +1,90 @@
+//! The trait that every log format implements, and where it puts what it reads.
+
+use super::containers::ContainerNames;
+use super::decode::json::Node;
+use super::decode::message::Attempt;
+use super::found::{Exchange, Found};
+use crate::api::Message;
+
+/// Reads the records of one file. A record is one JSON value: a line, an item of a list, or the whole file.
+pub trait Format: Send + Sync {
+    /// Reads a record if it is in this format, and says whether it was.
+    fn take(&mut self, record: &Node, out: &mut Output) -> bool;
+
+    /// Hands over what was held back for later records, at the end of the file.
+    fn finish(&mut self, _out: &mut Output) {}
+}
+
+/// Takes what is found, in the file's order.
+pub type Sink<'s> = dyn FnMut(Found<'_>) + 's;
+
+/// What a file turned out to be.
+#[derive(Clone, Debug, Default)]
+pub struct Contents {
+    /// `None` if it is in no format that callcost knows.
+    pub format: Option<&'static str>,
+    pub simulated: bool,
+    /// The first record that could not be read, if any. The others were.
+    pub damage: Option<Damage>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Damage {
+    /// The cause, after the line if that is known.
+    pub reason: String,
+    /// How many records are damaged in all.
+    pub records: usize,
+}
+
+impl std::fmt::Display for Damage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.records {
+            1 => write!(f, "{} (only this record is left out)", self.reason),
+            records => write!(f, "{} (this and {} more records are left out)", self.reason, records - 1),
+        }
+    }
+}
+
+/// Where the formats put what they read in one file.
+pub struct Output<'s> {
+    sink: &'s mut Sink<'s>,
+    containers: ContainerNames,
+    pub contents: Contents,
+    /// The line of the record that is being read, in a JSON Lines file.
+    pub line: Option<usize>,
+}
+
+impl<'s> Output<'s> {
+    pub fn new(sink: &'s mut Sink<'s>) -> Self {
+        Self { sink, containers: ContainerNames::default(), contents: Contents::default(), line: None }
+    }
+
+    /// Names the file's format, unless an earlier record has.
+    pub fn name(&mut self, format: &'static str) {
+        self.contents.format.get_or_insert(format);
+    }
+
+    pub fn found(&mut self, found: Found) {
+        (self.sink)(found);
+    }
+
+    pub fn exchange(&mut self, mut exchange: Exchange) {
+        self.containers.place(&mut exchange);
+        self.found(Found::Exchange(&exchange));
+    }
+
+    /// Takes any attempt. If it was answered, `exchange` adds what else the record tells of it.
+    pub fn attempt<'a>(&mut self, attempt: Attempt, exchange: impl FnOnce(Message) -> Exchange<'a>) {
+        match attempt {
+            Attempt::Answered(message) => self.exchange(exchange(*message)),
+            Attempt::Failed { may_be_billed } => self.found(Found::Failed { may_be_billed }),
+            Attempt::Damaged(reason) => self.damage(reason),
+        }
+    }
+
+    /// Notes that a record cannot be counted, and why.
+    pub fn damage(&mut self, reason: impl std::fmt::Display) {
+        let reason = self.line.map_or_else(|| reason.to_string(), |line| format!("line {line}: {reason}"));
+        self.contents.damage.get_or_insert(Damage { reason, records: 0 }).records += 1;
+    }
+}

@@ -1,0 +1,96 @@
+//! What a log holds, whatever its format.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+use serde_json::Value;
+
+use super::decode::body;
+use super::decode::json::Node;
+use crate::api::{self, Message};
+use crate::cost::meter::{self, RequestFacts, RequestUse};
+use crate::record::{Timing, Trial};
+
+/// Something that a log holds.
+#[derive(Debug)]
+pub enum Found<'a> {
+    Exchange(&'a Exchange<'a>),
+    /// A trial of one of callcost's own fixtures.
+    Trial(&'a Trial),
+    /// A Messages request that ended in no whole message.
+    Failed {
+        may_be_billed: bool,
+    },
+    Skipped(Skipped),
+}
+
+/// Why a record is in no count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Skipped {
+    /// Another provider or endpoint, or no traffic at all.
+    Other,
+    /// Claude on Bedrock or Vertex AI, which set their own prices.
+    Cloud,
+    /// Fetching a batch's results, which may be done many times.
+    BatchDownload,
+}
+
+/// A request that ended in a whole message.
+#[derive(Debug)]
+pub struct Exchange<'a> {
+    /// The request's body as the recording has it, still encoded.
+    request: Option<&'a [u8]>,
+    pub started_us: Option<i64>,
+    pub response: Message,
+    pub used: RequestUse,
+}
+
+impl<'a> Exchange<'a> {
+    pub(super) fn new(request: Option<&'a [u8]>, response: Message) -> Self {
+        static UPLOAD: LazyLock<Finder> = LazyLock::new(|| Finder::new("container_upload"));
+        let used = meter::request(&RequestFacts::default(), &response, None);
+        let mut exchange = Self { request, started_us: None, response, used };
+        // Most requests cannot change their bill, and are never parsed.
+        let matters = exchange.used.container.is_some()
+            || exchange.response.model.is_empty()
+            || request.is_some_and(|request| UPLOAD.find(request).is_some());
+        if let Some(facts) = matters.then(|| facts(&exchange.request()?)).flatten() {
+            exchange.used = meter::request(&facts, &exchange.response, None);
+        }
+        exchange
+    }
+
+    /// Adds when it began, in microseconds since 1970, and how long it took.
+    pub(super) fn timed(mut self, started_us: Option<i64>, duration_us: Option<f64>) -> Self {
+        /// A longer request is a mistake in the log: the API gives up after an hour.
+        const LONGEST_US: f64 = 86_400e6;
+        // Recorders write 0 or -1 for a time that they did not take.
+        let duration_us = duration_us.filter(|micros| (1.0..LONGEST_US).contains(micros));
+        self.used.timing = duration_us.map(|micros| Timing { duration_us: micros.round() as u64, ..Timing::default() });
+        self.started_us = started_us;
+        self
+    }
+
+    /// The request's JSON, if it was recorded.
+    pub fn request(&self) -> Option<Cow<'a, [u8]>> {
+        match self.request? {
+            plain @ [b'{', ..] => Some(plain.into()),
+            encoded => body::decode(&Node::whole(encoded).ok()?).ok(),
+        }
+    }
+}
+
+fn facts(request: &[u8]) -> Option<RequestFacts> {
+    let request = Node::whole(request).ok()?;
+    let listed = |key| request.get(key).into_iter().flat_map(Node::items).flatten();
+    let kind = |node: &Node| node.get("type").and_then(Node::string).unwrap_or_default().into_owned();
+    let mut blocks = listed("messages").filter_map(|message| Some(message.get("content")?.items().flatten())).flatten();
+    let container = request.get("container").and_then(Node::parse::<Value>).unwrap_or_default();
+    Some(RequestFacts {
+        model: request.get("model").and_then(Node::parse),
+        container: container.get("id").unwrap_or(&container).as_str().map(str::to_owned),
+        has_files: blocks.any(|block| kind(&block) == "container_upload"),
+        has_filtering_web_tool: listed("tools").any(|tool| api::is_filtering_web_tool(&kind(&tool))),
+    })
+}

@@ -1,0 +1,180 @@
+//! Splits a file into records, and offers each to the formats. Its content tells how, never its name.
+
+use std::fs::File;
+use std::io::{self, BufRead, Read};
+
+use super::decode::json::{Flaw, Node};
+use super::decode::lines::Lines;
+use super::decode::source::{self, LARGEST_DOCUMENT, Source};
+use super::decode::stream::Events;
+use super::decode::{body, yaml};
+use super::files::LogFile;
+use super::format::{Contents, Format, Output, Sink};
+use super::found::{Exchange, Found, Skipped};
+use super::{fixtures, formats};
+use crate::util::files::MIB;
+
+const LARGEST_YAML: u64 = 64 * MIB;
+/// With this many bad records and no good one, a file is something else.
+const MOST_DAMAGE: usize = 1000;
+/// The fields under which a document may list its records.
+const LISTS: [&str; 3] = ["entries", "exchanges", "records"];
+
+/// Why nothing in a file is counted.
+#[derive(Debug, thiserror::Error)]
+pub enum Unread {
+    #[error("it is not a cassette, a HAR file, a saved response, an event stream or a JSON Lines log")]
+    OtherFormat,
+    #[error("{0}")]
+    Broken(String),
+}
+
+fn broken(reason: impl ToString) -> Unread {
+    Unread::Broken(reason.to_string())
+}
+
+/// Reads a file that was found. One that merely lay in a folder is passed over if it holds no traffic.
+pub fn read_file(file: &LogFile, sink: &mut Sink) -> Result<Contents, Unread> {
+    if let Some(store) = &file.store {
+        return fixtures::read(store, &file.path, sink).map_err(broken);
+    }
+    match File::open(&file.path).map_err(broken).and_then(|opened| read(opened, sink)) {
+        Ok(Contents { format: None, .. }) | Err(_) if !file.is_meant_as_data() => Ok(Contents::default()),
+        Ok(Contents { format: None, damage: Some(damage), .. }) => Err(broken(damage.reason)),
+        Ok(Contents { format: None, .. }) if file.named => Err(Unread::OtherFormat),
+        read => read,
+    }
+}
+
+/// Reads traffic in any format.
+pub fn read(file: impl Read + Send, sink: &mut Sink) -> Result<Contents, Unread> {
+    let mut reader = Reader { formats: formats::all(), out: Output::new(sink) };
+    reader.file(source::open(file).map_err(broken)?)?;
+    for format in &mut reader.formats {
+        format.finish(&mut reader.out);
+    }
+    Ok(reader.out.contents)
+}
+
+/// Reads the first few lines into `head`. A log may open with a title or a torn line.
+fn starts_as_lines(source: &mut Source, head: &mut Vec<u8>) -> io::Result<bool> {
+    for _ in 0..8 {
+        let start = head.len();
+        source.by_ref().take((LARGEST_DOCUMENT + 1).saturating_sub(start as u64)).read_until(b'\n', head)?;
+        match &head[start..] {
+            line @ [b'{', ..] if Node::whole(line).is_ok() => return Ok(true),
+            [b'[', ..] | [b'H', b'T', b'T', b'P', b'/', ..] if head[..start].trim_ascii().is_empty() => break,
+            line if line.trim_ascii_end().ends_with(b"[") || line.trim_ascii_end().ends_with(b":") => break,
+            _ => {}
+        }
+    }
+    Ok(false)
+}
+
+struct Reader<'s> {
+    formats: Vec<Box<dyn Format>>,
+    out: Output<'s>,
+}
+
+impl Reader<'_> {
+    fn file(&mut self, mut source: Source) -> Result<(), Unread> {
+        let mut text = Vec::new();
+        if starts_as_lines(&mut source, &mut text).map_err(broken)? {
+            return self.lines(Lines::new(text, source));
+        }
+        let start = text.trim_ascii_start();
+        let is_json = start.starts_with(b"{") || start.starts_with(b"[");
+        // YAML can open with the other fields of a stream too.
+        let is_body =
+            ["HTTP/", "event:", "data: {", "data:{", ":"].iter().any(|lead| start.starts_with(lead.as_bytes()));
+        let limit = if is_json || is_body { LARGEST_DOCUMENT } else { LARGEST_YAML };
+        source::read_rest(&mut source, &mut text, limit).map_err(broken)?;
+        if is_json {
+            self.document(&text, true)
+        } else if is_body {
+            self.saved_body(&text)
+        } else {
+            let yaml = str::from_utf8(&text).map_err(|_| broken("it is not UTF-8 text"))?;
+            self.document(&yaml::to_json(yaml).map_err(broken)?, false)
+        }
+    }
+
+    fn lines(&mut self, mut lines: Lines<Source>) -> Result<(), Unread> {
+        while let Some(batch) = lines.next_batch().map_err(broken)? {
+            for (number, line) in batch {
+                self.out.line = Some(number);
+                match line {
+                    Ok(value) if value.is_object() || value.is_list() => self.value(&value),
+                    other => self.out.damage(other.err().unwrap_or(Flaw::Malformed)),
+                }
+            }
+            let Contents { format, damage, .. } = &self.out.contents;
+            if format.is_none() && damage.as_ref().is_some_and(|damage| damage.records > MOST_DAMAGE) {
+                return Err(Unread::OtherFormat);
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads JSON values, one after another. Their lines mean nothing if they were made from YAML.
+    fn document(&mut self, json: &[u8], has_lines: bool) -> Result<(), Unread> {
+        let (mut rest, mut values) = (json, 0);
+        while !rest.trim_ascii_start().is_empty() {
+            let value = Node::next(&mut rest).map_err(|flaw| {
+                let line = memchr::memchr_iter(b'\n', &json[..json.len() - rest.len()]).count() + 1;
+                if has_lines { broken(format!("line {line}: {flaw}")) } else { broken(flaw) }
+            })?;
+            if value.is_object() || value.is_list() {
+                self.value(&value);
+                values += 1;
+            }
+        }
+        match values {
+            0 if json.trim_ascii().is_empty() => Err(broken("it is empty")),
+            0 => Err(Unread::OtherFormat),
+            _ => Ok(()),
+        }
+    }
+
+    /// Reads a record, or a list of them.
+    fn value(&mut self, value: &Node) {
+        let list = value.any(&LISTS).filter(|list| list.is_list()).unwrap_or(value);
+        if !list.is_list() {
+            return self.record(value);
+        }
+        for item in list.items() {
+            match item {
+                Ok(record) => self.record(&record),
+                Err(flaw) => self.out.damage(flaw),
+            }
+        }
+    }
+
+    fn record(&mut self, record: &Node) {
+        if !self.formats.iter_mut().any(|format| format.take(record, &mut self.out)) {
+            self.out.found(Found::Skipped(Skipped::Other));
+        }
+    }
+
+    /// Reads a response as `curl` saves it, with or without its headers.
+    fn saved_body(&mut self, mut text: &[u8]) -> Result<(), Unread> {
+        while text.trim_ascii_start().starts_with(b"HTTP/") {
+            let lines = text.trim_ascii_start().split_inclusive(|byte| *byte == b'\n');
+            let headers: usize = lines.take_while(|line| !line.trim_ascii().is_empty()).map(<[u8]>::len).sum();
+            text = text.trim_ascii_start()[headers..].trim_ascii_start();
+        }
+        let body = body::peel_all(text.into()).map_err(broken)?;
+        if !body::is_event_stream(&body) {
+            return self.document(&body, false);
+        }
+        self.out.name("event stream");
+        let attempts = Events::of_stream(&body);
+        if attempts.is_empty() {
+            self.out.found(Found::Skipped(Skipped::Other));
+        }
+        for attempt in attempts {
+            self.out.attempt(attempt, |message| Exchange::new(None, message));
+        }
+        Ok(())
+    }
+}
