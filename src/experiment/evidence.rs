@@ -27,15 +27,11 @@ pub(super) struct Observed {
     pub downloads: Vec<(TrialKey, StoredFile)>,
 }
 
-/// Whether the simulator wrote a trial's responses, whatever its origin says.
-pub(super) fn is_simulated(trial: &Trial) -> bool {
-    trial.exchanges.iter().any(|exchange| exchange.response.id.starts_with("msg_sim"))
-}
-
 impl Prepared<'_> {
     /// The evidence of these trials, in the scenario's order.
     pub fn observe(&self, mut setup: Setup, trials: &[Trial]) -> Observed {
-        setup.from_simulator = setup.origin == Origin::Live && trials.iter().any(is_simulated);
+        setup.origin = trials.iter().map(|trial| trial.origin).fold(setup.origin, Origin::max);
+        setup.from_simulator = setup.origin == Origin::Rehearsal;
         let downloads =
             trials.iter().flat_map(|trial| trial.downloads.iter().map(|file| (trial.key.clone(), file.clone())));
         Observed {
@@ -100,7 +96,7 @@ impl Prepared<'_> {
             margin: scenario.margin,
             sequential_limit: None,
             live_command: self.command("--live"),
-            record_command: self.command(if origin == Origin::Live { "--live" } else { "--simulate --record" }),
+            record_command: self.command(if origin == Origin::Simulated { "--simulate --record" } else { "--live" }),
             assumptions: Vec::new(),
             estimate: Vec::new(),
             measured: Vec::new(),
@@ -213,7 +209,7 @@ impl RecordBuilder<'_, '_> {
 
     fn grade(&mut self, trial: &Trial) -> (Status, Option<String>, Option<String>) {
         // No model ran in a simulation, so there is nothing to grade.
-        let task = self.prepared.cell(&trial.key).0.filter(|_| trial.origin == Origin::Live);
+        let task = self.prepared.cell(&trial.key).0.filter(|_| trial.origin != Origin::Simulated);
         let Some(task) = task else { return (Status::Ungraded, None, None) };
         let grader =
             self.graders.entry(&task.id).or_insert_with(|| Grader::for_task(task, self.prepared.toolbox.redactor()));

@@ -1,7 +1,11 @@
 //! The trial as the record of what happened, and the fixtures that store it.
 
+mod clock;
 pub mod conversation;
 pub mod fixture;
+mod origin;
 mod trial;
 
+pub use clock::{date_of, now, today};
+pub use origin::Origin;
 pub use trial::*;

@@ -3,15 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::clock::now;
+use super::origin::Origin;
 use crate::api::{Message, Raw, Text};
-
-/// Where a trial's responses came from. A replay keeps the origin of its fixture.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Origin {
-    Live,
-    Simulated,
-}
 
 /// Which end of the simulator's assumptions a trial ran under. A live trial is typical.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -218,7 +212,7 @@ impl Trial {
             format: Format,
             key,
             origin,
-            recorded_at: Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default(),
+            recorded_at: now(),
             tag: None,
             settings,
             mcp_tools: None,
@@ -235,6 +229,14 @@ impl Trial {
         }
     }
 
+    /// Marks a live trial as a rehearsal if the simulator turns out to have answered it.
+    pub fn settle_origin(&mut self) {
+        let mut origins = self.exchanges.iter().map(|exchange| Origin::of_response(&exchange.response.id));
+        if self.origin == Origin::Live && origins.any(|origin| origin == Origin::Rehearsal) {
+            self.origin = Origin::Rehearsal;
+        }
+    }
+
     /// Every call of a client tool, with those of a self-hosted script after the script's own.
     pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
         let answered = self.exchanges.iter().flat_map(|exchange| &exchange.calls);
@@ -245,14 +247,4 @@ impl Trial {
     pub fn answer(&self) -> String {
         self.exchanges.last().map(|exchange| exchange.response.closing_text()).unwrap_or_default()
     }
-}
-
-/// The day of a moment, in UTC.
-pub fn date_of(moment: Timestamp) -> jiff::civil::Date {
-    jiff::tz::Offset::UTC.to_datetime(moment).date()
-}
-
-/// Today, in UTC.
-pub fn today() -> jiff::civil::Date {
-    date_of(Timestamp::now())
 }

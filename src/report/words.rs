@@ -11,7 +11,7 @@ use crate::util::words::change as signed;
 
 /// Whether no model ran, which is also so for a live run against `serve --simulate`.
 pub fn is_simulated(scenario: &ScenarioResult) -> bool {
-    has_cases(scenario) || scenario.setup.from_simulator
+    !scenario.origin.is_measured()
 }
 
 /// Whether its trials are the simulator's low, typical and high cases, and not rounds.
@@ -21,7 +21,7 @@ pub fn has_cases(scenario: &ScenarioResult) -> bool {
 
 /// What to make of simulated figures; empty if there are none.
 pub fn simulated_notice(results: &Results) -> &'static str {
-    if results.scenarios.iter().any(|scenario| scenario.setup.from_simulator) {
+    if results.scenarios.iter().any(|scenario| scenario.origin == Origin::Rehearsal) {
         "Simulated figures are estimates: no model ran, so any pass rate or interval is only the simulator's."
     } else if results.scenarios.iter().any(has_cases) {
         "Simulated figures are estimates: no model ran, so they have a range and no pass rate."

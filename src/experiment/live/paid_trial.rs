@@ -39,6 +39,7 @@ pub(super) async fn play(purse: Purse<'_, '_>, trial: &mut Trial) -> (Decimal, R
             Err(Stop::NotAdmitted(reason))
         }
     };
+    trial.settle_origin();
     tidy_up(prepared, client, trial, outcome.is_ok()).await;
     fixture::sanitise(trial, prepared.toolbox.secrets());
     fixture::sanitise(trial, &client.secrets());

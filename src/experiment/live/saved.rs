@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::experiment::evidence::is_simulated;
 use crate::experiment::prepared::Prepared;
 use crate::experiment::replay::verify;
 use crate::experiment::schedule;
@@ -47,8 +46,10 @@ impl SavedTrials {
         let mut current = verify(prepared, ours(stored.current), &|| {}).await?;
         let mut next = verify(prepared, ours(stored.next), &|| {}).await?;
         // A rehearsal against `serve --simulate` does not stand in for the API.
-        for (_, mismatch) in
-            current.iter_mut().chain(&mut next).filter(|(trial, _)| is_simulated(trial) && !live.endpoint.is_local())
+        for (_, mismatch) in current
+            .iter_mut()
+            .chain(&mut next)
+            .filter(|(trial, _)| !trial.origin.is_measured() && !live.endpoint.is_local())
         {
             mismatch.get_or_insert(Mismatch::new("the simulator answered it"));
         }
