@@ -3,13 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use super::settings::{Event, Experiment, Point};
-use crate::api::{Client, Raw, Text};
+use crate::api::{self, Client, Raw, Settings, Text};
 use crate::lint::{self, Lint, Severity};
 use crate::record::{self, Origin, Trial, TrialKey};
-use crate::runner::{self, Backend, Stage, Stop, request};
+use crate::runner::{self, Backend, Caps, Sender, Stop, request};
 use crate::scenario::{Arm, Cache, Scenario, Task};
 use crate::tools::{Access, Toolbox};
 use crate::util::problem::{Problem, Result};
@@ -49,15 +47,11 @@ impl<'a> Prepared<'a> {
                 }
             }
         }
-        let text = |settings: &Value| Text::from(&*toolbox.secrets().scrub(&settings.to_string()));
+        let text = |settings: &Settings| Text::from(&*toolbox.secrets().scrub(api::raw(settings).get()));
         let requests = |arm: &Arm| {
-            let value = request::settings(scenario, arm, toolbox.tools(), toolbox.redactor());
-            let settings = text(&value);
-            ArmRequests {
-                priming: request::priming_settings(arm, &value).as_ref().map(text),
-                betas: request::betas(&settings),
-                settings,
-            }
+            let settings = request::settings(scenario, arm, toolbox.tools(), toolbox.redactor());
+            let priming = request::priming_settings(arm, &settings).as_ref().map(text);
+            ArmRequests { priming, betas: settings.betas(), settings: text(&settings) }
         };
         let arms = scenario.arms.iter().map(requests).collect();
         let task_index = scenario.tasks.iter().enumerate().map(|(index, task)| (task.id.as_str(), index)).collect();
@@ -123,14 +117,9 @@ impl<'a> Prepared<'a> {
         let (_, arm) = self.locate(&trial.key).expect("only the scenario's own trials are played");
         let mut betas = self.arms[arm].betas.clone();
         betas.extend((!trial.uploads.is_empty()).then_some(Client::FILES_BETA));
-        let stage = Stage {
-            client,
-            route: client.route(prefix, &self.scenario.arms[arm].model, &betas),
-            interrupt: &self.experiment.interrupt,
-            max_passes: self.scenario.max_passes,
-            max_requests: self.scenario.max_requests,
-        };
-        runner::play(trial, self.turns(trial), &stage, backend).await
+        let route = client.route(prefix, &self.scenario.arms[arm].model, &betas);
+        let sender = Sender { client, route, interrupt: &self.experiment.interrupt };
+        runner::play(trial, self.turns(trial), &sender, Caps::of(self.scenario), backend).await
     }
 
     /// What each task's solution prints, for the tasks that are graded against that.

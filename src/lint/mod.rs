@@ -75,7 +75,7 @@ fn check_with(
     let mut found = Findings::default();
     let unknown = Model::default();
     for arm in &scenario.arms {
-        let request = crate::runner::request::settings(scenario, arm, tools, &Redactor::default());
+        let request = crate::runner::request::settings(scenario, arm, tools, &Redactor::default()).to_value();
         let sent = Sent { scenario, arm, tools, book, model: book.model(&arm.model).unwrap_or(&unknown), request };
         model::check(&sent, today, &mut found);
         calling::check(&sent, timings, &mut found);

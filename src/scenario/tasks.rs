@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
-use super::load::{at, existing, read_text};
+use super::paths::{at, existing, read_text};
 use super::spec::{ScenarioSpec, TaskSpec};
 use super::template::{as_text, fill, fill_json, lookup};
 use super::{Expect, Task, TextOrFile};

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::load::{at, existing};
+use super::paths::{at, existing};
 use super::spec::{McpSpec, SourceSpec, ToolSpec};
 use super::template::as_text;
 use super::tool::any_object;

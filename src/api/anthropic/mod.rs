@@ -2,11 +2,13 @@
 
 mod block;
 mod message;
+mod request;
 pub mod stream;
 mod text;
 
 pub use block::{Block, Caller, Fields};
 pub use message::{ApiError, CacheCreation, Container, Message, ServerToolUse, StopDetails, Usage};
+pub use request::{OfferedTool, Settings, SharedSettings, ToolChoice};
 pub use text::Text;
 
 /// JSON kept as it was written.

@@ -1,0 +1,210 @@
+//! A request of `POST /v1/messages`. A field that is not named here is carried through unchanged.
+
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Map, Value};
+
+use super::text::Text;
+
+/// Everything in a request but `messages` and `container`. Fixtures depend on the order of the fields.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub model: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stream: Option<bool>,
+    /// A string, or a list of text blocks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub system: Option<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "list_or_null")]
+    pub tools: Vec<OfferedTool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_choice: Option<ToolChoice>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thinking: Option<Thinking>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_config: Option<OutputConfig>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_control: Option<Value>,
+    #[serde(flatten)]
+    pub other: Map<String, Value>,
+}
+
+fn list_or_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<OfferedTool>, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+/// One entry of `tools`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OfferedTool {
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    /// Empty for a toolset, which has no name.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub name: String,
+    /// The description and the schema, or a built-in tool's options.
+    #[serde(flatten)]
+    pub other: Map<String, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allowed_callers: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub defer_loading: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_control: Option<Value>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolChoice {
+    #[serde(rename = "type")]
+    pub kind: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disable_parallel_tool_use: Option<bool>,
+    #[serde(flatten)]
+    pub other: Map<String, Value>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Thinking {
+    #[serde(rename = "type", default)]
+    pub kind: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget_tokens: Option<u64>,
+    #[serde(flatten)]
+    pub other: Map<String, Value>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct OutputConfig {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
+    #[serde(flatten)]
+    pub other: Map<String, Value>,
+}
+
+impl Settings {
+    /// The betas that these settings need.
+    pub fn betas(&self) -> Vec<&'static str> {
+        let mut callers = self.tools.iter().flat_map(|tool| tool.allowed_callers.iter().flatten());
+        if callers.any(|caller| caller == "code_execution_20250825") {
+            return vec!["advanced-tool-use-2025-11-20"];
+        }
+        Vec::new()
+    }
+
+    /// The type of the code execution tool, if it is offered.
+    pub fn code_tool(&self) -> Option<&str> {
+        self.tools.iter().map(OfferedTool::kind).find(|kind| kind.starts_with("code_execution"))
+    }
+
+    pub fn effort(&self) -> Option<&str> {
+        self.output_config.as_ref()?.effort.as_deref()
+    }
+
+    pub fn thinking_budget(&self) -> u64 {
+        self.thinking.as_ref().and_then(|thinking| thinking.budget_tokens).unwrap_or(0)
+    }
+
+    /// The `type` of its `tool_choice`.
+    pub fn choice(&self) -> &str {
+        self.tool_choice.as_ref().map_or("auto", |choice| &choice.kind)
+    }
+
+    /// Whether the model must call a tool.
+    pub fn forces_a_call(&self) -> bool {
+        matches!(self.choice(), "any" | "tool")
+    }
+
+    /// Whether one response may hold several calls.
+    pub fn allows_parallel_calls(&self) -> bool {
+        self.tool_choice.as_ref().is_none_or(|choice| choice.disable_parallel_tool_use != Some(true))
+    }
+
+    /// As the token estimator reads a request.
+    pub fn to_value(&self) -> Value {
+        serde_json::json!(self)
+    }
+}
+
+impl OfferedTool {
+    /// One of the API's own tools, with no options.
+    pub fn built_in(kind: &str, name: &str) -> Self {
+        Self { kind: Some(kind.to_owned()), name: name.to_owned(), ..Self::default() }
+    }
+
+    /// Its `type`, which is `custom` for a tool of the client's own.
+    pub fn kind(&self) -> &str {
+        self.kind.as_deref().unwrap_or("custom")
+    }
+
+    /// One of [`Self::other`], or null.
+    pub fn field(&self, name: &str) -> &Value {
+        self.other.get(name).unwrap_or(&Value::Null)
+    }
+
+    pub fn is_deferred(&self) -> bool {
+        self.defer_loading == Some(true)
+    }
+
+    /// Whether `allowed_callers` names the container.
+    pub fn is_callable_from_code(&self) -> bool {
+        self.allowed_callers.iter().flatten().any(|caller| caller.starts_with("code_execution"))
+    }
+
+    pub fn is_callable_directly(&self) -> bool {
+        !self.is_callable_from_code() || self.allowed_callers.iter().flatten().any(|caller| caller == "direct")
+    }
+}
+
+/// Settings beside their JSON, for any number of requests. Neither is made twice, and cloning is cheap.
+#[derive(Clone, Debug, Default)]
+pub struct SharedSettings {
+    json: Text,
+    typed: Arc<OnceLock<Settings>>,
+}
+
+impl SharedSettings {
+    pub fn json(&self) -> &Text {
+        &self.json
+    }
+}
+
+impl From<Settings> for SharedSettings {
+    fn from(settings: Settings) -> Self {
+        let json = serde_json::to_string(&settings).expect("our types have string keys");
+        Self { json: json.into(), typed: Arc::new(settings.into()) }
+    }
+}
+
+/// Stored JSON keeps its bytes, and is read when a field is first wanted.
+impl From<Text> for SharedSettings {
+    fn from(json: Text) -> Self {
+        Self { json, typed: Arc::default() }
+    }
+}
+
+impl Deref for SharedSettings {
+    type Target = Settings;
+
+    fn deref(&self) -> &Settings {
+        self.typed.get_or_init(|| serde_json::from_str(&self.json).unwrap_or_default())
+    }
+}
+
+impl Serialize for SharedSettings {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.json.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for SharedSettings {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Text::deserialize(deserializer).map(Self::from)
+    }
+}

@@ -1,0 +1,74 @@
+//! One request, within the budget and as often as it takes.
+
+use super::interrupt::Interrupt;
+use crate::api::{Block, Client, Failure, Message, Received, Route};
+use crate::record::{Answer, FailedAttempt, Trial};
+
+/// What differs between a live run, a replay and a simulation, besides the base URL.
+pub trait Backend {
+    /// Money set aside for one attempt.
+    type Hold;
+
+    /// Answers a call in the response to request number `request`, from 0.
+    fn answer(&self, request: usize, call: &Block) -> impl Future<Output = Answer>;
+
+    /// Lets the trial's next request go, once it may, or says why it never will.
+    fn admit(&self, trial: &Trial) -> impl Future<Output = Result<Self::Hold, String>>;
+
+    /// Accounts for an attempt that `admit` let go.
+    fn settle(&self, _hold: Self::Hold, _outcome: Result<&Message, &FailedAttempt>) {}
+}
+
+/// Why a trial is void.
+#[derive(Clone, Debug)]
+pub enum Stop {
+    Interrupted,
+    NotAdmitted(String),
+    Api(Failure),
+}
+
+/// Where a trial's requests go.
+pub struct Sender<'a> {
+    pub client: &'a Client,
+    pub route: Route,
+    pub interrupt: &'a Interrupt,
+}
+
+impl Sender<'_> {
+    /// Only the attempt that succeeds is timed. The others are added to `failed`.
+    pub async fn send(
+        &self,
+        backend: &impl Backend,
+        trial: &Trial,
+        mut body: impl FnMut() -> Vec<u8>,
+        failed: &mut Vec<FailedAttempt>,
+    ) -> Result<Received, Stop> {
+        let Self { client, route, interrupt } = self;
+        let mut retry = 0;
+        loop {
+            let admitted = interrupt.or(async {
+                client.wait_for_room(route).await;
+                backend.admit(trial).await
+            });
+            let hold = admitted.await.ok_or(Stop::Interrupted)?.map_err(Stop::NotAdmitted)?;
+            let failure = match interrupt.or(client.send(route, body())).await {
+                Some(Ok(received)) => {
+                    backend.settle(hold, Ok(&received.message));
+                    return Ok(received);
+                }
+                Some(Err(failure)) => Some(failure),
+                None => None,
+            };
+            let attempt = match &failure {
+                Some(failure) => FailedAttempt { reason: failure.reason.clone(), may_be_billed: failure.may_be_billed },
+                None => FailedAttempt { reason: "abandoned on interrupt".to_owned(), may_be_billed: true },
+            };
+            backend.settle(hold, Err(&attempt));
+            failed.push(attempt);
+            let failure = failure.ok_or(Stop::Interrupted)?;
+            let wait = failure.wait_before(retry).ok_or(Stop::Api(failure))?;
+            interrupt.or(tokio::time::sleep(wait)).await.ok_or(Stop::Interrupted)?;
+            retry += 1;
+        }
+    }
+}

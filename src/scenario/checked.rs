@@ -1,0 +1,121 @@
+//! A scenario, once it has been checked.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use serde_json::{Map, Value};
+
+use super::paths::{at, folder_of};
+use super::{Arm, Assumed, BuiltIn, Expect, Gate, Share, Source, ToolEntry, Volume, spec};
+use crate::util::problem::Problem;
+use crate::util::yaml::Document;
+
+/// The largest volume that can be forecast.
+pub const MOST_TASKS_A_MONTH: u64 = 1_000_000_000_000;
+
+/// A scenario, checked, with its templates filled and its paths resolved.
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    pub name: String,
+    pub description: Option<String>,
+    pub system: Option<String>,
+    pub max_tokens: u32,
+    pub max_passes: u32,
+    pub max_requests: u32,
+    pub script_timeout: Duration,
+    pub params: Map<String, Value>,
+    /// What `--set`, `--sweep` and `--model` changed from the file. It is part of a fixture's key.
+    pub changed: Map<String, Value>,
+    /// Whether `--arm` or `--task` has left some of the file's arms or tasks out.
+    pub is_filtered: bool,
+    pub tools: Vec<ToolEntry>,
+    pub tasks: Vec<Task>,
+    /// The first is the baseline.
+    pub arms: Vec<Arm>,
+    pub volume: Volume,
+    pub gate: Gate,
+    pub margin: Share,
+    pub assumptions: IndexMap<String, Assumed>,
+    pub redact: Vec<String>,
+    pub commit_fixtures: bool,
+    pub zero_data_retention: bool,
+    pub reset: Option<Vec<String>>,
+    pub workspace: Workspace,
+    pub(super) document: Document,
+}
+
+#[derive(Clone, Debug)]
+pub struct Task {
+    pub id: String,
+    /// The entry's key, such as `tasks[0]`, for messages.
+    pub key: String,
+    /// What the user says, turn by turn.
+    pub turns: Vec<String>,
+    /// `None` leaves the task ungraded. A `python` check has been read, so it is always text.
+    pub expect: Option<Expect>,
+    /// One script a turn, or none.
+    pub solutions: Vec<String>,
+    pub weight: f64,
+    pub files: Vec<PathBuf>,
+    /// The scenario's parameters, and the columns of the row that the task came from.
+    pub params: Map<String, Value>,
+}
+
+/// Where `bash`, the text editor and memory work.
+#[derive(Clone, Debug, Default)]
+pub struct Workspace {
+    pub folder: Option<PathBuf>,
+    pub wrapper: Option<Vec<String>>,
+    pub allow: Option<Vec<String>>,
+}
+
+impl Scenario {
+    /// The scenario's file.
+    pub fn path(&self) -> &Path {
+        self.document.path()
+    }
+
+    /// The folder that its paths are relative to, and that its commands run in.
+    pub fn folder(&self) -> &Path {
+        folder_of(self.path())
+    }
+
+    /// A problem that points at a key of the scenario's file.
+    pub fn problem(&self, key: &str, message: impl Into<String>) -> Problem {
+        self.document.problem(key, message)
+    }
+
+    /// Points a problem at a key of the scenario's file, unless it already points into another.
+    pub fn locate(&self, problem: Problem, key: &str) -> Problem {
+        at(problem, &self.document, key)
+    }
+
+    /// The built-in tools that it declares.
+    pub fn built_ins(&self) -> impl Iterator<Item = &BuiltIn> {
+        self.tools.iter().filter_map(|entry| match entry {
+            ToolEntry::BuiltIn(tool) => Some(tool),
+            _ => None,
+        })
+    }
+
+    /// Whether its fixtures may hold data from the user's own systems.
+    pub fn reaches_user_data(&self) -> bool {
+        self.tools.iter().any(|entry| match entry {
+            ToolEntry::Custom(tool) => !tool.source.is_pure() || matches!(tool.source, Source::Recorded(_)),
+            ToolEntry::Mcp(_) => true,
+            ToolEntry::BuiltIn(tool) => tool.family.is_client(),
+        })
+    }
+
+    /// Whether git is to be kept from its fixtures and reports.
+    pub fn is_private(&self) -> bool {
+        self.reaches_user_data() && !self.commit_fixtures
+    }
+
+    /// The JSON Schema of scenario files.
+    pub fn json_schema() -> Value {
+        let generator = schemars::generate::SchemaSettings::draft07().into_generator();
+        generator.into_root_schema_for::<spec::ScenarioSpec>().into()
+    }
+}
