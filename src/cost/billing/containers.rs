@@ -60,7 +60,9 @@ impl Containers {
     }
 
     pub fn merge(&mut self, other: Self) {
-        other.by_id.into_iter().for_each(|(id, used)| self.by_id.entry(id).or_default().join(used));
+        for (id, used) in other.by_id {
+            self.by_id.entry(id).or_default().join(used);
+        }
     }
 
     /// How many there were, waived ones included.

@@ -59,6 +59,11 @@ macro_rules! counts {
                 $(stringify!($quantity),)* $(stringify!($time),)* $(stringify!($cost),)* "token_cost_usd", "cost_usd",
             ];
 
+            /// Counts of something that never ran, so that its time and cost are unknown.
+            pub fn unknown() -> Self {
+                Self { $($time: None,)* $($cost: None,)* token_cost_usd: None, cost_usd: None, ..Self::default() }
+            }
+
             /// Every field, for a table's row.
             pub fn values(&self) -> Vec<Option<Decimal>> {
                 vec![$(Some(self.$quantity),)* $(self.$time,)* $(self.$cost,)* self.token_cost_usd, self.cost_usd]
@@ -143,36 +148,16 @@ counts! {
 
 /// The sum, unless a part is unknown.
 pub fn sum(parts: impl IntoIterator<Item = Option<Decimal>>) -> Option<Decimal> {
-    parts
-        .into_iter()
-        .try_fold(Decimal::ZERO, |total, part| Some(total.saturating_add(part?)))
-        .map(|total| total.normalize())
+    Some(parts.into_iter().try_fold(Decimal::ZERO, |total, part| Some(total.saturating_add(part?)))?.normalize())
 }
 
 impl Counts {
-    /// Counts of something that never ran, so that its time and cost are unknown.
-    pub fn unknown() -> Self {
-        Self {
-            latency_ms: None,
-            api_ms: None,
-            tool_ms: None,
-            first_token_ms: None,
-            input_cost_usd: None,
-            cache_write_cost_usd: None,
-            cache_read_cost_usd: None,
-            output_cost_usd: None,
-            container_cost_usd: None,
-            fee_cost_usd: None,
-            token_cost_usd: None,
-            cost_usd: None,
-            ..Self::default()
-        }
-    }
-
     /// The sum of many.
     pub fn total<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
         let mut total = Self::default();
-        parts.into_iter().for_each(|part| total.add(part));
+        for part in parts {
+            total.add(part);
+        }
         total
     }
 

@@ -5,8 +5,10 @@ use std::time::Duration;
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
+use super::bill::container_cost;
+use super::containers::Containers;
+use super::counts::{Counts, round_money};
 use super::what_if::{cost_with_misses, found_a_warm_cache};
-use super::{Containers, Counts, container_cost, round_money};
 use crate::cost::catalog::PriceBook;
 use crate::cost::meter::RequestUse;
 use crate::scenario::{Cache, Volume};

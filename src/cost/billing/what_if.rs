@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use rust_decimal::Decimal;
 
-use super::{price_as, sum};
+use super::counts::sum;
+use super::rates::price_as;
 use crate::cost::catalog::PriceBook;
 use crate::cost::meter::{RequestUse, Tokens};
 use crate::scenario::Cache;
@@ -67,10 +68,8 @@ pub fn cold_cache_cost(book: &PriceBook, requests: &[RequestUse], recorded_with:
 
 /// Whether a trial began with most of its prompt cached, by a warm arm or by production.
 pub fn found_a_warm_cache(requests: &[RequestUse]) -> bool {
-    requests
-        .first()
-        .and_then(|first| first.prompt_by_pass().first().copied())
-        .is_some_and(|prompt| shared_prefix(requests) > prompt / 2)
+    let prompt = requests.first().and_then(|first| first.prompt_by_pass().first().copied());
+    prompt.is_some_and(|prompt| shared_prefix(requests) > prompt / 2)
 }
 
 /// The token cost when the user takes `gap` to answer, so that the conversation may expire and be written again.
@@ -96,9 +95,7 @@ pub(super) fn cost_with_misses(
         if let Some(last) = request.prompt_by_pass().last() {
             (context, since_cached) = (*last, Duration::ZERO);
         }
-        since_cached += Duration::from_micros(
-            request.timing.map_or(0, |timing| timing.duration_us).saturating_add(request.tool_us),
-        );
+        since_cached += Duration::from_micros(request.busy_us());
     }
     reprice(book, requests, |at, tokens| miss(tokens, &mut expired[at]))
 }

@@ -8,7 +8,7 @@ use rust_decimal::{Decimal, dec};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Model, PriceBook};
+use super::book::{Model, PriceBook};
 use crate::util::problem::Result;
 use crate::util::yaml::Document;
 
@@ -35,7 +35,18 @@ struct ContainerOverrides {
     free_hours_per_month: Option<Decimal>,
 }
 
-pub(super) fn apply(book: &mut PriceBook, path: &Path) -> Result<()> {
+impl PriceBook {
+    /// The built-in book, with the entries of a user's file laid over it.
+    pub fn load(overrides: Option<&Path>) -> Result<Self> {
+        let mut book = Self::built_in();
+        if let Some(path) = overrides {
+            apply(&mut book, path)?;
+        }
+        Ok(book)
+    }
+}
+
+fn apply(book: &mut PriceBook, path: &Path) -> Result<()> {
     let document = Document::read(path)?;
     let file: Overrides = document.parse()?;
     let check = |key: &str, value: Decimal| match (Decimal::ZERO..=HIGHEST_RATE).contains(&value) {

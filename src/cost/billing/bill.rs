@@ -1,0 +1,127 @@
+//! Adds requests up, and prices them.
+
+use std::collections::BTreeSet;
+
+use rust_decimal::Decimal;
+
+use super::containers::{Containers, minutes};
+use super::counts::{Counts, round_money};
+use super::rates::{TokenCost, price_as};
+use crate::cost::catalog::PriceBook;
+use crate::cost::meter::RequestUse;
+
+/// Prices the requests of one trial.
+pub fn price(book: &PriceBook, requests: &[RequestUse]) -> Counts {
+    let mut bill = Bill::default();
+    for request in requests {
+        bill.add(book, request);
+    }
+    let first_token = requests.first().map_or(Some(0), |request| request.timing?.first_token_us);
+    Counts { first_token_ms: first_token.map(millis), ..bill.counts(book) }
+}
+
+/// What container minutes cost at list price.
+pub fn container_cost(book: &PriceBook, minutes: Decimal) -> Decimal {
+    round_money(minutes.saturating_mul(book.container.usd_per_hour) / Decimal::from(60))
+}
+
+fn millis(micros: u64) -> Decimal {
+    Decimal::from_i128_with_scale(micros.into(), 3).normalize()
+}
+
+/// A running bill. Requests may be added in any order, and its size grows only with the containers.
+#[derive(Clone, Debug, Default)]
+pub struct Bill {
+    quantities: Counts,
+    cost: TokenCost,
+    unpriced: BTreeSet<String>,
+    containers: Containers,
+    api_us: u64,
+    tool_us: u64,
+    untimed: bool,
+}
+
+impl Bill {
+    pub fn add(&mut self, book: &PriceBook, request: &RequestUse) {
+        let (counts, calls) = (&mut self.quantities, request.calls);
+        let add = |total: &mut Decimal, count: u64| {
+            if count > 0 {
+                *total += Decimal::from(count);
+            }
+        };
+        add(&mut counts.requests, 1);
+        add(&mut counts.passes, request.passes.into());
+        add(&mut counts.direct_calls, calls.direct.into());
+        add(&mut counts.code_calls, calls.from_code.into());
+        add(&mut counts.server_tool_calls, calls.server.into());
+        add(&mut counts.scripts, calls.scripts.into());
+        add(&mut counts.wasted_passes, calls.failed_scripts.into());
+        add(&mut counts.tool_errors, calls.errors.into());
+        add(&mut counts.refused_writes, calls.refused_writes.into());
+        add(&mut counts.unanswered_calls, calls.unanswered.into());
+        add(&mut counts.web_searches, request.web_searches);
+        for (index, charge) in request.charges.iter().enumerate() {
+            add(&mut counts.input_tokens, charge.tokens.input);
+            add(&mut counts.cache_write_5m_tokens, charge.tokens.cache_write_5m);
+            add(&mut counts.cache_write_1h_tokens, charge.tokens.cache_write_1h);
+            add(&mut counts.cache_read_tokens, charge.tokens.cache_read);
+            add(&mut counts.output_tokens, charge.tokens.output);
+            match price_as(book, request, index, &charge.tokens) {
+                Some(cost) => self.cost += cost,
+                None => drop(self.unpriced.insert(charge.model.clone())),
+            }
+        }
+        let duration_us = request.timing.map_or(0, |timing| timing.duration_us);
+        if request.container.is_some() && !request.waived {
+            counts.worst_case_container_minutes +=
+                minutes(duration_us).round_dp(12).max(book.container.minimum_minutes);
+        }
+        self.containers.add(request);
+        self.untimed |= request.timing.is_none();
+        self.api_us = self.api_us.saturating_add(duration_us);
+        self.tool_us = self.tool_us.saturating_add(request.tool_us);
+    }
+
+    /// Adds another bill, as if its requests had been added to this one.
+    pub fn merge(&mut self, other: Self) {
+        self.quantities.add(&other.quantities);
+        self.cost += other.cost;
+        self.unpriced.extend(other.unpriced);
+        self.containers.merge(other.containers);
+        self.untimed |= other.untimed;
+        self.api_us = self.api_us.saturating_add(other.api_us);
+        self.tool_us = self.tool_us.saturating_add(other.tool_us);
+    }
+
+    /// The models for which the book lacks a rate that was needed.
+    pub fn unpriced(&self) -> impl Iterator<Item = &str> {
+        self.unpriced.iter().map(String::as_str)
+    }
+
+    /// The totals, with each component rounded once.
+    pub fn counts(&self, book: &PriceBook) -> Counts {
+        let quantities = &self.quantities;
+        let billed: Decimal = self.containers.spans().map(|span| span.max(book.container.minimum_minutes)).sum();
+        let priced = |cost: Decimal| self.unpriced.is_empty().then(|| round_money(cost));
+        let timed = |micros: u64| (!self.untimed).then(|| millis(micros));
+        let mut counts = Counts {
+            tool_calls: quantities.direct_calls + quantities.code_calls,
+            containers: self.containers.count().into(),
+            billed_container_minutes: billed.normalize(),
+            worst_case_container_minutes: quantities.worst_case_container_minutes.max(billed).normalize(),
+            latency_ms: timed(self.api_us.saturating_add(self.tool_us)),
+            api_ms: timed(self.api_us),
+            tool_ms: timed(self.tool_us),
+            first_token_ms: None,
+            input_cost_usd: priced(self.cost.input),
+            cache_write_cost_usd: priced(self.cost.cache_write),
+            cache_read_cost_usd: priced(self.cost.cache_read),
+            output_cost_usd: priced(self.cost.output),
+            container_cost_usd: Some(container_cost(book, billed)),
+            fee_cost_usd: Some(round_money(quantities.web_searches.saturating_mul(book.web_search_usd))),
+            ..quantities.clone()
+        };
+        counts.total_up();
+        counts
+    }
+}

@@ -1,0 +1,167 @@
+//! The dated price book: what each model costs and what it can do.
+
+use indexmap::IndexMap;
+use jiff::civil::Date;
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+
+/// A book older than this is called out.
+pub const FRESH_DAYS: i32 = 90;
+
+/// Prices and capabilities, as of one date.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PriceBook {
+    pub date: Date,
+    pub container: ContainerPrices,
+    pub web_search_usd: Decimal,
+    pub batch_multiplier: Decimal,
+    pub us_region_multiplier: Decimal,
+    /// The refusal categories that are billed even before any output.
+    pub billed_refusals: Vec<String>,
+    pub models: IndexMap<String, Model>,
+    /// The name of the file whose entries were laid over the built-in ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overridden_by: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ContainerPrices {
+    pub usd_per_hour: Decimal,
+    pub minimum_minutes: Decimal,
+    pub free_hours_per_month: Decimal,
+}
+
+/// One model. Rates are US dollars per million tokens, and `None` is unknown.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Model {
+    /// In a user's file: the model to take unstated values from.
+    #[serde(skip_serializing)]
+    pub(super) like: Option<String>,
+    pub input: Option<Decimal>,
+    pub cache_write_5m: Option<Decimal>,
+    pub cache_write_1h: Option<Decimal>,
+    pub cache_read: Option<Decimal>,
+    pub output: Option<Decimal>,
+    /// What fast mode multiplies every rate by.
+    pub fast: Option<Decimal>,
+    pub long_prompt: Option<LongPrompt>,
+    pub tokenizer: Option<Tokenizer>,
+    /// Whether code in the hosted container can call tools.
+    pub programmatic: Option<bool>,
+    pub min_cache_prefix: Option<u64>,
+    /// Hidden tokens that any tool adds to each pass.
+    pub tool_prompt: Option<u64>,
+    /// The same, when `tool_choice` forces a call.
+    pub forced_tool_prompt: Option<u64>,
+    /// Whether it accepts a `tool_choice` that forces a call.
+    pub forced_tool_choice: Option<bool>,
+    pub context_window: Option<u64>,
+    pub max_output: Option<u64>,
+    /// The `thinking.type` values that it accepts.
+    pub thinking: Option<Vec<String>>,
+    pub thinks_by_default: Option<bool>,
+    /// The `effort` values that it accepts.
+    pub efforts: Option<Vec<String>>,
+    /// The efforts at which its thinking cannot be turned off or cut back.
+    pub efforts_that_think: Vec<String>,
+    /// Whether it rereads the thinking of earlier turns. Every model of the newer tokenizer does.
+    pub keeps_thinking: Option<bool>,
+    /// Whether it frames each request at greater length than other models.
+    pub long_framing: Option<bool>,
+    /// Whether `code_execution_20250825` can call tools on it, as a beta.
+    pub old_code_tool: Option<bool>,
+    /// Whether it refuses organisations with zero data retention.
+    pub needs_retention: Option<bool>,
+    pub retired: Option<bool>,
+    pub retires: Option<Date>,
+    pub aliases: Vec<String>,
+}
+
+/// A premium on the whole request once its prompt passes a size.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LongPrompt {
+    pub over: u64,
+    pub multiplier: Decimal,
+}
+
+/// The two generations of Claude's tokenizer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Tokenizer {
+    #[serde(rename = "to_4_6")]
+    To46,
+    #[default]
+    #[serde(rename = "from_4_7")]
+    From47,
+}
+
+impl PriceBook {
+    /// The book that is compiled in.
+    pub fn built_in() -> Self {
+        serde_saphyr::from_str(include_str!("../../../data/prices.yaml")).expect("a test reads the built-in book")
+    }
+
+    /// Finds a model by its exact id, allowing only a date suffix or `-latest`.
+    pub fn model(&self, id: &str) -> Option<&Model> {
+        self.entry(id).map(|(_, model)| model)
+    }
+
+    /// The book's own name for a model, or the id itself if the book lacks it.
+    pub fn name<'a>(&'a self, id: &'a str) -> &'a str {
+        self.entry(id).map_or(id, |(name, _)| name)
+    }
+
+    fn entry(&self, id: &str) -> Option<(&String, &Model)> {
+        let is_version = |end: &str| end == "latest" || (end.len() == 8 && end.bytes().all(|b| b.is_ascii_digit()));
+        let undated = id.rsplit_once(['-', '@']).filter(|(_, end)| is_version(end)).map_or(id, |(start, _)| start);
+        let by_alias = || self.models.iter().find(|(_, model)| model.aliases.iter().any(|a| a == id || a == undated));
+        self.models.get_key_value(id).or_else(|| self.models.get_key_value(undated)).or_else(by_alias)
+    }
+
+    /// The tokenizer of a model; an unknown model is taken to be a new one.
+    pub fn tokenizer(&self, id: &str) -> Tokenizer {
+        self.model(id).and_then(|model| model.tokenizer).unwrap_or_default()
+    }
+
+    /// A warning, if the book is old enough for prices to have moved.
+    pub fn age_warning(&self, today: Date) -> Option<String> {
+        let days = (today - self.date).get_days();
+        let advice = "update callcost or pass --prices FILE";
+        (days > FRESH_DAYS)
+            .then(|| format!("the price book is from {}, more than {FRESH_DAYS} days ago; {advice}", self.date))
+    }
+}
+
+/// How to price a model that the book lacks.
+pub fn how_to_add(model: &str) -> String {
+    format!(
+        "pass --prices FILE, where FILE holds `models: {{ {model:?}: {{ like: claude-sonnet-5-5 }} }}` or the model's \
+         own input, output, cache_read and cache_write_5m rates"
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_match_exactly_and_never_by_prefix() {
+        let book = PriceBook::built_in();
+        assert_eq!(book.name("claude-opus-5-5-20261001"), "claude-opus-5-5");
+        assert_eq!(book.name("claude-sonnet-4-20250514"), "claude-sonnet-4-0");
+        assert_eq!(book.name("claude-3-5-haiku-latest"), "claude-3-5-haiku");
+        for unknown in ["claude-opus-5-7", "claude-opus-5-fast", "claude-sonnet-4-9-20270101", "opus-5"] {
+            assert!(book.model(unknown).is_none(), "{unknown}");
+        }
+    }
+
+    #[test]
+    fn an_old_book_is_called_out() {
+        let book = PriceBook::built_in();
+        let after = |days: i64| book.age_warning(book.date + jiff::Span::new().days(days));
+        assert!(after(90).is_none() && after(91).is_some());
+    }
+}

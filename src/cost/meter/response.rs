@@ -1,0 +1,155 @@
+//! Counts what a response, or each response of a trial, used.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::usage::{Calls, Charge, RequestUse, Tokens};
+use crate::api::{self, Block, Message, Usage};
+use crate::record::{Handling, Timing, Trial};
+use crate::scenario::SCRIPT_TOOL;
+
+/// What the meter needs to know of a request. The default suits a response saved without one.
+#[derive(Clone, Debug, Default)]
+pub struct RequestFacts {
+    /// Used if the response names no model.
+    pub model: Option<String>,
+    /// The container id that it carried.
+    pub container: Option<String>,
+    /// Whether it holds a `container_upload` block.
+    pub has_files: bool,
+    /// Whether any of its tools passes [`api::is_filtering_web_tool`].
+    pub has_filtering_web_tool: bool,
+}
+
+/// Meters one response.
+pub fn request(facts: &RequestFacts, response: &Message, timing: Option<Timing>) -> RequestUse {
+    let usage = &response.usage;
+    let model = Some(&response.model).filter(|model| !model.is_empty()).or(facts.model.as_ref());
+    let charge = |usage: &Usage| Charge {
+        model: usage.model.as_ref().or(model).cloned().unwrap_or_default(),
+        tokens: Tokens::of(usage),
+    };
+    // The top level leaves out compaction, advisor and fallback iterations.
+    let iterations = usage.iterations.as_deref().filter(|iterations| !iterations.is_empty());
+    let calls = count_calls(&response.content);
+    let ran_code = calls.scripts + calls.from_code > 0 || response.content.iter().any(Block::ends_code);
+    // The response that ends a script does not name its container.
+    let unnamed = || (ran_code || facts.has_files).then(|| facts.container.clone().unwrap_or_default());
+    let refused = response.stop_reason.as_deref() == Some("refusal") && response.content.is_empty();
+    RequestUse {
+        turn: 0,
+        passes: count_passes(response),
+        charges: iterations.unwrap_or(std::slice::from_ref(usage)).iter().map(charge).collect(),
+        first_pass_prompt: response.first_pass_prompt.filter(|_| iterations.is_none()),
+        batch: usage.service_tier.as_deref() == Some("batch"),
+        us_region: usage.inference_geo.as_deref() == Some("us"),
+        fast: usage.speed.as_deref() == Some("fast"),
+        early_refusal: refused
+            .then(|| response.stop_details.as_ref().and_then(|d| d.category.clone()).unwrap_or_default()),
+        web_searches: usage.server_tool_use.and_then(|used| used.web_search_requests).unwrap_or(0),
+        container: response.container.as_ref().map(|container| container.id.clone()).or_else(unnamed),
+        // Only the newer web tools can be called from code, which tells as much where the request is lost.
+        waived: facts.has_filtering_web_tool
+            || response
+                .content
+                .iter()
+                .any(|b| b.name().starts_with("web_") && b.kind() == "server_tool_use" && b.script().is_some()),
+        calls,
+        timing,
+        tool_us: 0,
+    }
+}
+
+/// Meters every request of a trial.
+pub fn trial(trial: &Trial) -> Vec<RequestUse> {
+    let mut facts =
+        RequestFacts { has_filtering_web_tool: offers_filtering_web_tool(&trial.settings), ..Default::default() };
+    let metered = trial.exchanges.iter().enumerate().map(|(index, exchange)| {
+        facts.container.clone_from(&exchange.container);
+        facts.has_files = index == 0 && !trial.uploads.is_empty();
+        let mut used = request(&facts, &exchange.response, Some(exchange.timing));
+        used.turn = exchange.turn;
+        let first_start = exchange.calls.iter().map(|call| call.timing.start_us).min().unwrap_or(0);
+        used.tool_us = exchange.calls.iter().map(|call| call.timing.end_us() - first_start).max().unwrap_or(0);
+        for call in &exchange.calls {
+            if call.name == SCRIPT_TOOL {
+                used.calls.direct = used.calls.direct.saturating_sub(1);
+                used.calls.scripts += 1;
+                used.calls.failed_scripts += u32::from(call.answer.is_error);
+                used.calls.from_code += call.answer.nested.len() as u32;
+            }
+            let own = (call.name != SCRIPT_TOOL).then_some(call);
+            for answer in own.into_iter().chain(&call.answer.nested).map(|call| &call.answer) {
+                used.calls.errors += u32::from(answer.is_error);
+                used.calls.refused_writes += u32::from(answer.handling == Handling::Refused);
+                used.calls.unanswered += u32::from(answer.handling == Handling::Unanswered);
+            }
+        }
+        used
+    });
+    metered.collect()
+}
+
+fn offers_filtering_web_tool(settings: &str) -> bool {
+    #[derive(Deserialize)]
+    struct Typed {
+        r#type: Option<String>,
+    }
+    #[derive(Deserialize)]
+    struct Settings {
+        tools: Vec<Typed>,
+    }
+    settings.contains("web_")
+        && serde_json::from_str::<Settings>(settings)
+            .is_ok_and(|s| s.tools.iter().filter_map(|tool| tool.r#type.as_deref()).any(api::is_filtering_web_tool))
+}
+
+fn count_calls(content: &[Block]) -> Calls {
+    let mut calls = Calls::default();
+    for block in content {
+        let from_code = block.script().is_some();
+        match block.kind() {
+            "tool_use" if from_code => calls.from_code += 1,
+            "tool_use" => calls.direct += 1,
+            _ if block.starts_code() => calls.scripts += 1,
+            "server_tool_use" | "mcp_tool_use" => {
+                calls.server += 1;
+                calls.server_from_code += u32::from(from_code);
+            }
+            _ if block.ends_code() => calls.failed_scripts += u32::from(script_failed(block)),
+            _ => {}
+        }
+    }
+    calls
+}
+
+/// Whether a code execution result is a failure. A tool that timed out leaves the return code at 0.
+pub fn script_failed(result: &Block) -> bool {
+    let content: Value = result.field("content").unwrap_or_default();
+    let text = |key: &str| content[key].as_str().unwrap_or_default();
+    text("type").ends_with("_error")
+        || content["return_code"].as_i64().is_some_and(|code| code != 0)
+        || text("stderr").contains("TimeoutError")
+}
+
+/// How many times the model ran: the number of iterations if the usage lists them, none if no token was used,
+/// and otherwise the number of runs of blocks between tool results. What a script called is not the model's doing.
+pub fn count_passes(response: &Message) -> u32 {
+    if let Some(iterations) = response.usage.iterations.as_ref().filter(|iterations| !iterations.is_empty()) {
+        return iterations.len() as u32;
+    }
+    if Tokens::of(&response.usage) == Tokens::default() {
+        return 0;
+    }
+    let mut nested_calls = std::collections::HashSet::new();
+    let (mut runs, mut in_run) = (0, false);
+    for block in &response.content {
+        if block.script().is_some() {
+            nested_calls.insert(block.id());
+        } else if !block.tool_use_id().is_some_and(|call| nested_calls.contains(call)) {
+            runs += u32::from(!in_run && !block.is_result());
+            in_run = !block.is_result();
+        }
+    }
+    runs.max(1)
+}
