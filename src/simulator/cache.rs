@@ -46,7 +46,7 @@ pub(super) struct Position {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Cache {
+pub(super) struct PromptCache {
     entries: HashMap<u128, Entry>,
     /// The size at which dead entries are next dropped.
     sweep_at: usize,
@@ -58,7 +58,7 @@ struct Entry {
     ends_us: u64,
 }
 
-impl Cache {
+impl PromptCache {
     /// Holds these breakpoints for good, as the other tasks of a busy service do.
     pub fn keep_warm(&mut self, positions: &[Position], minimum: u64) {
         for (position, life) in breakpoints(positions, minimum).map(|(index, life)| (positions[index], life)) {
@@ -119,7 +119,7 @@ mod tests {
 
     #[test]
     fn a_hit_renews_an_entry_and_five_idle_minutes_end_it() {
-        let (mut cache, prompt) = (Cache::default(), prompt(3, &[(1, Life::Short)]));
+        let (mut cache, prompt) = (PromptCache::default(), prompt(3, &[(1, Life::Short)]));
         let mut at = |minute| classes(cache.pass(&prompt, 0, minute * MINUTE_US));
         assert_eq!(
             [at(0), at(4), at(8), at(13)],
@@ -129,20 +129,20 @@ mod tests {
 
     #[test]
     fn an_hour_entry_outlives_the_short_one_after_it() {
-        let (mut cache, prompt) = (Cache::default(), prompt(3, &[(0, Life::Long), (2, Life::Short)]));
+        let (mut cache, prompt) = (PromptCache::default(), prompt(3, &[(0, Life::Long), (2, Life::Short)]));
         assert_eq!(classes(cache.pass(&prompt, 0, 0)), [0, 100, 200, 0]);
         assert_eq!(classes(cache.pass(&prompt, 0, 30 * MINUTE_US)), [100, 0, 200, 0]);
     }
 
     #[test]
     fn a_prefix_under_the_minimum_stays_uncached() {
-        assert_eq!(classes(Cache::default().pass(&prompt(3, &[(2, Life::Short)]), 301, 0)), [0, 0, 0, 300]);
+        assert_eq!(classes(PromptCache::default().pass(&prompt(3, &[(2, Life::Short)]), 301, 0)), [0, 0, 0, 300]);
     }
 
     #[test]
     fn a_read_looks_twenty_positions_back() {
         for (blocks, read) in [(20, 100), (21, 0)] {
-            let mut cache = Cache::default();
+            let mut cache = PromptCache::default();
             cache.pass(&prompt(1, &[(0, Life::Short)]), 0, 0);
             assert_eq!(cache.pass(&prompt(blocks, &[(blocks - 1, Life::Short)]), 0, 1).cache_read, read);
         }

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::Simulator;
-use super::agenda::{self, Agenda, Step};
 use super::assumptions::{Assumptions, Behaviour};
 use super::history::History;
-use super::request::Request;
+use super::request::RequestBody;
+use super::steps::{self, Step, TurnSteps};
+use super::trials::Simulator;
 use crate::api::{Block, raw};
 use crate::cost::meter::count_passes;
 use crate::cost::tokens;
@@ -44,13 +44,13 @@ impl Assumptions {
 fn observe(samples: &mut Samples, simulator: &Simulator, trial: &Trial, typical: &Behaviour) -> Option<()> {
     let turns = simulator.plans.get(trial.key.task.as_ref()?)?;
     trial.exchanges.iter().for_each(|exchange| observe_speed(samples, exchange));
-    let setup = simulator.setups.of(&Request::parse(trial.settings.as_bytes()).ok()?).ok()?;
+    let preamble = simulator.preambles.of(&RequestBody::parse(trial.settings.as_bytes()).ok()?).ok()?;
     let flawless = Behaviour { mixed_script_bytes: typical.mixed_script_bytes, ..Behaviour::default() };
-    for (turn, ideal) in agenda::draw_up(turns, &setup, &flawless).ok()?.iter().enumerate() {
+    for (turn, ideal) in steps::of_turns(turns, &preamble, &flawless).ok()?.iter().enumerate() {
         let exchanges: Vec<&Exchange> = trial.exchanges.iter().filter(|exchange| exchange.turn == turn).collect();
         observe_steps(samples, ideal, &exchanges);
     }
-    observe_tokens(samples, History::new(setup), trial, typical)
+    observe_tokens(samples, History::new(preamble), trial, typical)
 }
 
 fn observe_speed(samples: &mut Samples, exchange: &Exchange) {
@@ -67,7 +67,7 @@ fn observe_speed(samples: &mut Samples, exchange: &Exchange) {
 }
 
 /// Sets one turn beside the way that a flawless model would have taken it.
-fn observe_steps(samples: &mut Samples, ideal: &Agenda, exchanges: &[&Exchange]) {
+fn observe_steps(samples: &mut Samples, ideal: &TurnSteps, exchanges: &[&Exchange]) {
     let planned = |test: fn(&Step) -> bool| ideal.steps.iter().filter(|step| test(step)).count() as f64;
     let count = |test: &dyn Fn(&Block) -> bool| {
         let by_response = exchanges.iter().map(|e| e.response.content.iter().filter(|block| test(block)).count());
@@ -106,7 +106,7 @@ fn observe_tokens(samples: &mut Samples, mut history: History, trial: &Trial, ty
     let say = |history: &mut History, role: &str, content: Value| {
         history.push(&raw(&json!({ "role": role, "content": content }))).ok()
     };
-    let setup = history.setup.clone();
+    let preamble = history.preamble.clone();
     let (mut billed, mut estimated, mut unseen, mut sifted, mut sifting) = (0, 0, 0, 0, 0.0);
     for exchange in &trial.exchanges {
         if exchange.turn == history.turns.len() {
@@ -122,7 +122,7 @@ fn observe_tokens(samples: &mut Samples, mut history: History, trial: &Trial, ty
             response.content.iter().partition(|b| b.kind().ends_with("thinking"));
         let size = |wanted: &dyn Fn(&Block) -> bool| -> u64 {
             let written = shown.iter().filter(|block| !block.is_result() && block.script().is_none() && wanted(block));
-            written.map(|block| tokens::block(setup.tokenizer, &json!(block), exchange.calls.len() > 1)).sum()
+            written.map(|block| tokens::block(preamble.tokenizer, &json!(block), exchange.calls.len() > 1)).sum()
         };
         let output = usage.output_tokens.unwrap_or(0);
         if !thoughts.is_empty() {
@@ -146,6 +146,6 @@ fn observe_tokens(samples: &mut Samples, mut history: History, trial: &Trial, ty
         }
     }
     samples.add("token_scale", billed as f64 / estimated as f64);
-    samples.add(if setup.thinks { "sifting" } else { "sifting_without_thinking" }, sifting / sifted as f64);
+    samples.add(if preamble.thinks { "sifting" } else { "sifting_without_thinking" }, sifting / sifted as f64);
     Some(())
 }

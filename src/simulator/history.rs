@@ -6,10 +6,11 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
-use super::prompt::{Prompt, references};
-use super::request::{self, Part, Request};
+use super::blocks::references;
+use super::context::Context;
+use super::preamble::Preamble;
+use super::request::{self, PromptBlock, RequestBody};
 use super::rules::reject;
-use super::setup::Setup;
 use crate::api::ApiError;
 use crate::scenario::SCRIPT_TOOL;
 
@@ -29,11 +30,11 @@ enum Reader {
 
 #[derive(Debug)]
 pub(super) struct History {
-    pub setup: Arc<Setup>,
-    pub prompt: Prompt,
+    pub preamble: Arc<Preamble>,
+    pub prompt: Context,
     /// What the user said, turn by turn.
     pub turns: Vec<String>,
-    /// The calls and server results of this turn that count towards its agenda.
+    /// The calls and server results of this turn that count towards its steps.
     pub step: usize,
     /// The calls and server results of the whole conversation, from which ids are made.
     pub acts: usize,
@@ -53,10 +54,10 @@ pub(super) struct History {
 }
 
 impl History {
-    pub fn new(setup: Arc<Setup>) -> Self {
+    pub fn new(preamble: Arc<Preamble>) -> Self {
         Self {
-            prompt: setup.prefix.clone(),
-            setup,
+            prompt: preamble.prefix.clone(),
+            preamble,
             turns: Vec::new(),
             step: 0,
             acts: 0,
@@ -73,7 +74,7 @@ impl History {
     }
 
     /// Takes in a request's messages, which follow those already read, and checks that it can be answered.
-    pub fn read(&mut self, request: &Request) -> Result<(), ApiError> {
+    pub fn read(&mut self, request: &RequestBody) -> Result<(), ApiError> {
         request.messages.iter().try_for_each(|message| self.push(message))?;
         self.nothing_pending()?;
         if self.turns.is_empty() {
@@ -107,7 +108,7 @@ impl History {
                 ("user", _) => self.take_words(part, opens && index == 0),
                 ("assistant", _) => self.take_act(part, parallel),
                 ("system", _) => {
-                    self.prompt.add(&self.setup, &role, part, false);
+                    self.prompt.add(&self.preamble, &role, part, false);
                     Ok(())
                 }
                 _ => reject(format!("Unexpected role \"{role}\". Allowed roles are \"user\" or \"assistant\"")),
@@ -129,7 +130,7 @@ impl History {
         reject(format!("`tool_use` ids were found without `tool_result` blocks immediately after: {ids}"))
     }
 
-    fn take_words(&mut self, part: &Part, opens: bool) -> Result<(), ApiError> {
+    fn take_words(&mut self, part: &PromptBlock, opens: bool) -> Result<(), ApiError> {
         self.nothing_pending()?;
         if !self.resumed.is_empty() {
             return reject("a reply to calls from code execution must hold only `tool_result` blocks");
@@ -141,22 +142,22 @@ impl History {
         if let Some((turn, text)) = self.turns.last_mut().zip(part.text.as_ref()).filter(|_| !self.answering) {
             turn.extend([text, "\n"]);
         }
-        self.prompt.add(&self.setup, "user", part, false);
+        self.prompt.add(&self.preamble, "user", part, false);
         Ok(())
     }
 
-    fn take_result(&mut self, part: &Part, parallel: bool) -> Result<(), ApiError> {
+    fn take_result(&mut self, part: &PromptBlock, parallel: bool) -> Result<(), ApiError> {
         let Some((name, reader)) = self.pending.swap_remove(&part.tool_use_id) else {
             return reject(format!("unexpected `tool_use_id` found in `tool_result` blocks: {}", part.tool_use_id));
         };
         self.answering = true;
         if reader != Reader::Script {
-            let tokens = self.prompt.add(&self.setup, "user", part, parallel);
+            let tokens = self.prompt.add(&self.preamble, "user", part, parallel);
             self.unread += if reader == Reader::Model { tokens } else { 0 };
             return Ok(());
         }
         let blocks = part.content.filter(|content| !content.get().starts_with('"'));
-        let blocks = blocks.map(|content| Part::list("content", content)).transpose()?.unwrap_or_default();
+        let blocks = blocks.map(|content| PromptBlock::list("content", content)).transpose()?.unwrap_or_default();
         if blocks.iter().any(|block| block.kind != "text") {
             reject("the result of a call from code execution must be a string or text blocks")
         } else if blocks.iter().chain([part]).any(|block| block.cache_control.is_some()) {
@@ -169,17 +170,17 @@ impl History {
         }
     }
 
-    fn take_act(&mut self, part: &Part, parallel: bool) -> Result<(), ApiError> {
+    fn take_act(&mut self, part: &PromptBlock, parallel: bool) -> Result<(), ApiError> {
         let is_result = part.kind.ends_with("_result");
         let parent = if is_result { Some(part.tool_use_id.as_str()) } else { part.script() };
         if let Some(parent) = parent.filter(|parent| !self.server_calls.contains(*parent)) {
             return reject(format!("no earlier `server_tool_use` block has the id {parent}"));
         }
-        if let Some(unknown) = references(part).iter().find(|name| !self.setup.tools.contains_key(*name)) {
+        if let Some(unknown) = references(part).iter().find(|name| !self.preamble.tools.contains_key(*name)) {
             return reject(format!("Tool reference '{unknown}' not found in available tools"));
         }
         if part.script().is_none() {
-            self.prompt.add(&self.setup, "assistant", part, parallel);
+            self.prompt.add(&self.preamble, "assistant", part, parallel);
         } else if part.cache_control.is_some() {
             return reject("cache_control cannot be set on a call from code execution");
         }

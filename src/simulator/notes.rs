@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::CALL_TIMEOUT;
 use super::plan::{Call, Turn, micros};
-use super::setup::{USUAL_CACHE_MINIMUM, thinks};
+use super::preamble::{USUAL_CACHE_MINIMUM, thinks};
+use super::rules::CALL_TIMEOUT;
 use crate::cost::catalog::PriceBook;
 use crate::scenario::{Arm, Cache, Callers, Family, Mode, Scenario, Tool};
 

@@ -1,18 +1,19 @@
-//! Writes the next response of an agenda, with the usage and the time that the API would give it.
+//! Writes the next response of a turn, with the usage and the time that the API would give it.
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::agenda::{Agenda, Step};
 use super::assumptions::Behaviour;
-use super::cache::{Cache, Marker};
+use super::blocks::stand_in;
+use super::cache::{Marker, PromptCache};
+use super::context::Context;
 use super::history::{History, TIMEOUT};
 use super::plan::{Call, micros};
-use super::prompt::{Prompt, stand_in};
-use super::request::{Part, Request};
+use super::preamble::OPENING_TOKENS;
+use super::request::{PromptBlock, RequestBody};
 use super::rules::{self, reject};
-use super::setup::OPENING_TOKENS;
+use super::steps::{Step, TurnSteps};
 use crate::api::{ApiError, Block, CacheCreation, Container, Message, ServerToolUse, Usage};
 use crate::cost::meter::Tokens;
 use crate::cost::tokens;
@@ -22,11 +23,11 @@ use crate::record::Timing;
 const MOST_PASSES: usize = 10;
 
 /// Everything that a response depends on, the cache apart.
-pub(super) struct Scene<'a> {
-    pub request: &'a Request<'a>,
+pub(super) struct ReplyInputs<'a> {
+    pub request: &'a RequestBody<'a>,
     pub history: &'a History,
     /// One for each turn; none for a request that only primes the cache.
-    pub agendas: &'a [Agenda],
+    pub turn_steps: &'a [TurnSteps],
     pub behaviour: &'a Behaviour,
     /// Sets this response's ids apart from those of other conversations.
     pub stamp: &'a str,
@@ -42,41 +43,41 @@ pub(super) struct Reply {
     pub calls: Vec<(String, Arc<Call>)>,
 }
 
-pub(super) fn reply(scene: &Scene, cache: &mut Cache) -> Result<Reply, ApiError> {
-    let mut prompt = scene.history.prompt.clone();
-    if let Some(marker) = scene.request.cache_control {
+pub(super) fn reply(inputs: &ReplyInputs, cache: &mut PromptCache) -> Result<Reply, ApiError> {
+    let mut prompt = inputs.history.prompt.clone();
+    if let Some(marker) = inputs.request.cache_control {
         prompt.mark_end(marker);
     }
-    rules::check_markers(&prompt, scene.request.cache_control)?;
-    let mut writer = Writer {
-        max_tokens: rules::output_limit(scene.request, &scene.history.setup.model)?,
-        open_call: scene.history.open_call.clone(),
-        acts: scene.history.acts,
-        unread: scene.history.unread,
-        scene,
+    rules::check_markers(&prompt, inputs.request.cache_control)?;
+    let mut writer = ReplyWriter {
+        max_tokens: rules::output_limit(inputs.request, &inputs.history.preamble.model)?,
+        open_call: inputs.history.open_call.clone(),
+        acts: inputs.history.acts,
+        unread: inputs.history.unread,
+        inputs,
         cache,
         prompt,
         content: Vec::new(),
         calls: Vec::new(),
         passes: Vec::new(),
     };
-    let stop_reason = match scene.agendas.get(scene.history.turns.len() - 1) {
-        Some(agenda) => writer.follow(agenda)?,
-        None if scene.agendas.is_empty() => writer.pass(vec![text("I am ready.")], 0)?.unwrap_or("end_turn"),
+    let stop_reason = match inputs.turn_steps.get(inputs.history.turns.len() - 1) {
+        Some(planned) => writer.follow(planned)?,
+        None if inputs.turn_steps.is_empty() => writer.pass(vec![text("I am ready.")], 0)?.unwrap_or("end_turn"),
         None => {
             return reject(format!(
                 "the task has solutions for {} user turns, and this is one more",
-                scene.agendas.len()
+                inputs.turn_steps.len()
             ));
         }
     };
     Ok(writer.finish(stop_reason))
 }
 
-struct Writer<'a> {
-    scene: &'a Scene<'a>,
-    cache: &'a mut Cache,
-    prompt: Prompt,
+struct ReplyWriter<'a> {
+    inputs: &'a ReplyInputs<'a>,
+    cache: &'a mut PromptCache,
+    prompt: Context,
     max_tokens: u64,
     open_call: Option<String>,
     acts: usize,
@@ -86,18 +87,18 @@ struct Writer<'a> {
     passes: Vec<Tokens>,
 }
 
-impl Writer<'_> {
+impl ReplyWriter<'_> {
     /// Takes steps until the client is needed, and gives the stop reason.
-    fn follow(&mut self, agenda: &Agenda) -> Result<&'static str, ApiError> {
-        let (history, steps) = (self.scene.history, &agenda.steps);
+    fn follow(&mut self, planned: &TurnSteps) -> Result<&'static str, ApiError> {
+        let (history, steps) = (self.inputs.history, &planned.steps);
         let mut at = history.step.min(steps.len() - 1);
-        if let Some(seconds) = self.scene.gave_up_after {
+        if let Some(seconds) = self.inputs.gave_up_after {
             let stderr = format!("{TIMEOUT} {:?} timed out (no response after {seconds}s).", history.resumed);
             self.script_result("", &stderr)?;
             at = steps[..at].iter().rposition(|step| matches!(step, Step::Script(_))).unwrap_or(0);
         }
         loop {
-            if !history.setup.may_call && self.open_call.is_none() {
+            if !history.preamble.may_call && self.open_call.is_none() {
                 at = steps.len() - 1;
             }
             match &steps[at] {
@@ -111,7 +112,7 @@ impl Writer<'_> {
                 Step::Output(stdout) => self.script_result(stdout, "")?,
                 Step::FromCode { call, last } => {
                     let script = self.open_call.clone().ok_or_else(off_plan)?;
-                    let block = self.client_call(call, json!({ "type": history.setup.caller, "tool_id": script }));
+                    let block = self.client_call(call, json!({ "type": history.preamble.caller, "tool_id": script }));
                     self.content.push(block);
                     if *last {
                         return Ok("tool_use");
@@ -119,7 +120,7 @@ impl Writer<'_> {
                 }
                 _ if self.open_call.is_some() => return Err(off_plan()),
                 _ => {
-                    if let Some(stop_reason) = self.write(agenda, at)? {
+                    if let Some(stop_reason) = self.write(planned, at)? {
                         return Ok(stop_reason);
                     }
                 }
@@ -129,13 +130,13 @@ impl Writer<'_> {
     }
 
     /// One pass of the model, from this step on. It gives a stop reason if the response ends with it.
-    fn write(&mut self, agenda: &Agenda, at: usize) -> Result<Option<&'static str>, ApiError> {
-        let (setup, behaviour) = (&self.scene.history.setup, self.scene.behaviour);
+    fn write(&mut self, planned: &TurnSteps, at: usize) -> Result<Option<&'static str>, ApiError> {
+        let (preamble, behaviour) = (&self.inputs.history.preamble, self.inputs.behaviour);
         let (mut blocks, mut words, mut stop_reason) = (Vec::new(), behaviour.remark_tokens, None);
-        for step in &agenda.steps[at..] {
+        for step in &planned.steps[at..] {
             match step {
                 Step::Search(names) => {
-                    let name = setup.search.as_deref().unwrap_or_default();
+                    let name = preamble.search.as_deref().unwrap_or_default();
                     let input = match name.ends_with("regex") {
                         true => json!({ "pattern": names.join("|") }),
                         false => json!({ "query": names.join(" ").replace('_', " ") }),
@@ -158,10 +159,10 @@ impl Writer<'_> {
             }
             break;
         }
-        if agenda.drafts.contains(&at) {
-            words += behaviour.extra_script_length * tokens::text(setup.tokenizer, &agenda.solution) as f64;
+        if planned.drafts.contains(&at) {
+            words += behaviour.extra_script_length * tokens::text(preamble.tokenizer, &planned.solution) as f64;
         }
-        let sifting = if setup.thinks { behaviour.sifting } else { behaviour.sifting_without_thinking };
+        let sifting = if preamble.thinks { behaviour.sifting } else { behaviour.sifting_without_thinking };
         words += sifting * std::mem::take(&mut self.unread) as f64;
         Ok(self.pass(blocks, words.round() as u64)?.or(stop_reason))
     }
@@ -169,20 +170,20 @@ impl Writer<'_> {
     /// Bills a pass that writes these blocks after `assumed` tokens of thinking or prose. Only the blocks
     /// themselves can overrun `max_tokens`: an assumption alone must not fail a trial.
     fn pass(&mut self, mut blocks: Vec<Block>, assumed: u64) -> Result<Option<&'static str>, ApiError> {
-        let Scene { history, behaviour, now_us, agendas, .. } = *self.scene;
-        let setup = &history.setup;
+        let ReplyInputs { history, behaviour, now_us, turn_steps, .. } = *self.inputs;
+        let preamble = &history.preamble;
         let size = self.prompt.tokens() + OPENING_TOKENS;
-        if let Some(window) = setup.model.context_window.filter(|window| size > *window) {
+        if let Some(window) = preamble.model.context_window.filter(|window| size > *window) {
             return reject(format!("prompt is too long: {size} tokens > {window} maximum"));
         }
-        let mut used = self.cache.pass(&self.prompt.positions, setup.cache_minimum(), now_us);
+        let mut used = self.cache.pass(&self.prompt.positions, preamble.cache_minimum(), now_us);
         used.input += OPENING_TOKENS;
 
         let parallel = blocks.len() > 1;
-        let add = |prompt: &mut Prompt, block: &Block| {
-            Part::parse("content", block.json()).map(|part| prompt.add(setup, "assistant", &part, parallel))
+        let add = |prompt: &mut Context, block: &Block| {
+            PromptBlock::parse("content", block.json()).map(|part| prompt.add(preamble, "assistant", &part, parallel))
         };
-        let mut trial = Prompt::default();
+        let mut trial = Context::default();
         let written = blocks.iter().map(|block| add(&mut trial, block)).sum::<Result<u64, _>>()?;
         let cut_off = written > self.max_tokens;
         let assumed = if cut_off { self.max_tokens } else { assumed.min(self.max_tokens - written) };
@@ -192,8 +193,9 @@ impl Writer<'_> {
             self.open_call = None;
         }
         // Nothing reads the last answer again, so it is left as the solution printed it.
-        let is_last = history.turns.len() == agendas.len() && blocks.last().is_some_and(|block| block.kind() == "text");
-        if assumed > 0 && setup.thinks {
+        let is_last =
+            history.turns.len() == turn_steps.len() && blocks.last().is_some_and(|block| block.kind() == "text");
+        if assumed > 0 && preamble.thinks {
             blocks.insert(0, Block::of(&json!({ "type": "thinking", "thinking": "", "signature": stand_in(assumed) })));
         } else if assumed > 0 && !is_last {
             blocks.insert(0, text(&stand_in(assumed)));
@@ -216,7 +218,7 @@ impl Writer<'_> {
 
     fn next_id(&mut self, prefix: &str) -> String {
         self.acts += 1;
-        format!("{prefix}_sim{}_{}", self.scene.stamp, self.acts)
+        format!("{prefix}_sim{}_{}", self.inputs.stamp, self.acts)
     }
 
     fn client_call(&mut self, call: &Arc<Call>, caller: Value) -> Block {
@@ -250,7 +252,12 @@ impl Writer<'_> {
     fn server_result(&mut self, kind: &str, content: Value) -> Result<(), ApiError> {
         let call = self.open_call.take().ok_or_else(off_plan)?;
         let block = Block::of(&json!({ "type": kind, "tool_use_id": call, "content": content }));
-        self.prompt.add(&self.scene.history.setup, "assistant", &Part::parse("content", block.json())?, false);
+        self.prompt.add(
+            &self.inputs.history.preamble,
+            "assistant",
+            &PromptBlock::parse("content", block.json())?,
+            false,
+        );
         // In a request that caches at all, the server adds a breakpoint of its own after each result.
         if self.prompt.markers().next().is_some() {
             self.prompt.mark_end(Marker::default());
@@ -261,7 +268,7 @@ impl Writer<'_> {
     }
 
     fn finish(self, stop_reason: &str) -> Reply {
-        let Scene { request, history, behaviour, stamp, now_us, .. } = *self.scene;
+        let ReplyInputs { request, history, behaviour, stamp, now_us, .. } = *self.inputs;
         // Like the API, a response that only ends a script does not name its container.
         let uses_container = self.content.iter().any(|block| block.starts_code() || block.script().is_some());
         let id =

@@ -1,16 +1,21 @@
 //! A request body, read no deeper than it has to be.
 
+use std::sync::OnceLock;
+
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::cache::Marker;
 use crate::api::{ApiError, Caller};
+use crate::cost::catalog::Tokenizer;
+use crate::cost::tokens;
+use crate::scenario::Callers;
 
 const LARGEST_BODY: usize = 32_000_000;
 
 #[derive(Deserialize)]
-pub(super) struct Request<'a> {
+pub(super) struct RequestBody<'a> {
     pub model: String,
     pub max_tokens: Option<u64>,
     #[serde(borrow, default)]
@@ -37,7 +42,7 @@ pub(super) fn read<'a, T: Deserialize<'a>>(place: &str, json: &'a [u8]) -> Resul
     serde_json::from_slice(json).map_err(|error| ApiError::invalid(format!("{place}: {error}")))
 }
 
-impl<'a> Request<'a> {
+impl<'a> RequestBody<'a> {
     pub fn parse(body: &'a [u8]) -> Result<Self, ApiError> {
         read("the request body is not valid", body)
     }
@@ -48,7 +53,7 @@ impl<'a> Request<'a> {
 }
 
 /// One message's role and blocks.
-pub(super) fn message<'a>(place: &str, json: &'a RawValue) -> Result<(String, Vec<Part<'a>>), ApiError> {
+pub(super) fn message<'a>(place: &str, json: &'a RawValue) -> Result<(String, Vec<PromptBlock<'a>>), ApiError> {
     #[derive(Deserialize)]
     struct Message<'a> {
         role: String,
@@ -56,12 +61,12 @@ pub(super) fn message<'a>(place: &str, json: &'a RawValue) -> Result<(String, Ve
         content: &'a RawValue,
     }
     let message: Message = read(place, json.get().as_bytes())?;
-    Ok((message.role, Part::list(place, message.content)?))
+    Ok((message.role, PromptBlock::list(place, message.content)?))
 }
 
 /// A content block of a prompt.
 #[derive(Default, Deserialize)]
-pub(super) struct Part<'a> {
+pub(super) struct PromptBlock<'a> {
     #[serde(skip)]
     json: Option<&'a str>,
     #[serde(rename = "type")]
@@ -81,7 +86,7 @@ pub(super) struct Part<'a> {
     pub content: Option<&'a RawValue>,
 }
 
-impl<'a> Part<'a> {
+impl<'a> PromptBlock<'a> {
     pub fn parse(place: &str, json: &'a str) -> Result<Self, ApiError> {
         Ok(Self { json: Some(json), ..read(place, json.as_bytes())? })
     }
@@ -118,5 +123,36 @@ impl<'a> Part<'a> {
         }
         value.sort_all_objects();
         xxhash_rust::xxh3::xxh3_128(value.to_string().as_bytes())
+    }
+}
+
+/// One entry of `tools`.
+#[derive(Debug)]
+pub(super) struct Offered {
+    pub definition: Value,
+    pub callers: Callers,
+    pub deferred: bool,
+    tokens: OnceLock<u64>,
+}
+
+impl Offered {
+    pub fn new(definition: Value) -> Self {
+        let allowed = |test: fn(&str) -> bool| {
+            definition["allowed_callers"].as_array().map(|callers| callers.iter().filter_map(Value::as_str).any(test))
+        };
+        let callers = match (allowed(|caller| caller == "direct"), allowed(|caller| caller.starts_with("code_"))) {
+            (Some(true), Some(true)) => Callers::Both,
+            (_, Some(true)) => Callers::Code,
+            _ => Callers::Direct,
+        };
+        Self { callers, deferred: definition["defer_loading"] == true, definition, tokens: OnceLock::new() }
+    }
+
+    pub fn kind(&self) -> &str {
+        self.definition["type"].as_str().unwrap_or("custom")
+    }
+
+    pub fn tokens(&self, tokenizer: Tokenizer) -> u64 {
+        *self.tokens.get_or_init(|| tokens::definition(tokenizer, &self.definition, self.callers == Callers::Code))
     }
 }

@@ -5,12 +5,14 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::cache::Marker;
-use super::prompt::Prompt;
-use super::request::Request;
-use super::setup::Offered;
+use super::context::Context;
+use super::request::{Offered, RequestBody};
 use crate::api::{self, ApiError};
 use crate::cost::catalog::Model;
 use crate::scenario::{Callers, Definition};
+
+/// How long a script in the container waits for a result.
+pub(super) const CALL_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(270);
 
 pub(super) fn reject<T>(message: impl Into<String>) -> Result<T, ApiError> {
     Err(ApiError::invalid(message))
@@ -118,7 +120,7 @@ pub fn has_cycle(schema: &Value) -> bool {
 }
 
 /// The request's `max_tokens`.
-pub(super) fn output_limit(request: &Request, model: &Model) -> Result<u64, ApiError> {
+pub(super) fn output_limit(request: &RequestBody, model: &Model) -> Result<u64, ApiError> {
     match (request.max_tokens, model.max_output) {
         (None, _) => reject("max_tokens: Field required"),
         (Some(asked), Some(most)) if asked > most => {
@@ -129,7 +131,7 @@ pub(super) fn output_limit(request: &Request, model: &Model) -> Result<u64, ApiE
 }
 
 /// Checks a prompt's breakpoints, once the top-level one has been placed.
-pub(super) fn check_markers(prompt: &Prompt, top_level: Option<Marker>) -> Result<(), ApiError> {
+pub(super) fn check_markers(prompt: &Context, top_level: Option<Marker>) -> Result<(), ApiError> {
     let markers: Vec<Marker> = prompt.markers().collect();
     if markers.len() > 4 {
         reject(format!("A maximum of 4 blocks with cache_control may be provided. Found {}.", markers.len()))

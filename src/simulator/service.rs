@@ -7,14 +7,16 @@ use indexmap::IndexMap;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::cache::Cache;
+use super::assumptions::Assumptions;
+use super::cache::PromptCache;
 use super::history::History;
 use super::plan::{Turn, micros};
-use super::reply::{self, Scene};
-use super::request::{self, Request};
-use super::rules::reject;
-use super::setup::Setups;
-use super::{CALL_TIMEOUT, Simulator, agenda};
+use super::preamble::Preambles;
+use super::reply::{self, ReplyInputs};
+use super::request::{self, RequestBody};
+use super::rules::{CALL_TIMEOUT, reject};
+use super::steps;
+use super::trials::Simulator;
 use crate::api::{self, ApiError, Message};
 use crate::cost::catalog::PriceBook;
 use crate::cost::tokens;
@@ -29,7 +31,7 @@ pub struct Service {
     simulators: Vec<Simulator>,
     /// Each task's turns in plain form, as written and as redacted, with its place in `simulators` and its id.
     prompts: Vec<(Vec<String>, usize, String)>,
-    setups: Setups,
+    preambles: Preambles,
     call_timeout: Duration,
     started: Instant,
     state: Mutex<State>,
@@ -37,7 +39,7 @@ pub struct Service {
 
 #[derive(Default)]
 struct State {
-    cache: Cache,
+    cache: PromptCache,
     requests: u64,
     /// When each container last answered.
     containers: IndexMap<String, Instant>,
@@ -70,8 +72,8 @@ impl Service {
             }
         }
         prompts.dedup();
-        let (setups, state) = (Setups::new(book), Mutex::default());
-        Self { simulators, prompts, setups, call_timeout: CALL_TIMEOUT, started: Instant::now(), state }
+        let (preambles, state) = (Preambles::new(book), Mutex::default());
+        Self { simulators, prompts, preambles, call_timeout: CALL_TIMEOUT, started: Instant::now(), state }
     }
 
     /// Sets how long a script waits for a result before it gets a `TimeoutError`.
@@ -82,21 +84,21 @@ impl Service {
     /// `POST /v1/messages`.
     pub fn messages(&self, body: &[u8]) -> Result<Message, ApiError> {
         request::check_size(body)?;
-        let request = Request::parse(body)?;
-        let mut history = History::new(self.setups.of(&request)?);
+        let request = RequestBody::parse(body)?;
+        let mut history = History::new(self.preambles.of(&request)?);
         history.read(&request)?;
-        if let Some(web) = history.setup.tools.values().find(|tool| api::is_web_tool(tool.kind())) {
+        if let Some(web) = history.preamble.tools.values().find(|tool| api::is_web_tool(tool.kind())) {
             return reject(format!("{} cannot be simulated: what the web returns is not known", web.kind()));
         }
         let (turns, behaviour) = match self.find(&history) {
             Some((simulator, turns)) => (turns, simulator.assumptions.at(Case::Typical)),
             // A request for one token only warms the cache, and needs no task.
-            None if request.max_tokens <= Some(history.setup.thinking_budget.saturating_add(1)) => {
-                (&[][..], super::Assumptions::default().at(Case::Typical))
+            None if request.max_tokens <= Some(history.preamble.thinking_budget.saturating_add(1)) => {
+                (&[][..], Assumptions::default().at(Case::Typical))
             }
             None => return Err(self.no_match(&history.turns[0])),
         };
-        let agendas = agenda::draw_up(turns, &history.setup, &behaviour)?;
+        let turn_steps = steps::of_turns(turns, &history.preamble, &behaviour)?;
 
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let idle = match request.container().map(|id| (id, state.containers.get(id))) {
@@ -105,16 +107,16 @@ impl Service {
         };
         let late = !history.resumed.is_empty() && idle >= Some(self.call_timeout);
         state.requests += 1;
-        let scene = Scene {
+        let inputs = ReplyInputs {
             request: &request,
             history: &history,
-            agendas: &agendas,
+            turn_steps: &turn_steps,
             behaviour: &behaviour,
             stamp: &state.requests.to_string(),
             now_us: micros(self.started.elapsed().as_secs_f64()),
             gave_up_after: late.then_some(self.call_timeout.as_secs_f64()),
         };
-        let mut message = reply::reply(&scene, &mut state.cache)?.message;
+        let mut message = reply::reply(&inputs, &mut state.cache)?.message;
         if let Some(container) = &mut message.container {
             state.answered_from(container.id.clone(), Instant::now());
             container.expires_at = Some((Timestamp::now() + SignedDuration::from_mins(5)).to_string());
@@ -130,7 +132,7 @@ impl Service {
         let scored = matches.map(|(prompts, index, id)| {
             let (simulator, turns) = (&self.simulators[*index], self.simulators[*index].plans[id].as_slice());
             let mut calls = turns.iter().flat_map(|turn| turn.batches.iter().flatten());
-            let offered = calls.all(|call| history.setup.callers(&call.name).is_some());
+            let offered = calls.all(|call| history.preamble.callers(&call.name).is_some());
             let matching = said.iter().zip(prompts).filter(|(said, prompt)| said.contains(*prompt));
             ((offered, matching.map(|(_, prompt)| prompt.len()).sum::<usize>()), simulator, turns)
         });
@@ -156,7 +158,7 @@ impl Service {
 /// `POST /v1/messages/count_tokens`, for any request. Unlike the API's, it also counts server tools.
 pub fn count_tokens(book: &PriceBook, body: &[u8]) -> Result<u64, ApiError> {
     request::check_size(body)?;
-    let messages = Request::parse(body)?.messages;
+    let messages = RequestBody::parse(body)?.messages;
     if messages.is_empty() {
         return reject("messages: at least one message is required");
     }

@@ -9,8 +9,8 @@ use serde_json::json;
 
 use super::assumptions::Behaviour;
 use super::plan::{Call, Turn};
+use super::preamble::Preamble;
 use super::rules::reject;
-use super::setup::Setup;
 use crate::api::{ApiError, Text, raw};
 use crate::record::{Answer, Timing, ToolCall};
 use crate::scenario::{Callers, SCRIPT_TOOL};
@@ -41,7 +41,7 @@ pub(super) enum Step {
 
 /// One user turn, step by step. The last step is the answer.
 #[derive(Debug, Default)]
-pub(super) struct Agenda {
+pub(super) struct TurnSteps {
     pub steps: Vec<Step>,
     /// The steps that write a script other than the solution, which cost a share of the solution's tokens.
     pub drafts: HashSet<usize>,
@@ -58,17 +58,17 @@ struct Stretch {
     batches: Vec<Batch>,
 }
 
-/// The agenda of each turn.
-pub(super) fn draw_up(turns: &[Turn], setup: &Setup, behaviour: &Behaviour) -> Result<Vec<Agenda>, ApiError> {
+/// The steps of each turn.
+pub(super) fn of_turns(turns: &[Turn], preamble: &Preamble, behaviour: &Behaviour) -> Result<Vec<TurnSteps>, ApiError> {
     let (scripted, loaded) = (HashSet::new(), HashSet::new());
-    let mut model = Model { setup, behaviour, agenda: Agenda::default(), scripted, loaded };
+    let mut model = StepBuilder { preamble, behaviour, planned: TurnSteps::default(), scripted, loaded };
     turns.iter().map(|turn| model.take(turn)).collect()
 }
 
-struct Model<'a> {
-    setup: &'a Setup,
+struct StepBuilder<'a> {
+    preamble: &'a Preamble,
     behaviour: &'a Behaviour,
-    agenda: Agenda,
+    planned: TurnSteps,
     /// The tools whose output an earlier script has handled.
     scripted: HashSet<String>,
     /// The deferred tools that a search has found.
@@ -96,8 +96,8 @@ pub(crate) fn extra_scripts(documented: &[bool], batches: usize, result_bytes: u
     }
 }
 
-impl Model<'_> {
-    fn take(&mut self, turn: &Turn) -> Result<Agenda, ApiError> {
+impl StepBuilder<'_> {
+    fn take(&mut self, turn: &Turn) -> Result<TurnSteps, ApiError> {
         let stretches = self.stretches(turn)?;
         self.search(turn)?;
         let scripts: Vec<usize> = (0..stretches.len()).filter(|index| stretches[*index].from_code).collect();
@@ -122,8 +122,8 @@ impl Model<'_> {
         if scripts.is_empty() && turn.batches.len() > 1 {
             self.check_again(turn);
         }
-        self.agenda.steps.push(Step::Answer(turn.stdout.clone()));
-        Ok(Agenda { solution: turn.code.clone(), ..std::mem::take(&mut self.agenda) })
+        self.planned.steps.push(Step::Answer(turn.stdout.clone()));
+        Ok(TurnSteps { solution: turn.code.clone(), ..std::mem::take(&mut self.planned) })
     }
 
     fn stretches(&self, turn: &Turn) -> Result<Vec<Stretch>, ApiError> {
@@ -132,7 +132,7 @@ impl Model<'_> {
         for batch in &turn.batches {
             let (mut scripted, mut direct) = (Batch::new(), Batch::new());
             for call in batch {
-                match self.setup.callers(&call.name) {
+                match self.preamble.callers(&call.name) {
                     None => return reject(format!("the task's solution calls `{}`, which is not in tools", call.name)),
                     Some(Callers::Code) => scripted.push(call.clone()),
                     Some(Callers::Both) if worth_a_script => scripted.push(call.clone()),
@@ -152,15 +152,15 @@ impl Model<'_> {
 
     /// Searches for the deferred tools that the turn needs. A search also loads those with the most alike names.
     fn search(&mut self, turn: &Turn) -> Result<(), ApiError> {
-        let deferred = || self.setup.tools.iter().filter(|(_, tool)| tool.deferred).map(|(name, _)| name);
+        let deferred = || self.preamble.tools.iter().filter(|(_, tool)| tool.deferred).map(|(name, _)| name);
         let is_hidden = |name: &&String| {
-            self.setup.tools.get(*name).is_some_and(|tool| tool.deferred) && !self.loaded.contains(*name)
+            self.preamble.tools.get(*name).is_some_and(|tool| tool.deferred) && !self.loaded.contains(*name)
         };
         let needed: IndexSet<&String> =
             turn.batches.iter().flatten().map(|call| &call.name).filter(is_hidden).collect();
         let needed: Vec<String> = needed.into_iter().cloned().collect();
         let Some(first) = needed.first() else { return Ok(()) };
-        if self.setup.search.is_none() {
+        if self.preamble.search.is_none() {
             return reject(format!("`{first}` has defer_loading, and there is no tool search tool to find it"));
         }
         let again = std::iter::repeat_n(&needed[..1], whole(self.behaviour.extra_searches));
@@ -172,7 +172,7 @@ impl Model<'_> {
             });
             let found: Vec<String> = ranked.into_iter().take(SEARCH_LIMIT).cloned().collect();
             self.loaded.extend(found.iter().cloned());
-            self.agenda.steps.extend([Step::Search(sought.to_vec()), Step::Found(found)]);
+            self.planned.steps.extend([Step::Search(sought.to_vec()), Step::Found(found)]);
         }
         Ok(())
     }
@@ -183,7 +183,7 @@ impl Model<'_> {
         let new = batches.iter().flatten().filter(|call| self.scripted.insert(call.name.clone()));
         let documented: Vec<bool> = new.map(|call| call.documented).collect();
         let (behaviour, name) = (self.behaviour, extra_scripts(&documented, batches.len(), result_bytes(&batches)));
-        self.agenda.extra = Some(name);
+        self.planned.extra = Some(name);
 
         // A client really runs these calls, so no write is repeated and no read moves ahead of one.
         let ahead =
@@ -207,20 +207,20 @@ impl Model<'_> {
     fn check_again(&mut self, turn: &Turn) {
         let reads = turn.batches.iter().flatten().filter(|call| call.repeatable);
         if let Some(call) = reads.min_by_key(|call| call.answer.result.len()) {
-            self.agenda.extra = Some("extra_direct_passes");
+            self.planned.extra = Some("extra_direct_passes");
             (0..whole(self.behaviour.extra_direct_passes)).for_each(|_| self.call_directly(std::slice::from_ref(call)));
         }
     }
 
     fn call_directly(&mut self, batch: &[Arc<Call>]) {
         for (index, call) in batch.iter().enumerate() {
-            let last = index + 1 == batch.len() || !self.setup.parallel;
-            self.agenda.steps.push(Step::Direct { call: call.clone(), last });
+            let last = index + 1 == batch.len() || !self.preamble.parallel;
+            self.planned.steps.push(Step::Direct { call: call.clone(), last });
         }
     }
 
     fn draft(&mut self, code: Text, batches: &[Batch], output: Text) {
-        self.agenda.drafts.insert(self.agenda.steps.len());
+        self.planned.drafts.insert(self.planned.steps.len());
         self.script(code, batches, output);
     }
 
@@ -230,18 +230,18 @@ impl Model<'_> {
             let (singly, together) = batch.split_at(whole(batch.len() as f64 * share));
             singly.chunks(1).chain(Some(together).filter(|calls| !calls.is_empty()))
         });
-        if self.setup.is_self_hosted() {
+        if self.preamble.is_self_hosted() {
             return self.call_directly(&[self_hosted(&code, groups, output)]);
         }
-        self.agenda.steps.push(Step::Script(code));
+        self.planned.steps.push(Step::Script(code));
         for group in groups {
             let step = |(index, call): (usize, &Arc<Call>)| Step::FromCode {
                 call: call.clone(),
                 last: index + 1 == group.len(),
             };
-            self.agenda.steps.extend(group.iter().enumerate().map(step));
+            self.planned.steps.extend(group.iter().enumerate().map(step));
         }
-        self.agenda.steps.push(Step::Output(output));
+        self.planned.steps.push(Step::Output(output));
     }
 }
 

@@ -1,14 +1,14 @@
 //! What a request holds besides its messages: the model, the tools and who may call them.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::prompt::{Memo, Prompt, chain};
-use super::request::{Part, Request, read};
+use super::context::{Context, Memo, chain};
+use super::request::{Offered, PromptBlock, RequestBody, read};
 use super::rules;
 use crate::api::ApiError;
 use crate::cost::catalog::{Model, PriceBook, Tokenizer};
@@ -22,23 +22,24 @@ pub(super) const USUAL_CACHE_MINIMUM: u64 = 512;
 /// The tokens that open the model's turn. They follow the last breakpoint, so they are never cached.
 pub(super) const OPENING_TOKENS: u64 = 2;
 
-/// Reads each distinct setup once.
-pub(super) struct Setups {
+/// Reads each distinct preamble once.
+pub(super) struct Preambles {
     book: Arc<PriceBook>,
-    known: Memo<Result<Arc<Setup>, ApiError>>,
+    known: Memo<Result<Arc<Preamble>, ApiError>>,
     counts: Arc<Memo<u64>>,
 }
 
-impl Setups {
+impl Preambles {
     pub fn new(book: Arc<PriceBook>) -> Self {
         Self { book, known: Memo::default(), counts: Arc::default() }
     }
 
-    pub fn of(&self, request: &Request) -> Result<Arc<Setup>, ApiError> {
-        const MOST_SETUPS: usize = 256;
+    pub fn of(&self, request: &RequestBody) -> Result<Arc<Preamble>, ApiError> {
+        const MOST_PREAMBLES: usize = 256;
         let fields = [request.tools, request.system, request.tool_choice, request.thinking, request.output_config];
         let digest = digest_of(fields, xxh3_128(request.model.as_bytes()));
-        self.known.get(digest, MOST_SETUPS, || Setup::read(request, &self.book, self.counts.clone()).map(Arc::new))
+        self.known
+            .get(digest, MOST_PREAMBLES, || Preamble::read(request, &self.book, self.counts.clone()).map(Arc::new))
     }
 }
 
@@ -47,7 +48,7 @@ fn digest_of<const N: usize>(fields: [Option<&RawValue>; N], start: u128) -> u12
 }
 
 #[derive(Debug)]
-pub(super) struct Setup {
+pub(super) struct Preamble {
     pub model: Model,
     pub tokenizer: Tokenizer,
     pub tools: IndexMap<String, Offered>,
@@ -60,44 +61,13 @@ pub(super) struct Setup {
     pub thinks: bool,
     pub thinking_budget: u64,
     /// The tools and the system prompt.
-    pub prefix: Prompt,
+    pub prefix: Context,
     /// The tokens of each block that has been counted.
     pub counts: Arc<Memo<u64>>,
 }
 
-/// One entry of `tools`.
-#[derive(Debug)]
-pub(super) struct Offered {
-    pub definition: Value,
-    pub callers: Callers,
-    pub deferred: bool,
-    tokens: OnceLock<u64>,
-}
-
-impl Offered {
-    fn new(definition: Value) -> Self {
-        let allowed = |test: fn(&str) -> bool| {
-            definition["allowed_callers"].as_array().map(|callers| callers.iter().filter_map(Value::as_str).any(test))
-        };
-        let callers = match (allowed(|caller| caller == "direct"), allowed(|caller| caller.starts_with("code_"))) {
-            (Some(true), Some(true)) => Callers::Both,
-            (_, Some(true)) => Callers::Code,
-            _ => Callers::Direct,
-        };
-        Self { callers, deferred: definition["defer_loading"] == true, definition, tokens: OnceLock::new() }
-    }
-
-    pub fn kind(&self) -> &str {
-        self.definition["type"].as_str().unwrap_or("custom")
-    }
-
-    pub fn tokens(&self, tokenizer: Tokenizer) -> u64 {
-        *self.tokens.get_or_init(|| tokens::definition(tokenizer, &self.definition, self.callers == Callers::Code))
-    }
-}
-
-impl Setup {
-    fn read(request: &Request, book: &PriceBook, counts: Arc<Memo<u64>>) -> Result<Self, ApiError> {
+impl Preamble {
+    fn read(request: &RequestBody, book: &PriceBook, counts: Arc<Memo<u64>>) -> Result<Self, ApiError> {
         let value =
             |place, field: Option<&RawValue>| read::<Value>(place, field.map_or("null", RawValue::get).as_bytes());
         let listed: Vec<Value> = read("tools", request.tools.map_or("[]", RawValue::get).as_bytes())?;
@@ -113,7 +83,7 @@ impl Setup {
         rules::check_settings(&settings, &offered, &model)?;
 
         let tokenizer = book.tokenizer(&request.model);
-        let mut prefix = Prompt::default();
+        let mut prefix = Context::default();
         let framing = tokens::request(book, &json!({ "model": request.model })).saturating_sub(OPENING_TOKENS);
         let hidden = framing + tokens::hidden(book, &settings);
         prefix.extend("tools", xxh3_128(book.name(&request.model).as_bytes()), hidden, None);
@@ -123,7 +93,7 @@ impl Setup {
             let marker = read("tools.cache_control", marker.unwrap_or_default().to_string().as_bytes())?;
             prefix.extend("tools", xxh3_128(definition.to_string().as_bytes()), tool.tokens(tokenizer), marker);
         }
-        for part in request.system.map(|system| Part::list("system", system)).transpose()?.unwrap_or_default() {
+        for part in request.system.map(|system| PromptBlock::list("system", system)).transpose()?.unwrap_or_default() {
             let size = tokens::text(tokenizer, part.text.as_deref().unwrap_or_default());
             prefix.extend("system", part.digest(), size, part.cache_control);
         }

@@ -3,22 +3,22 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::agenda::{self, Agenda};
 use super::assumptions::Behaviour;
-use super::cache::Cache;
+use super::cache::PromptCache;
 use super::history::History;
-use super::plan::{Call, Turn};
-use super::reply::{self, Scene};
-use super::request::Request;
-use super::{CALL_TIMEOUT, plan};
+use super::plan::{Call, Turn, micros};
+use super::reply::{self, ReplyInputs};
+use super::request::RequestBody;
+use super::rules::CALL_TIMEOUT;
+use super::steps::{self, TurnSteps};
 use crate::api::{ApiError, Message};
 use crate::record::{Answer, Timing, Trial};
 
-pub(super) struct Session {
+pub(super) struct TrialState {
     history: History,
-    agendas: Vec<Agenda>,
+    turn_steps: Vec<TurnSteps>,
     behaviour: Behaviour,
-    cache: Cache,
+    cache: PromptCache,
     stamp: String,
     /// The last body up to the end of its last message, and where its first message began.
     seen: (Vec<u8>, usize),
@@ -36,15 +36,15 @@ pub(super) struct Start<'a> {
     pub stamp: String,
 }
 
-impl Session {
+impl TrialState {
     pub fn new(history: History, start: Start) -> Result<Self, ApiError> {
         let Start { turns, behaviour, warm, stamp } = start;
-        let mut cache = Cache::default();
+        let mut cache = PromptCache::default();
         if warm {
-            cache.keep_warm(&history.setup.prefix.positions, history.setup.cache_minimum());
+            cache.keep_warm(&history.preamble.prefix.positions, history.preamble.cache_minimum());
         }
         Ok(Self {
-            agendas: agenda::draw_up(turns, &history.setup, &behaviour)?,
+            turn_steps: steps::of_turns(turns, &history.preamble, &behaviour)?,
             history,
             behaviour,
             cache,
@@ -57,7 +57,7 @@ impl Session {
     }
 
     /// The body without the messages that have been read, if it begins as the last one did.
-    pub fn news(&self, body: &[u8]) -> Option<Vec<u8>> {
+    pub fn unread_body(&self, body: &[u8]) -> Option<Vec<u8>> {
         let (seen, first_message) = &self.seen;
         Some([&seen[..*first_message], body.strip_prefix(seen.as_slice())?.strip_prefix(b",")?].concat())
     }
@@ -70,7 +70,7 @@ impl Session {
     /// Answers a request that holds only the unread messages. It was read from `parsed`, which ends as `body` does.
     pub fn respond(
         &mut self,
-        request: &Request,
+        request: &RequestBody,
         parsed: &[u8],
         body: &[u8],
         whole: Option<usize>,
@@ -85,17 +85,17 @@ impl Session {
         }
         let now_us = self.timings.last().map_or(0, Timing::end_us).saturating_add(self.waited_us);
         let timeout = CALL_TIMEOUT.as_secs_f64();
-        let late = !self.history.resumed.is_empty() && self.waited_us > plan::micros(timeout);
-        let scene = Scene {
+        let late = !self.history.resumed.is_empty() && self.waited_us > micros(timeout);
+        let inputs = ReplyInputs {
             request,
             history: &self.history,
-            agendas: &self.agendas,
+            turn_steps: &self.turn_steps,
             behaviour: &self.behaviour,
             stamp: &self.stamp,
             now_us,
             gave_up_after: late.then_some(timeout),
         };
-        let reply = reply::reply(&scene, &mut self.cache)?;
+        let reply = reply::reply(&inputs, &mut self.cache)?;
         self.timings.push(reply.timing);
         self.waited_us = reply.calls.iter().map(|(_, call)| call.duration_us).max().unwrap_or(0);
         self.calls.extend(reply.calls);
