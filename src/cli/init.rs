@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Exit, console};
+use super::console;
+use super::exit::{Exit, interrupt_on_signal};
 use crate::cost::catalog::PriceBook;
-use crate::init::{self, Options};
+use crate::init::{self, Options, Source};
 use crate::util::problem::Result;
 
 #[derive(clap::Args)]
@@ -35,7 +36,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<Exit> {
     let options = Options {
-        from: args.from.as_deref(),
+        from: args.from.as_deref().map(Source::of).transpose()?,
         headers: &args.header,
         sample: args.sample as usize,
         seed: args.seed,
@@ -43,7 +44,13 @@ pub async fn run(args: Args) -> Result<Exit> {
         book: &PriceBook::load(args.prices.as_deref())?,
         today: console::today(),
     };
-    let (written, files) = init::write_project(&args.project, &options).await?;
+    // Dropping the work ends the server that it started. Reading a file never yields, so there a signal ends the program.
+    let starts_server = matches!(options.from, Some(Source::Command(_)));
+    let interrupt = if starts_server { interrupt_on_signal() } else { Default::default() };
+    let Some(done) = interrupt.or(init::write_project(&args.project, &options)).await else {
+        return Ok(Exit::Interrupted);
+    };
+    let (written, files) = done?;
     files.unreadable.iter().for_each(console::error);
     files.notes.iter().for_each(console::say);
     let mut lines: Vec<String> = written.iter().map(|path| format!("Wrote {}", path.display())).collect();

@@ -2,11 +2,11 @@
 
 use jiff::civil::Date;
 
+use super::source::Source;
 use crate::cost::catalog::PriceBook;
 
 pub struct Options<'a> {
-    /// A file, a folder, a URL or a command line.
-    pub from: Option<&'a str>,
+    pub from: Option<Source<'a>>,
     /// For an MCP server's URL, each written `Name: value`.
     pub headers: &'a [String],
     /// The most tasks to write.

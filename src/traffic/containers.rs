@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::found::Exchange;
+use super::found::{Exchange, is_placeholder};
 use crate::api::Block;
 
 /// A name that no other container has.
@@ -38,7 +38,7 @@ impl ContainerNames {
         if id.is_empty() {
             let mut scripts = blocks.iter().filter_map(|block| block.script().or(block.tool_use_id()));
             *id = scripts.find_map(|script| self.running.get(script)).cloned().unwrap_or_else(fresh_name);
-        } else if id.to_ascii_lowercase().contains("redacted") {
+        } else if is_placeholder(id) {
             *id = self.renamed.entry(id.clone()).or_insert_with(fresh_name).clone();
         }
         for block in blocks {

@@ -9,7 +9,7 @@ use super::decode::source::LARGEST_DOCUMENT;
 use super::format::{Contents, Sink};
 use super::found::Found;
 use crate::record::fixture::Store;
-use crate::record::{Case, Origin, TrialKey};
+use crate::record::{Case, TrialKey};
 use crate::util::files;
 
 /// Hands over the trials at or under `path`.
@@ -27,9 +27,9 @@ pub fn read(store: &Store, path: &Path, sink: &mut Sink) -> Result<Contents, Str
     for trial in &trials {
         sink(Found::Trial(trial));
     }
-    let simulated = trials.iter().any(|trial| trial.origin == Origin::Simulated);
+    let simulated = trials.iter().any(|trial| !trial.origin.is_measured());
     let format = if simulated { "simulated fixture" } else { "fixture" };
-    Ok(Contents { format: Some(format), simulated, damage: None })
+    Ok(Contents { format: Some(format), damage: None })
 }
 
 fn keys_under(path: &Path) -> HashSet<TrialKey> {

@@ -23,7 +23,6 @@ pub type Sink<'s> = dyn FnMut(Found<'_>) + 's;
 pub struct Contents {
     /// `None` if it is in no format that callcost knows.
     pub format: Option<&'static str>,
-    pub simulated: bool,
     /// The first record that could not be read, if any. The others were.
     pub damage: Option<Damage>,
 }
@@ -32,15 +31,16 @@ pub struct Contents {
 pub struct Damage {
     /// The cause, after the line if that is known.
     pub reason: String,
-    /// How many records are damaged in all.
-    pub records: usize,
+    /// How many records are damaged in all; `None` if the rest of the file is lost.
+    pub records: Option<usize>,
 }
 
 impl std::fmt::Display for Damage {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.records {
-            1 => write!(f, "{} (only this record is left out)", self.reason),
-            records => write!(f, "{} (this and {} more records are left out)", self.reason, records - 1),
+            None => write!(f, "{}, so only the records before that point are counted", self.reason),
+            Some(1) => write!(f, "{} (only this record is left out)", self.reason),
+            Some(records) => write!(f, "{} (this and {} more records are left out)", self.reason, records - 1),
         }
     }
 }
@@ -85,6 +85,6 @@ impl<'s> Output<'s> {
     /// Notes that a record cannot be counted, and why.
     pub fn damage(&mut self, reason: impl std::fmt::Display) {
         let reason = self.line.map_or_else(|| reason.to_string(), |line| format!("line {line}: {reason}"));
-        self.contents.damage.get_or_insert(Damage { reason, records: 0 }).records += 1;
+        *self.contents.damage.get_or_insert(Damage { reason, records: None }).records.get_or_insert(0) += 1;
     }
 }

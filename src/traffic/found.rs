@@ -1,10 +1,12 @@
 //! What a log holds, whatever its format.
 
 use std::borrow::Cow;
+use std::num::NonZeroU64;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 use serde_json::Value;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::decode::body;
 use super::decode::json::Node;
@@ -42,19 +44,19 @@ pub struct Exchange<'a> {
     /// The request's body as the recording has it, still encoded.
     request: Option<&'a [u8]>,
     pub started_us: Option<i64>,
+    /// Tells it from other requests. `None` if the response has no id, or a recorder's placeholder for one.
+    pub id: Option<NonZeroU64>,
     pub response: Message,
     pub used: RequestUse,
 }
 
 impl<'a> Exchange<'a> {
     pub(super) fn new(request: Option<&'a [u8]>, response: Message) -> Self {
-        static UPLOAD: LazyLock<Finder> = LazyLock::new(|| Finder::new("container_upload"));
         let used = meter::request(&RequestFacts::default(), &response, None);
-        let mut exchange = Self { request, started_us: None, response, used };
+        let mut exchange = Self { request, started_us: None, id: identify(&response), response, used };
         // Most requests cannot change their bill, and are never parsed.
-        let matters = exchange.used.container.is_some()
-            || exchange.response.model.is_empty()
-            || request.is_some_and(|request| UPLOAD.find(request).is_some());
+        let matters =
+            exchange.used.container.is_some() || exchange.response.model.is_empty() || request.is_some_and(may_upload);
         if let Some(facts) = matters.then(|| facts(&exchange.request()?)).flatten() {
             exchange.used = meter::request(&facts, &exchange.response, None);
         }
@@ -81,8 +83,34 @@ impl<'a> Exchange<'a> {
     }
 }
 
-fn facts(request: &[u8]) -> Option<RequestFacts> {
-    let request = Node::whole(request).ok()?;
+/// Whether a recorder has put a placeholder for this id, which then means nothing outside its file.
+pub(super) fn is_placeholder(id: &str) -> bool {
+    id.as_bytes().windows(8).any(|word| word.eq_ignore_ascii_case(b"redacted"))
+}
+
+fn identify(response: &Message) -> Option<NonZeroU64> {
+    /// The API's ids are longer. A shorter one was typed by hand, and may be on any number of responses.
+    const SHORTEST: usize = 16;
+    if response.id.is_empty() || is_placeholder(&response.id) {
+        return None;
+    }
+    let mut digest = xxh3_64(response.id.as_bytes());
+    if response.id.len() < SHORTEST {
+        for block in &response.content {
+            digest = xxh3_64_with_seed(block.json().as_bytes(), digest);
+        }
+    }
+    NonZeroU64::new(digest)
+}
+
+/// Rules out an upload without reading a history block by block.
+fn may_upload(request: &[u8]) -> bool {
+    static UPLOAD: LazyLock<Finder> = LazyLock::new(|| Finder::new("container_upload"));
+    UPLOAD.find(request).is_some()
+}
+
+fn facts(body: &[u8]) -> Option<RequestFacts> {
+    let request = Node::whole(body).ok()?;
     let listed = |key| request.get(key).into_iter().flat_map(Node::items).flatten();
     let kind = |node: &Node| node.get("type").and_then(Node::string).unwrap_or_default().into_owned();
     let mut blocks = listed("messages").filter_map(|message| Some(message.get("content")?.items().flatten())).flatten();
@@ -90,7 +118,7 @@ fn facts(request: &[u8]) -> Option<RequestFacts> {
     Some(RequestFacts {
         model: request.get("model").and_then(Node::parse),
         container: container.get("id").unwrap_or(&container).as_str().map(str::to_owned),
-        has_files: blocks.any(|block| kind(&block) == "container_upload"),
+        has_files: may_upload(body) && blocks.any(|block| kind(&block) == "container_upload"),
         has_filtering_web_tool: listed("tools").any(|tool| api::is_filtering_web_tool(&kind(&tool))),
     })
 }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, Read};
+use std::sync::OnceLock;
 
 use super::decode::json::{Flaw, Node};
 use super::decode::lines::Lines;
@@ -9,7 +10,7 @@ use super::decode::source::{self, LARGEST_DOCUMENT, Source};
 use super::decode::stream::Events;
 use super::decode::{body, yaml};
 use super::files::LogFile;
-use super::format::{Contents, Format, Output, Sink};
+use super::format::{Contents, Damage, Format, Output, Sink};
 use super::found::{Exchange, Found, Skipped};
 use super::{fixtures, formats};
 use crate::util::files::MIB;
@@ -49,11 +50,18 @@ pub fn read_file(file: &LogFile, sink: &mut Sink) -> Result<Contents, Unread> {
 /// Reads traffic in any format.
 pub fn read(file: impl Read + Send, sink: &mut Sink) -> Result<Contents, Unread> {
     let mut reader = Reader { formats: formats::all(), out: Output::new(sink) };
-    reader.file(source::open(file).map_err(broken)?)?;
+    let broke_off = OnceLock::new();
+    let read = reader.file(source::open(file, &broke_off).map_err(broken)?);
     for format in &mut reader.formats {
         format.finish(&mut reader.out);
     }
-    Ok(reader.out.contents)
+    let mut contents = reader.out.contents;
+    match broke_off.get().map(|error| format!("the compressed data is cut short or damaged ({error})")) {
+        Some(reason) if read.is_err() => return Err(broken(reason)),
+        Some(reason) => contents.damage = Some(Damage { reason, records: None }),
+        None => read?,
+    }
+    Ok(contents)
 }
 
 /// Reads the first few lines into `head`. A log may open with a title or a torn line.
@@ -94,6 +102,7 @@ impl Reader<'_> {
         } else if is_body {
             self.saved_body(&text)
         } else {
+            let text = crate::util::json::well_formed(&text);
             let yaml = str::from_utf8(&text).map_err(|_| broken("it is not UTF-8 text"))?;
             self.document(&yaml::to_json(yaml).map_err(broken)?, false)
         }
@@ -109,7 +118,7 @@ impl Reader<'_> {
                 }
             }
             let Contents { format, damage, .. } = &self.out.contents;
-            if format.is_none() && damage.as_ref().is_some_and(|damage| damage.records > MOST_DAMAGE) {
+            if format.is_none() && damage.as_ref().is_some_and(|damage| damage.records > Some(MOST_DAMAGE)) {
                 return Err(Unread::OtherFormat);
             }
         }

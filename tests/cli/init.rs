@@ -98,6 +98,28 @@ fn an_mcp_server_gives_a_task_that_calls_a_read_tool() {
     assert!(project.read("data/calls").contains("\"count\"") && !project.read("data/calls").contains("clear"));
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_signal_ends_the_server_that_init_started() {
+    let project = Project::new();
+    project.write("server.sh", "echo $$ > ../../pid.new && mv ../../pid.new ../../pid; exec sleep 600");
+    let mut init = project.command("init demo --from 'sh server.sh'").spawn().unwrap();
+    let wait_until = |done: &dyn Fn() -> bool| {
+        let is_done = (0..3000).any(|_| {
+            std::thread::sleep(std::time::Duration::from_millis(20));
+            done()
+        });
+        assert!(is_done);
+    };
+    wait_until(&|| project.path("pid").exists());
+    std::process::Command::new("sh").args(["-c", &format!("kill {}", init.id())]).status().unwrap();
+    assert_eq!(init.wait().unwrap().code(), Some(130));
+    // A process that has ended has no command line, even before it is reaped.
+    let command_line = format!("/proc/{}/cmdline", project.read("pid").trim());
+    wait_until(&|| std::fs::read(&command_line).unwrap_or_default().is_empty());
+    assert!(!project.path("demo").exists());
+}
+
 const TOKEN: &str = "shop-credential-0123456789";
 
 /// A streamable HTTP server with one read tool and one write, which wants [`TOKEN`].

@@ -1,6 +1,7 @@
 //! Sorts exchanges, which a log interleaves, into conversations.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::num::NonZeroU64;
 use std::sync::{Arc, Weak};
 
 use serde_json::Value;
@@ -23,6 +24,8 @@ pub struct Assembler<F> {
     open: BTreeMap<usize, (u64, Builder)>,
     by_key: HashMap<u64, usize>,
     preambles: HashMap<u64, Weak<Preamble>>,
+    /// The id and the prompt tokens of each request, so that one that is logged twice is taken once.
+    seen: HashSet<(NonZeroU64, u64)>,
     held: usize,
     exchanges: usize,
     /// The file being read, and how many conversations have begun in it.
@@ -33,13 +36,15 @@ pub struct Assembler<F> {
 
 impl<F: FnMut(Conversation)> Assembler<F> {
     pub fn new(on_closed: F) -> Self {
-        let (open, by_key, preambles, begun) = Default::default();
-        Self { on_closed, open, by_key, preambles, held: 0, exchanges: 0, begun, without_request: 0 }
+        let (open, by_key, preambles, seen, begun) = Default::default();
+        Self { on_closed, open, by_key, preambles, seen, held: 0, exchanges: 0, begun, without_request: 0 }
     }
 
     /// Takes what was found in the file at `path`.
     pub fn take(&mut self, path: &str, found: &Found) {
         match found {
+            Found::Exchange(exchange)
+                if exchange.id.is_some_and(|id| !self.seen.insert((id, exchange.used.prompt()))) => {}
             Found::Exchange(exchange) => {
                 self.add(path, &exchange.request().unwrap_or_default(), &exchange.response, exchange.used.clone());
             }
@@ -140,7 +145,7 @@ impl<F: FnMut(Conversation)> Assembler<F> {
             return (known, 0);
         }
         let [system, tools, thinking, output, choice] =
-            texts.map(|text| serde_json::from_slice(text).unwrap_or(Value::Null));
+            texts.map(|text| crate::util::json::parse(text).unwrap_or(Value::Null));
         let given = |value: Value| Some(value).filter(Value::is_object);
         let preamble = Arc::new(Preamble {
             system: Some(text_of(&system)).filter(|text| !text.trim().is_empty()),

@@ -110,7 +110,7 @@ fn from_ascii(text: &[u8]) -> Option<Vec<u8>> {
 
 /// A list of strings is a body in the pieces that it arrived in.
 fn join_chunks(list: &[u8]) -> Option<Vec<u8>> {
-    let chunks: Vec<String> = serde_json::from_slice(list).ok()?;
+    let chunks: Vec<String> = crate::util::json::parse(list).ok()?;
     let encoded: Option<Vec<_>> = chunks.iter().map(|chunk| from_ascii(chunk.as_bytes())).collect();
     // Some recorders keep one event a piece, without the blank line between them.
     let gap = |chunk: &str| if chunk.starts_with("event: ") || chunk.starts_with("data: {") { "\n\n" } else { "" };

@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 /// The deepest nesting that a recording may have.
 pub const DEEPEST: usize = 256;
@@ -134,8 +134,8 @@ impl<'a> Node<'a> {
     }
 
     /// The value, if it has this type.
-    pub fn parse<T: Deserialize<'a>>(&self) -> Option<T> {
-        serde_json::from_slice(self.text).ok()
+    pub fn parse<T: DeserializeOwned>(&self) -> Option<T> {
+        crate::util::json::parse(self.text).ok()
     }
 }
 

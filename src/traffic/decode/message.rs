@@ -25,7 +25,7 @@ pub fn is_message(node: &Node) -> bool {
 impl Attempt {
     /// Reads the JSON of a message.
     pub fn parse(json: &[u8]) -> Self {
-        match serde_json::from_slice(json) {
+        match crate::util::json::parse(json) {
             Ok(message) => Self::of(message),
             Err(error) => Self::Damaged(format!("the response is not a whole message: {error} of the response")),
         }

@@ -1,8 +1,8 @@
 //! Opens a file as plain UTF-8.
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use super::body::MOST_GROWTH;
 use crate::util::files::MIB;
@@ -12,12 +12,13 @@ pub const LARGEST_DOCUMENT: u64 = 256 * MIB;
 
 pub type Source<'a> = Box<dyn BufRead + Send + 'a>;
 
-/// Decompresses a file, and decodes it as its byte-order mark says.
-pub fn open<'a>(file: impl Read + Send + 'a) -> io::Result<Source<'a>> {
+/// Decompresses a file, and decodes it as its byte-order mark says. Where compressed data breaks off, the file ends
+/// there, and `broke_off` is given the cause.
+pub fn open<'a>(file: impl Read + Send + 'a, broke_off: &'a OnceLock<io::Error>) -> io::Result<Source<'a>> {
     let mut source: Source = Box::new(BufReader::new(file));
     let packed = Arc::new(AtomicU64::new(0));
     let counted = |inner| Counted { inner, bytes: packed.clone() };
-    let bounded = |inner| Box::new(BufReader::new(Bounded { inner, packed: packed.clone(), bytes: 0 }));
+    let bounded = |inner| Box::new(BufReader::new(Bounded { inner, packed: packed.clone(), bytes: 0, broke_off }));
     match source.fill_buf()? {
         [0x1f, 0x8b, ..] => source = bounded(Box::new(flate2::read::MultiGzDecoder::new(counted(source)))),
         [0x28, 0xb5, 0x2f, 0xfd, ..] => source = bounded(Box::new(zstd::Decoder::new(counted(source))?)),
@@ -67,12 +68,18 @@ struct Bounded<'a> {
     inner: Box<dyn Read + Send + 'a>,
     packed: Arc<AtomicU64>,
     bytes: u64,
+    broke_off: &'a OnceLock<io::Error>,
 }
 
 impl Read for Bounded<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read =
-            self.inner.read(buffer).map_err(|error| io::Error::other(format!("cannot decompress it: {error}")))?;
+        if self.broke_off.get().is_some() {
+            return Ok(0);
+        }
+        let read = self.inner.read(buffer).unwrap_or_else(|error| {
+            self.broke_off.set(error).ok();
+            0
+        });
         self.bytes += read as u64;
         if self.bytes > (self.packed.load(Ordering::Relaxed) * MOST_GROWTH).max(16 * MIB) {
             return Err(io::Error::other(format!(

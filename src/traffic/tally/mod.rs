@@ -1,16 +1,17 @@
 //! Counts and prices traffic.
 
 mod accounts;
+mod file;
+mod requests;
+mod totals;
 
 use std::path::PathBuf;
 
 use rayon::prelude::*;
 
-use self::accounts::{Accounts, FileRead};
+use self::file::FileRead;
 use super::conversations::Assembler;
-use super::files::{self, LogFile};
-use super::found::Found;
-use super::read::read_file;
+use super::files;
 use super::what_if::Estimator;
 use crate::cost::catalog::PriceBook;
 use crate::privacy::secrets::Secrets;
@@ -31,11 +32,12 @@ pub fn tally(paths: &[PathBuf], options: &TallyOptions, book: &PriceBook) -> Res
         // A conversation may go on in the next file, so they are read in order.
         let mut estimator = Estimator::new(book);
         let mut conversations = Assembler::new(|conversation| estimator.add(&conversation));
-        let read = files.iter().map(|file| read(book, file, |path, found| conversations.take(path, found))).collect();
+        let read =
+            files.iter().map(|file| FileRead::of(book, file, |path, found| conversations.take(path, found))).collect();
         let without_request = conversations.finish();
-        Tally { what_if: Some(estimator.finish(without_request)), ..Tally::of(book, read) }
+        Tally { what_if: Some(estimator.finish(without_request)), ..totals::add_up(book, read) }
     } else {
-        Tally::of(book, files.par_iter().map(|file| read(book, file, |_, _| {})).collect())
+        totals::add_up(book, files.par_iter().map(|file| FileRead::of(book, file, |_, _| {})).collect())
     };
     if tally.totals.requests.is_zero() && tally.totals.failed_attempts.is_zero() && tally.unreadable.is_empty() {
         let found = [&["there is no Messages API traffic in these files".to_owned()], &tally.notes[..]].concat();
@@ -47,13 +49,4 @@ pub fn tally(paths: &[PathBuf], options: &TallyOptions, book: &PriceBook) -> Res
         file.reason = secrets.scrub_error(&file.reason);
     }
     Ok(tally)
-}
-
-fn read(book: &PriceBook, file: &LogFile, mut also: impl FnMut(&str, &Found)) -> FileRead {
-    let (path, mut accounts) = (file.path.display().to_string(), Accounts::default());
-    let contents = read_file(file, &mut |found| {
-        accounts.take(book, &found);
-        also(&path, &found);
-    });
-    FileRead { path, accounts, contents }
 }

@@ -1,0 +1,92 @@
+//! The requests of a file, in about 100 bytes each. They are kept until every file is read, since a later file may
+//! hold the same request again.
+
+use std::collections::hash_map::Entry;
+use std::num::NonZeroU64;
+
+use rustc_hash::FxHashMap;
+
+use crate::cost::meter::{RequestUse, Tokens};
+use crate::traffic::found::Exchange;
+
+/// How far back to look for an equal shape.
+const RECENT_SHAPES: usize = 32;
+
+#[derive(Default)]
+pub struct Requests {
+    rows: Vec<Row>,
+    /// What requests have in common once their tokens and times are taken out: the model, the calls, the tier.
+    shapes: Vec<RequestUse>,
+}
+
+pub struct Row {
+    id: Option<NonZeroU64>,
+    /// Those of its last charge.
+    tokens: Tokens,
+    /// The start and the duration of its timing.
+    timing: [u64; 2],
+    shape: u32,
+    pub repeat: Option<Repeat>,
+}
+
+/// Where else a request is logged, and counted.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Repeat {
+    InItsFile,
+    InAnotherFile,
+}
+
+impl Requests {
+    pub fn add(&mut self, exchange: &Exchange) {
+        let mut shape = exchange.used.clone();
+        let tokens = shape.charges.last_mut().map(|charge| std::mem::take(&mut charge.tokens)).unwrap_or_default();
+        let timing = shape.timing.as_mut().map(|at| [&mut at.start_us, &mut at.duration_us].map(std::mem::take));
+        let mut recent = self.shapes.iter().enumerate().rev().take(RECENT_SHAPES);
+        let shape = recent.find(|(_, known)| **known == shape).map(|(index, _)| index).unwrap_or_else(|| {
+            self.shapes.push(shape);
+            self.shapes.len() - 1
+        });
+        let (id, timing) = (exchange.id, timing.unwrap_or_default());
+        self.rows.push(Row { id, tokens, timing, shape: shape as u32, repeat: None });
+    }
+
+    /// Each request, but for those that the file holds a second time.
+    pub fn iter(&self) -> impl Iterator<Item = (&Row, RequestUse)> {
+        self.rows.iter().filter(|row| row.repeat != Some(Repeat::InItsFile)).map(|row| {
+            let mut used = self.shapes[row.shape as usize].clone();
+            if let Some(charge) = used.charges.last_mut() {
+                charge.tokens = row.tokens;
+            }
+            if let Some(timing) = &mut used.timing {
+                [timing.start_us, timing.duration_us] = row.timing;
+            }
+            (row, used)
+        })
+    }
+}
+
+/// Marks every copy of a request but one among these files, and gives the number marked.
+pub fn mark_repeats<'a>(files: impl IntoIterator<Item = &'a mut Requests>, mark: Repeat) -> u64 {
+    let (mut kept, mut marked) = (FxHashMap::<u64, &mut Row>::default(), 0);
+    for row in files.into_iter().flat_map(|file| &mut file.rows).filter(|row| row.repeat.is_none()) {
+        let Some(id) = row.id else { continue };
+        // A test server may give every response one id, so only equal counts make two responses the same.
+        let is_another = kept.get(&id.get()).is_some_and(|first| first.tokens != row.tokens);
+        match kept.entry(if is_another { row.tokens_digest(id) } else { id.get() }) {
+            Entry::Vacant(free) => _ = free.insert(row),
+            Entry::Occupied(_) => {
+                row.repeat = Some(mark);
+                marked += 1;
+            }
+        }
+    }
+    marked
+}
+
+impl Row {
+    fn tokens_digest(&self, id: NonZeroU64) -> u64 {
+        let Tokens { input, cache_write_5m, cache_write_1h, cache_read, output, .. } = self.tokens;
+        let counts = [input, cache_write_5m, cache_write_1h, cache_read, output].map(u64::to_le_bytes);
+        xxhash_rust::xxh3::xxh3_64_with_seed(counts.as_flattened(), id.get())
+    }
+}
