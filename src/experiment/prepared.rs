@@ -115,9 +115,7 @@ impl<'a> Prepared<'a> {
         backend: &impl Backend,
     ) -> Result<(), Stop> {
         let (_, arm) = self.locate(&trial.key).expect("only the scenario's own trials are played");
-        let mut betas = self.arms[arm].betas.clone();
-        betas.extend((!trial.uploads.is_empty()).then_some(Client::FILES_BETA));
-        let route = client.route(prefix, &self.scenario.arms[arm].model, &betas);
+        let route = client.route(prefix, &self.scenario.arms[arm].model, &self.arms[arm].betas);
         let sender = Sender { client, route, interrupt: &self.experiment.interrupt };
         runner::play(trial, self.turns(trial), &sender, Caps::of(self.scenario), backend).await
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use wildmatch::WildMatch;
 
 use super::{Findings, Sent, Timings, tool_names};
-use crate::api::is_filtering_web_tool;
+use crate::api::{is_filtering_web_tool, is_web_tool, schema, tool_version};
 use crate::cost::tokens::callable_from_code;
 use crate::scenario::{Callers, Family, Mode, Source, Tool};
 use crate::util::problem::Problem;
@@ -31,9 +31,44 @@ pub(super) fn check(sent: &Sent, timings: Option<&Timings>, found: &mut Findings
         let message = format!("{strict} tools are strict, and the API allows {MOST_STRICT_TOOLS}");
         found.error("strict", "tools", message, "keep `strict` for the tools that need it most");
     }
+    definitions(sent, found);
     code_tool(sent, found);
     tool_choice(sent, found);
     caller_choices(sent, found);
+}
+
+/// Each web tool option that needs a later version than the first, and that version.
+const WEB_OPTIONS: [(&str, u32); 2] = [("use_cache", 20260309), ("response_inclusion", 20260318)];
+
+fn definitions(sent: &Sent, found: &mut Findings) {
+    for tool in sent.tools {
+        let (name, definition) = (&tool.definition.name, &tool.definition);
+        if sent.arm.mode == Mode::SelfHosted && !callers(sent, tool).direct() {
+            continue;
+        }
+        let examples = definition.input_examples.clone().unwrap_or_default();
+        let mut fault = schema::fault(&definition.input_schema, &examples);
+        let is_hosted = sent.arm.mode.is_hosted() && callers(sent, tool).code();
+        if definition.strict == Some(true) && !is_hosted && fault.is_none() {
+            fault = schema::strict_fault(&definition.input_schema, true);
+        }
+        let Some(fault) = fault else { continue };
+        let (field, fix) = match tool.source {
+            Source::Mcp(_) => ("mcp", format!("on the server, {}; or leave the tool out with `only`", fault.fix)),
+            _ => (fault.field, fault.fix.to_owned()),
+        };
+        let message = format!("the API rejects `{name}`: its schema {}", fault.what);
+        found.error("schema", &format!("{}.{field}", tool.options.key), message, fix);
+    }
+    for tool in sent.scenario.built_ins().filter(|tool| is_web_tool(&tool.kind)) {
+        for (option, version) in WEB_OPTIONS {
+            if tool.fields.contains_key(option) && tool_version(&tool.kind) < Some(version) {
+                let fix = format!("use version {version} or later, or remove `{option}`");
+                let key = format!("{}.{option}", tool.options.key);
+                found.error("web-option", &key, format!("{} has no option `{option}`", tool.kind), fix);
+            }
+        }
+    }
 }
 
 fn callers(sent: &Sent, tool: &Tool) -> Callers {

@@ -2,6 +2,9 @@
 
 use crate::record::{Exchange, Trial};
 
+/// The API rejects an error result with no content, so this JSON string stands in.
+pub const SILENT_ERROR: &str = r#""the tool failed, and gave no reason""#;
+
 /// A request body that grows by appending, so that no part of the history is serialised twice.
 pub struct Conversation {
     body: Vec<u8>,
@@ -47,24 +50,23 @@ impl Conversation {
 
     fn push_exchange(&mut self, exchange: &Exchange) {
         self.exchanges += 1;
-        // The API gives empty responses but does not take them back.
-        if !exchange.response.content.is_empty() {
+        // The API gives empty responses and empty texts, but does not take them back.
+        let mut blocks = exchange.response.content.iter().filter(|block| !block.is_blank_text()).peekable();
+        if blocks.peek().is_some() {
             self.push(&[r#"{"role":"assistant","content":["#]);
-            exchange.response.content.iter().for_each(|block| self.push(&[block.json(), ","]));
+            for block in blocks {
+                self.push(&[block.json(), ","]);
+            }
             self.close_message();
         }
         if !exchange.calls.is_empty() {
             self.push(&[r#"{"role":"user","content":["#]);
             for call in &exchange.calls {
                 let id = serde_json::Value::from(call.id.as_str()).to_string();
+                let is_silent_error = call.answer.is_error && call.answer.result.trim().is_empty();
+                let content = if is_silent_error { SILENT_ERROR } else { call.answer.result.json() };
                 let end = if call.answer.is_error { r#","is_error":true},"# } else { "}," };
-                self.push(&[
-                    r#"{"type":"tool_result","tool_use_id":"#,
-                    &id,
-                    r#","content":"#,
-                    call.answer.result.json(),
-                    end,
-                ]);
+                self.push(&[r#"{"type":"tool_result","tool_use_id":"#, &id, r#","content":"#, content, end]);
             }
             self.close_message();
         }

@@ -184,11 +184,14 @@ pub struct StoredFile {
 }
 
 /// An attempt that gave no whole message. It stays out of latency and replays.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FailedAttempt {
     pub reason: String,
     /// The request was abandoned after the API may have begun to bill it.
     pub may_be_billed: bool,
+    /// The model and the usage that its stream reported before it broke.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reported: Option<Box<Message>>,
 }
 
 /// How a trial ended.

@@ -1,7 +1,7 @@
 //! One request, within the budget and as often as it takes.
 
 use super::interrupt::Interrupt;
-use crate::api::{Block, Client, Failure, Message, Received, Route};
+use crate::api::{Block, Client, Failure, Message, Received, Retries, Route};
 use crate::record::{Answer, FailedAttempt, Trial};
 
 /// What differs between a live run, a replay and a simulation, besides the base URL.
@@ -44,7 +44,7 @@ impl Sender<'_> {
         failed: &mut Vec<FailedAttempt>,
     ) -> Result<Received, Stop> {
         let Self { client, route, interrupt } = self;
-        let mut retry = 0;
+        let mut retries = Retries::default();
         loop {
             let admitted = interrupt.or(async {
                 client.wait_for_room(route).await;
@@ -60,15 +60,20 @@ impl Sender<'_> {
                 None => None,
             };
             let attempt = match &failure {
-                Some(failure) => FailedAttempt { reason: failure.reason.clone(), may_be_billed: failure.may_be_billed },
-                None => FailedAttempt { reason: "abandoned on interrupt".to_owned(), may_be_billed: true },
+                Some(failure) => FailedAttempt {
+                    reason: failure.reason.clone(),
+                    may_be_billed: failure.may_be_billed,
+                    reported: failure.reported.clone(),
+                },
+                None => {
+                    FailedAttempt { reason: "abandoned on interrupt".to_owned(), may_be_billed: true, reported: None }
+                }
             };
             backend.settle(hold, Err(&attempt));
             failed.push(attempt);
             let failure = failure.ok_or(Stop::Interrupted)?;
-            let wait = failure.wait_before(retry).ok_or(Stop::Api(failure))?;
+            let wait = retries.wait_after(&failure).ok_or(Stop::Api(failure))?;
             interrupt.or(tokio::time::sleep(wait)).await.ok_or(Stop::Interrupted)?;
-            retry += 1;
         }
     }
 }

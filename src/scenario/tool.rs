@@ -49,7 +49,7 @@ impl Definition {
 
     /// Whether the API accepts this as a tool's name.
     pub fn is_valid_name(name: &str) -> bool {
-        (1..=64).contains(&name.len()) && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-".contains(&b))
+        (1..=128).contains(&name.len()) && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-".contains(&b))
     }
 }
 

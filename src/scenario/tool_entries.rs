@@ -141,7 +141,7 @@ impl Entry<'_> {
         if !Definition::is_valid_name(name) {
             return Err(self
                 .problem("name", format!("`{name}` is not a tool name"))
-                .help("use 1 to 64 letters, digits, _ or -"));
+                .help("use 1 to 128 letters, digits, _ or -"));
         }
         if definition.input_schema["type"] != "object" {
             let problem = self.problem("input_schema", format!("the schema of `{name}` does not describe an object"));

@@ -286,6 +286,7 @@ impl ReplyWriter<'_> {
             model: request.model.clone(),
             content: self.content,
             stop_reason: Some(stop_reason.to_owned()),
+            stop_sequence: None,
             stop_details: None,
             container: uses_container.then_some(Container { id, expires_at: None }),
             usage: usage(&self.passes),

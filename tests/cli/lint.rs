@@ -63,7 +63,7 @@ fn tree() -> Value {
 fn many_tools(count: usize, strict: Option<bool>) -> Vec<Value> {
     let description =
         format!("Returns a JSON object {{units}}. {}", "It looks one item up in the warehouse. ".repeat(20));
-    let tool = |index| json!({ "name": format!("t{index}"), "description": description, "strict": strict, "source": { "text": "1" } });
+    let tool = |index| json!({ "name": format!("t{index}"), "description": description, "strict": strict, "input_schema": { "type": "object", "additionalProperties": false }, "source": { "text": "1" } });
     (0..count).map(tool).collect()
 }
 
@@ -86,6 +86,24 @@ cases! {
     a_circular_schema_called_directly: { "tool": { "input_schema": tree() }, "arms": { "direct": {} } } => [],
     a_strict_tool_called_from_code: { "tool": { "strict": true } } => ["error strict at tools[0].strict"],
     too_many_strict_tools: { "more_tools": many_tools(21, Some(true)), "arms": { "direct": {} } } => ["error strict at tools"],
+    a_choice_at_the_root_of_a_schema:
+        { "tool": { "input_schema": { "type": "object", "oneOf": [{}, { "required": ["a"] }] } } } => ["error schema at tools[0].input_schema"],
+    an_argument_name_with_a_space:
+        { "tool": { "input_schema": { "type": "object", "properties": { "bin id": {} } } } } => ["error schema at tools[0].input_schema"],
+    a_schema_of_an_older_draft: {
+        "tool": { "input_schema": { "type": "object", "properties": { "n": { "minimum": 0, "exclusiveMinimum": true } } } },
+    } => ["error schema at tools[0].input_schema"],
+    a_schema_that_only_names_an_older_draft: { "tool": { "input_schema": {
+        "$schema": "http://json-schema.org/draft-07/schema#", "type": "object",
+        "properties": { "id": { "anyOf": [{ "type": "string", "pattern": "^(?!x)(?P<n>\\d+)\\Z" }, { "$ref": "#/definitions/Map<K>" }] } },
+        "definitions": { "Map<K>": { "type": "object" } },
+    } } } => [],
+    a_bad_schema_that_only_a_self_hosted_script_sees:
+        { "tool": { "input_schema": { "type": "object", "allOf": [{}] } }, "arms": { "self-hosted": {} } } => [],
+    a_strict_schema_that_allows_other_keys: { "tool": { "strict": true }, "arms": { "direct": {} } } => ["error schema at tools[0].strict"],
+    a_web_option_of_a_later_version:
+        { "more_tools": [{ "type": "web_fetch_20260209", "use_cache": false }] } => ["error web-option at tools[1].use_cache"],
+    a_tool_name_of_128_characters: { "more_tools": [{ "name": "n".repeat(128), "output_documented": true, "source": { "text": "1" } }] } => [],
     parallel_calls_off: { "arms": code_arm("parallel", json!(false)) } => ["error parallel-off at arms.code.parallel"],
     a_forced_choice_that_the_model_rejects:
         { "arms": { "direct": { "tool_choice": "any" } } } => ["error tool-choice at arms.direct.tool_choice"],

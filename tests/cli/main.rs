@@ -3,6 +3,7 @@
 mod support;
 
 mod analysis;
+mod api_faults;
 mod billing;
 mod expectations;
 mod init;

@@ -102,6 +102,19 @@ impl Block {
         self.kind().ends_with("code_execution_tool_result")
     }
 
+    /// The ids of the files that this result says the container produced.
+    pub fn produced_files(&self) -> Vec<String> {
+        let content = if self.ends_code() { self.field("content") } else { None };
+        let content: serde_json::Value = content.unwrap_or_default();
+        let files = content["content"].as_array().into_iter().flatten();
+        files.filter_map(|file| file["file_id"].as_str()).map(str::to_owned).collect()
+    }
+
+    /// Whether this is a text block with nothing to read, which models write but the API does not take back.
+    pub fn is_blank_text(&self) -> bool {
+        self.text().is_some_and(|text| text.trim().is_empty())
+    }
+
     /// One field, unparsed.
     pub fn raw_field(&self, name: &str) -> Option<&RawValue> {
         serde_json::from_str::<IndexMap<String, &RawValue>>(self.json()).ok()?.swap_remove(name)

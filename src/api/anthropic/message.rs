@@ -14,9 +14,12 @@ pub struct Message {
     pub content: Vec<Block>,
     pub stop_reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop_sequence: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub stop_details: Option<StopDetails>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub container: Option<Container>,
+    #[serde(default)]
     pub usage: Usage,
     /// The prompt of the first of several passes, which only a stream's opening event tells.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -47,8 +50,7 @@ macro_rules! usage {
         }
 
         impl Usage {
-            /// A stream's counts are running totals: what is present replaces, and nothing adds.
-            pub fn update(&mut self, later: Self) {
+            fn replace_present(&mut self, later: Self) {
                 $(if later.$field.is_some() { self.$field = later.$field; })*
             }
         }
@@ -75,6 +77,32 @@ usage! {
 }
 
 impl Usage {
+    /// A stream's counts are running totals: what is present replaces, and nothing adds.
+    /// A total never falls to zero, so a gateway's zero stands for a count that it does not repeat.
+    pub fn update(&mut self, mut later: Self) {
+        let counts = [
+            (self.input_tokens, &mut later.input_tokens),
+            (self.cache_creation_input_tokens, &mut later.cache_creation_input_tokens),
+            (self.cache_read_input_tokens, &mut later.cache_read_input_tokens),
+            (self.output_tokens, &mut later.output_tokens),
+        ];
+        for (earlier, later) in counts {
+            if earlier.is_some() && *later == Some(0) {
+                *later = None;
+            }
+        }
+        let is_zero = |count: Option<u64>| count.unwrap_or(0) == 0;
+        later.cache_creation.take_if(|split| {
+            self.cache_creation.is_some()
+                && is_zero(split.ephemeral_5m_input_tokens)
+                && is_zero(split.ephemeral_1h_input_tokens)
+        });
+        later.server_tool_use.take_if(|used| {
+            self.server_tool_use.is_some() && is_zero(used.web_search_requests) && is_zero(used.web_fetch_requests)
+        });
+        self.replace_present(later);
+    }
+
     /// Uncached input, cache writes and cache reads together.
     pub fn prompt(&self) -> u64 {
         let classes = [self.input_tokens, self.cache_creation_input_tokens, self.cache_read_input_tokens];
@@ -102,6 +130,14 @@ impl Message {
         self.content.iter().filter(|block| block.is_client_call())
     }
 
+    /// Whether its counts are there, and are not zero for something that the model wrote.
+    pub fn reports_usage(&self) -> bool {
+        let usage = &self.usage;
+        let is_from_model = |block: &Block| block.script().is_none() && !block.is_result();
+        let has_tokens = usage.prompt() > 0 || usage.iterations.as_ref().is_some_and(|all| !all.is_empty());
+        usage.input_tokens.and(usage.output_tokens).is_some() && (has_tokens || !self.content.iter().any(is_from_model))
+    }
+
     /// The text after the last tool result, which is the model's answer if the turn is over.
     pub fn closing_text(&self) -> String {
         let start = self.content.iter().rposition(Block::is_result).map_or(0, |last| last + 1);
@@ -121,7 +157,7 @@ impl Message {
             model: &self.model,
             content: &self.content,
             stop_reason: self.stop_reason.as_deref(),
-            stop_sequence: None,
+            stop_sequence: self.stop_sequence.as_deref(),
             stop_details: self.stop_details.as_ref(),
             container: self.container.as_ref(),
             usage: &self.usage,
@@ -138,7 +174,7 @@ pub(super) struct Sent<'a> {
     model: &'a str,
     pub content: &'a [Block],
     pub stop_reason: Option<&'a str>,
-    stop_sequence: Option<&'a str>,
+    pub stop_sequence: Option<&'a str>,
     pub stop_details: Option<&'a StopDetails>,
     pub container: Option<&'a Container>,
     pub usage: &'a Usage,
@@ -153,11 +189,13 @@ pub struct ApiError {
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub details: Option<serde_json::Value>,
+    #[serde(skip)]
+    pub request_id: Option<String>,
 }
 
 impl ApiError {
     pub fn new(kind: &str, message: impl Into<String>) -> Self {
-        Self { kind: kind.to_owned(), message: message.into(), details: None }
+        Self { kind: kind.to_owned(), message: message.into(), ..Self::default() }
     }
 
     /// What a 400 carries.
@@ -165,14 +203,53 @@ impl ApiError {
         Self::new("invalid_request_error", message)
     }
 
-    /// Reads an error body. A proxy's may not be JSON.
-    pub fn from_body(body: &[u8]) -> Self {
+    /// The error in a body, if it is one of the API's.
+    pub fn in_body(body: &[u8]) -> Option<Self> {
         #[derive(Deserialize)]
         struct Body {
             error: ApiError,
+            request_id: Option<String>,
         }
-        serde_json::from_slice(body)
-            .map_or_else(|_| Self::new("", String::from_utf8_lossy(body)), |body: Body| body.error)
+        let Body { error, request_id } = crate::util::json::parse(body).ok()?;
+        Some(Self { request_id, ..error })
+    }
+
+    /// Reads an error body. A proxy's may not be JSON.
+    pub fn from_body(body: &[u8]) -> Self {
+        Self::in_body(body).unwrap_or_else(|| Self::new("", String::from_utf8_lossy(body)))
+    }
+
+    /// Whether this is its type, or the finer code in its details.
+    pub fn has_code(&self, code: &str) -> bool {
+        self.kind == code || self.details.as_ref().is_some_and(|details| details["error_code"] == code)
+    }
+
+    /// Whether a spending limit is reached, which no wait cures.
+    pub fn is_spent_limit(&self) -> bool {
+        ["enforced_spend_limit_reached", "contract_spend_limit_reached"].iter().any(|code| self.has_code(code))
+    }
+
+    /// Whether the conversation has outgrown the model or the API.
+    pub fn is_too_large(&self) -> bool {
+        // The API has no code for a full context window, so its words are the only sign of one.
+        let fills_window = self.kind == "invalid_request_error"
+            && ["prompt is too long", "exceed context limit"].iter().any(|words| self.message.contains(words));
+        fills_window || ["request_too_large", "request_json_values_limit_exceeded"].iter().any(|c| self.has_code(c))
+    }
+
+    /// The HTTP status that goes with its type.
+    pub fn usual_status(&self) -> u16 {
+        match self.kind.as_str() {
+            "invalid_request_error" => 400,
+            "authentication_error" => 401,
+            "billing_error" => 402,
+            "permission_error" => 403,
+            "not_found_error" => 404,
+            "request_too_large" => 413,
+            "rate_limit_error" => 429,
+            "overloaded_error" => 529,
+            _ => 500,
+        }
     }
 
     pub fn to_body(&self) -> Vec<u8> {

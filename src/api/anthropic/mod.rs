@@ -3,6 +3,7 @@
 mod block;
 mod message;
 mod request;
+pub mod schema;
 pub mod stream;
 mod text;
 

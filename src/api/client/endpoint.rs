@@ -86,6 +86,14 @@ impl Endpoint {
         self.base.host_str().unwrap_or_default()
     }
 
+    /// What to try if a key that names no workspace is refused.
+    pub(super) fn workspace_help(&self) -> Option<&'static str> {
+        (!self.headers.contains_key("anthropic-workspace-id")).then_some(
+            "if the API asks for a workspace, your key spans several: choose one with \
+             ANTHROPIC_CUSTOM_HEADERS='anthropic-workspace-id: ID'",
+        )
+    }
+
     fn set(&mut self, name: &str, value: &str) -> Result<()> {
         let invalid = || Problem::new("a credential or custom header holds a character that HTTP does not allow");
         let mut header = HeaderValue::from_str(value).map_err(|_| invalid())?;

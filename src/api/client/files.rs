@@ -4,11 +4,14 @@ use reqwest::multipart::{Form, Part};
 use reqwest::{Method, RequestBuilder};
 use serde::Deserialize;
 
-use super::{Client, Failure, Remedy};
+use super::receive::Body;
+use super::{Client, Failure, Remedy, Retries};
 use crate::util::files::MIB;
 
 /// A produced file is kept in the fixture, so it cannot be very large.
 const LARGEST_DOWNLOAD: u64 = 32 * MIB;
+/// An upload is deleted after its trial. If callcost is killed first, the API deletes it after a day.
+const UPLOAD_SECONDS: &str = "86400";
 
 #[derive(Deserialize)]
 struct Metadata {
@@ -18,14 +21,11 @@ struct Metadata {
 }
 
 impl Client {
-    /// The beta that the Files API needs, as does a message that refers to a file.
-    pub const FILES_BETA: &str = "files-api-2025-04-14";
-
     /// Uploads a file and gives its id.
     pub async fn upload(&self, name: &str, bytes: bytes::Bytes) -> Result<String, Failure> {
         let part = || Part::stream_with_length(bytes.clone(), bytes.len() as u64).file_name(name.to_owned());
-        let body =
-            self.files_call(Method::POST, &[], |request| request.multipart(Form::new().part("file", part()))).await?;
+        let form = || Form::new().text("expires_in_seconds", UPLOAD_SECONDS).part("file", part());
+        let body = self.files_call(Method::POST, &[], |request| request.multipart(form())).await?;
         Ok(metadata(&body)?.id)
     }
 
@@ -47,24 +47,19 @@ impl Client {
     ) -> Result<Vec<u8>, Failure> {
         let mut url = self.endpoint.url("/v1/files");
         url.path_segments_mut().expect("an HTTP URL has a path").extend(path);
-        let mut retry = 0;
+        let mut retries = Retries::default();
         loop {
-            let request = complete(self.request(method.clone(), url.clone(), self.endpoint.betas(&[Self::FILES_BETA])));
-            let failure = match async { self.read(self.open(request, "files").await?, LARGEST_DOWNLOAD).await }.await {
+            let request = complete(self.request(method.clone(), url.clone(), self.endpoint.betas(&[])));
+            let failure = match self.exchange(request, "files", LARGEST_DOWNLOAD, Body::bytes).await {
                 Ok(body) => return Ok(body),
                 Err(failure) => Failure { may_be_billed: false, ..failure },
             };
-            tokio::time::sleep(failure.wait_before(retry).ok_or(failure)?).await;
-            retry += 1;
+            tokio::time::sleep(retries.wait_after(&failure).ok_or(failure)?).await;
         }
     }
 }
 
 fn metadata(body: &[u8]) -> Result<Metadata, Failure> {
-    serde_json::from_slice(body).map_err(|_| Failure {
-        reason: "the Files API's answer has no file id".to_owned(),
-        remedy: Remedy::StopStarting,
-        may_be_billed: false,
-        error: None,
-    })
+    crate::util::json::parse(body)
+        .map_err(|_| Failure::free("the Files API's answer has no file id", Remedy::StopStarting))
 }

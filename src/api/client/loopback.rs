@@ -33,12 +33,7 @@ impl Reply {
     }
 
     pub fn error(error: &ApiError) -> Self {
-        let status = match error.kind.as_str() {
-            "not_found_error" => 404,
-            "request_too_large" => 413,
-            _ => 400,
-        };
-        Self(ResponseTemplate::new(status).set_body_raw(error.to_body(), "application/json"))
+        Self(ResponseTemplate::new(error.usual_status()).set_body_raw(error.to_body(), "application/json"))
     }
 }
 
@@ -121,7 +116,9 @@ mod tests {
 
     #[tokio::test]
     async fn no_request_is_lost_while_the_mock_is_replaced() {
-        let server = Loopback::start(0, |_, _| Reply::message(&Message::default(), true)).await.unwrap();
+        let message: Message =
+            serde_json::from_str(r#"{"content":[],"usage":{"input_tokens":1,"output_tokens":1}}"#).unwrap();
+        let server = Loopback::start(0, move |_, _| Reply::message(&message, true)).await.unwrap();
         let client = server.client().unwrap();
         let route = client.route("", "model", &[]);
         let sender = |_| async {

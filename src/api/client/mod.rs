@@ -5,30 +5,36 @@ mod failure;
 mod files;
 mod loopback;
 mod pace;
+mod receive;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
-use reqwest::{Method, RequestBuilder, Response, Url};
+use reqwest::{Method, RequestBuilder, StatusCode, Url};
 
 pub use endpoint::{Endpoint, is_loopback};
-pub use failure::{Failure, MOST_RETRIES, Remedy};
+pub use failure::{Failure, Remedy, Retries};
 pub use loopback::{Loopback, Reply};
+pub use receive::Received;
 
-use crate::api::Message;
-use crate::api::stream::{EventSplitter, Fold};
+use self::receive::{Body, LARGEST_RESPONSE, within};
 use crate::privacy::secrets::Secrets;
-use crate::util::files::MIB;
+use crate::util::files::{MIB, clip};
 use crate::util::problem::{Problem, Result};
-
-/// Far above the largest response that 128,000 output tokens and their tool results make.
-const LARGEST_RESPONSE: u64 = 256 * MIB;
 
 /// An HTTP client for this URL that follows no redirect.
 pub fn http_client(url: &str) -> Result<reqwest::Client> {
-    let unusable = |error: &dyn std::fmt::Display| Problem::new(format!("the URL cannot be used: {error}"));
-    let url = Url::parse(url).map_err(|error| unusable(&error))?;
+    http_client_builder(url)?.build().map_err(unusable)
+}
+
+fn unusable(error: impl std::fmt::Display) -> Problem {
+    Problem::new(format!("the URL cannot be used: {error}"))
+}
+
+pub fn http_client_builder(url: &str) -> Result<reqwest::ClientBuilder> {
+    let url = Url::parse(url).map_err(unusable)?;
     // It fails only if a provider is installed already, which is as good.
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but aws-lc adds a long C build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -41,7 +47,7 @@ pub fn http_client(url: &str) -> Result<reqwest::Client> {
     if is_loopback(&url) {
         builder = builder.no_proxy();
     }
-    builder.build().map_err(|error| unusable(&error))
+    Ok(builder)
 }
 
 /// A connection to one endpoint, shared by all trials.
@@ -51,6 +57,8 @@ pub struct Client {
     pace: pace::Pace,
     /// The endpoint's secrets, and the organisation id and cookies that responses have shown.
     secrets: Mutex<Secrets>,
+    /// Whether the API has accepted any request yet.
+    has_succeeded: AtomicBool,
 }
 
 /// Where one trial's requests go.
@@ -61,18 +69,11 @@ pub struct Route {
     betas: Option<HeaderValue>,
 }
 
-/// A whole message, and when it came.
-pub struct Received {
-    pub message: Message,
-    pub started: Instant,
-    pub first_token: Duration,
-    pub duration: Duration,
-}
-
 impl Client {
     pub fn new(endpoint: Endpoint) -> Result<Self> {
         let secrets = Mutex::new(endpoint.secrets.clone());
-        Ok(Self { http: http_client(endpoint.base.as_str())?, endpoint, pace: pace::Pace::default(), secrets })
+        let http = http_client(endpoint.base.as_str())?;
+        Ok(Self { http, endpoint, pace: pace::Pace::default(), secrets, has_succeeded: AtomicBool::new(false) })
     }
 
     pub fn secrets(&self) -> MutexGuard<'_, Secrets> {
@@ -98,45 +99,7 @@ impl Client {
         let request = self.request(Method::POST, route.url.clone(), route.betas.clone());
         let request = request.header(CONTENT_TYPE, HeaderValue::from_static("application/json")).body(body);
         let started = Instant::now();
-        let mut response = self.open(request, &route.model).await?;
-        let streamed =
-            response.headers().get(CONTENT_TYPE).is_none_or(|kind| !kind.as_bytes().starts_with(b"application/json"));
-        if !streamed {
-            // Some gateways answer a streamed request with the whole message.
-            let body = self.read(response, LARGEST_RESPONSE).await?;
-            let message =
-                serde_json::from_slice(&body).map_err(|error| Failure::of_stream(error.into(), &self.secrets()))?;
-            return Ok(Received { message, started, first_token: started.elapsed(), duration: started.elapsed() });
-        }
-        let (mut splitter, mut fold) = (EventSplitter::default(), Fold::default());
-        let (mut first_token, mut size) = (None, 0);
-        let broken = |error| Failure::of_stream(error, &self.secrets());
-        loop {
-            let chunk = match self.chunk(&mut response, &mut size, LARGEST_RESPONSE).await {
-                Ok(Some(chunk)) => chunk,
-                // A connection that breaks after the last event has still delivered what was paid for.
-                Err(failure) if !fold.is_whole() => return Err(failure),
-                _ => break,
-            };
-            splitter.feed(&chunk, |data| fold.event(data)).map_err(broken)?;
-            first_token = first_token.or_else(|| fold.has_content().then(|| started.elapsed()));
-            if fold.is_whole() {
-                break;
-            }
-        }
-        let duration = started.elapsed();
-        if fold.is_whole() {
-            // Reading to the end frees the connection, but a server that lingers is not waited for.
-            let _ = tokio::time::timeout(Duration::from_millis(100), response.chunk()).await;
-        } else {
-            splitter.finish(|data| fold.event(data)).map_err(broken)?;
-        }
-        Ok(Received {
-            message: fold.finish().map_err(broken)?,
-            started,
-            first_token: first_token.unwrap_or(duration),
-            duration,
-        })
+        self.exchange(request, &route.model, LARGEST_RESPONSE, |body| body.message(started)).await
     }
 
     fn request(&self, method: Method, url: Url, betas: Option<HeaderValue>) -> RequestBuilder {
@@ -145,48 +108,50 @@ impl Client {
         self.http.request(method, url).headers(headers)
     }
 
-    /// Sends a request, and gives its response if that is a success.
-    async fn open(&self, request: RequestBuilder, model: &str) -> Result<Response, Failure> {
-        let sent = tokio::time::timeout(self.endpoint.stall, request.send()).await.map_err(|_| self.stalled())?;
-        let response = sent.map_err(|error| Failure::of_transport(error, &self.secrets()))?;
-        self.pace.observe(model, response.headers());
-        for name in ["anthropic-organization-id", "set-cookie"] {
-            let values = response.headers().get_all(name).iter().filter_map(|value| value.to_str().ok());
-            values.for_each(|value| self.secrets().add_header(name, value));
-        }
-        if response.status().is_success() {
-            return Ok(response);
-        }
-        let (status, headers) = (response.status(), response.headers().clone());
-        let body = self.read(response, MIB).await.unwrap_or_default();
-        Err(Failure::of_status(status, &headers, &body, &self.secrets()))
-    }
-
-    async fn read(&self, mut response: Response, limit: u64) -> Result<Vec<u8>, Failure> {
-        let (mut body, mut size) = (Vec::new(), 0);
-        while let Some(chunk) = self.chunk(&mut response, &mut size, limit).await? {
-            body.extend_from_slice(&chunk);
-        }
-        Ok(body)
-    }
-
-    async fn chunk(
+    /// Sends a request, and reads its response if that is a success. A failure holds no secret.
+    async fn exchange<T, F: Future<Output = Result<T, Failure>>>(
         &self,
-        response: &mut Response,
-        size: &mut u64,
+        request: RequestBuilder,
+        model: &str,
         limit: u64,
-    ) -> Result<Option<bytes::Bytes>, Failure> {
-        let next = tokio::time::timeout(self.endpoint.stall, response.chunk()).await.map_err(|_| self.stalled())?;
-        let chunk = next.map_err(|error| Failure::of_transport(error, &self.secrets()))?;
-        *size += chunk.as_ref().map_or(0, |chunk| chunk.len() as u64);
-        if *size > limit {
-            let reason = format!("the response passed the limit of {} MiB", limit / MIB);
-            return Err(Failure::abandoned(reason, Remedy::StopStarting));
+        read: impl FnOnce(Body) -> F,
+    ) -> Result<T, Failure> {
+        let stall = self.endpoint.stall;
+        let response = within(stall, request.send()).await.map_err(|failure| self.for_user(failure, None))?;
+        let (status, headers) = (response.status(), response.headers());
+        self.pace.observe(model, headers);
+        for name in ["anthropic-organization-id", "set-cookie"] {
+            for value in headers.get_all(name).iter().filter_map(|value| value.to_str().ok()) {
+                self.secrets().add_header(name, value);
+            }
         }
-        Ok(chunk)
+        let request_id = ["request-id", "x-request-id"].iter().find_map(|name| headers.get(*name)).cloned();
+        let outcome = if status.is_success() {
+            self.has_succeeded.store(true, Ordering::Relaxed);
+            read(Body { response, stall, limit }).await
+        } else {
+            let headers = headers.clone();
+            let body = Body { response, stall, limit: MIB }.bytes().await.unwrap_or_default();
+            let mut failure = Failure::of_status(status, &headers, &body);
+            // The API has no code for this error, but it meets the very first request.
+            if status == StatusCode::BAD_REQUEST && !self.has_succeeded.load(Ordering::Relaxed) {
+                failure.help = failure.help.or(self.endpoint.workspace_help());
+            }
+            Err(failure)
+        };
+        outcome.map_err(|failure| self.for_user(failure, request_id.as_ref().and_then(|id| id.to_str().ok())))
     }
 
-    fn stalled(&self) -> Failure {
-        Failure::abandoned(format!("the API sent nothing for {:?}", self.endpoint.stall), Remedy::Retry(None))
+    /// Shortens a failure's text, takes secrets out of it, and adds the id that the provider's support asks for.
+    fn for_user(&self, mut failure: Failure, request_id: Option<&str>) -> Failure {
+        let secrets = self.secrets();
+        failure.reason = clip(&secrets.scrub_error(&failure.reason), 450);
+        if let Some(id) = request_id.or(failure.error.as_ref().and_then(|error| error.request_id.as_deref())) {
+            failure.reason += &format!(" (request id {})", clip(&secrets.scrub(id), 80));
+        }
+        if let Some(error) = &mut failure.error {
+            error.message = clip(secrets.scrub_error(&error.message).trim(), 400);
+        }
+        failure
     }
 }

@@ -14,7 +14,7 @@ pub enum StreamError {
     Api(ApiError),
     #[error("the stream stopped before the message was whole")]
     Unfinished,
-    #[error("the stream is malformed: {0}")]
+    #[error("the response is malformed: {0}")]
     Malformed(String),
 }
 
@@ -30,17 +30,22 @@ pub struct Fold {
     message: Option<Message>,
     /// The blocks that arrive as events, by index. They follow any that came in `message_start`.
     drafts: Vec<(usize, Draft)>,
+    /// A `message_delta` has given the final counts.
+    has_final_usage: bool,
     stopped: bool,
+    progress: u64,
 }
 
 /// Payloads stay raw until the event's type is known, so that an unknown event cannot fail.
 #[derive(Deserialize)]
 struct Event<'a> {
-    #[serde(rename = "type", borrow)]
+    #[serde(rename = "type", borrow, default)]
     kind: Cow<'a, str>,
     index: Option<usize>,
-    #[serde(borrow, alias = "message", alias = "content_block", alias = "delta", alias = "error")]
+    #[serde(borrow, alias = "message", alias = "content_block", alias = "delta")]
     payload: Option<&'a RawValue>,
+    #[serde(borrow)]
+    error: Option<&'a RawValue>,
     #[serde(borrow)]
     usage: Option<&'a RawValue>,
 }
@@ -48,6 +53,7 @@ struct Event<'a> {
 #[derive(Deserialize)]
 struct MessageDelta {
     stop_reason: Option<String>,
+    stop_sequence: Option<String>,
     stop_details: Option<StopDetails>,
     container: Option<Container>,
 }
@@ -75,14 +81,15 @@ impl Fold {
         if data.trim_ascii() == b"[DONE]" {
             return Ok(());
         }
-        let event: Event = serde_json::from_slice(data)?;
+        let data = crate::util::json::well_formed(data);
+        let event: Event = serde_json::from_slice(&data)?;
         let payload = event.payload.map_or("{}", RawValue::get);
         let index = event.index.unwrap_or_default();
         match &*event.kind {
             "message_start" => {
                 let mut message: Message = serde_json::from_str(payload)?;
-                message.first_pass_prompt = Some(message.usage.prompt());
-                *self = Self { message: Some(message), ..Self::default() };
+                message.first_pass_prompt = Some(message.usage.prompt()).filter(|prompt| *prompt > 0);
+                *self = Self { message: Some(message), progress: self.progress, ..Self::default() };
             }
             "content_block_start" => self.drafts.push((index, Draft::new(RawValue::from_string(payload.to_owned())?))),
             "content_block_delta" => {
@@ -94,17 +101,50 @@ impl Fold {
                 let message = self.message.as_mut().ok_or_else(|| StreamError::Malformed("no message_start".into()))?;
                 let delta: MessageDelta = serde_json::from_str(payload)?;
                 message.stop_reason = delta.stop_reason.or(message.stop_reason.take());
+                message.stop_sequence = delta.stop_sequence.or(message.stop_sequence.take());
                 message.stop_details = delta.stop_details.or(message.stop_details.take());
                 message.container = delta.container.or(message.container.take());
                 if let Some(usage) = event.usage {
                     message.usage.update(serde_json::from_str(usage.get())?);
+                    self.has_final_usage = true;
                 }
             }
             "message_stop" => self.stopped = true,
-            "error" => return Err(StreamError::Api(serde_json::from_str(payload)?)),
-            _ => {}
+            "error" | "" if event.error.is_some() => return Err(StreamError::Api(ApiError::from_body(&data))),
+            _ => return Ok(()),
         }
+        self.progress += 1;
         Ok(())
+    }
+
+    /// How many events have added to the message. A ping adds nothing.
+    pub fn progress(&self) -> u64 {
+        self.progress
+    }
+
+    /// Whether `message_start` has arrived.
+    pub fn has_begun(&self) -> bool {
+        self.message.is_some()
+    }
+
+    /// Whether the latest block is the model's thinking.
+    pub fn is_thinking(&self) -> bool {
+        let latest = self.drafts.last().and_then(|(_, draft)| Block::parse(draft.opening.clone()).ok());
+        latest.is_some_and(|block| block.kind() == "thinking")
+    }
+
+    /// The model and the usage so far, without the content.
+    pub fn reported(&self) -> Option<Message> {
+        let Message { id, model, usage, .. } = self.message.as_ref().filter(|m| m.usage.input_tokens.is_some())?;
+        Some(Message { id: id.clone(), model: model.clone(), usage: usage.clone(), ..Message::default() })
+    }
+
+    /// Whether the stop reason and the final counts have arrived. Some gateways send nothing after them.
+    pub fn has_totals(&self) -> bool {
+        let Some(message) = &self.message else { return false };
+        // A resume on which the model never ran has everything in its first event.
+        let is_resume = self.drafts.is_empty() && !message.content.is_empty();
+        self.stopped || (message.stop_reason.is_some() && (self.has_final_usage || is_resume))
     }
 
     /// Whether any content has arrived.
@@ -117,9 +157,10 @@ impl Fold {
         self.stopped && self.message.is_some()
     }
 
-    /// The message, if it is whole.
+    /// The message, if [`Self::has_totals`].
     pub fn finish(self) -> Result<Message, StreamError> {
-        let mut message = self.message.filter(|_| self.stopped).ok_or(StreamError::Unfinished)?;
+        let has_totals = self.has_totals();
+        let mut message = self.message.filter(|_| has_totals).ok_or(StreamError::Unfinished)?;
         let cut_short = !matches!(message.stop_reason.as_deref(), Some("tool_use" | "pause_turn"));
         message.content.reserve_exact(self.drafts.len());
         for (_, draft) in self.drafts {
@@ -175,7 +216,7 @@ impl Draft {
         if !self.citations.is_empty() {
             fields.insert("citations".to_owned(), raw(&self.citations));
         }
-        match RawValue::from_string(self.input.clone()) {
+        match crate::util::json::parse::<Raw>(&self.input) {
             Ok(input) => drop(fields.insert("input".to_owned(), input)),
             // `max_tokens` can end a response in the middle of a call, and that response is still billed.
             Err(_) if cut_short || self.input.is_empty() => {}

@@ -5,6 +5,8 @@
 pub struct EventSplitter {
     line: Vec<u8>,
     data: Vec<u8>,
+    /// A ping's data can be anything, so it is not handed over.
+    is_ping: bool,
 }
 
 impl EventSplitter {
@@ -17,9 +19,14 @@ impl EventSplitter {
             let line = self.line.trim_ascii();
             if let Some(data) = line.strip_prefix(b"data:") {
                 self.data.extend_from_slice(data);
-            } else if line.is_empty() && !self.data.is_empty() {
-                on_event(&self.data)?;
+            } else if let Some(name) = line.strip_prefix(b"event:") {
+                self.is_ping = name.trim_ascii() == b"ping" && self.data.is_empty();
+            } else if line.is_empty() {
+                if !self.data.is_empty() && !self.is_ping {
+                    on_event(&self.data)?;
+                }
                 self.data.clear();
+                self.is_ping = false;
             }
             self.line.clear();
         }

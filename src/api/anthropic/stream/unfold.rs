@@ -11,19 +11,21 @@ use crate::api::{Block, Fields, Message, Usage, raw};
 pub fn unfold(message: &Message) -> Vec<u8> {
     let mut events = Events(Vec::with_capacity(1024));
     let usage = &message.usage;
-    if usage.prompt() == 0 && usage.output_tokens == Some(0) && usage.iterations.is_none() {
+    let is_from_code = message.content.iter().all(|block| block.script().is_some() || block.is_result());
+    if is_from_code && usage.prompt() == 0 && usage.output_tokens == Some(0) && usage.iterations.is_none() {
         // A resume on which the model never ran has everything in its first event.
         events.send("message_start", format_args!(r#","message":{}"#, raw(&message.as_sent())));
     } else {
         let usage = &opening_usage(message);
         let mut opening: Sent = message.as_sent();
         (opening.content, opening.usage) = (&[], usage);
-        (opening.stop_reason, opening.stop_details, opening.container) = (None, None, None);
+        (opening.stop_reason, opening.stop_sequence) = (None, None);
+        (opening.stop_details, opening.container) = (None, None);
         events.send("message_start", format_args!(r#","message":{}"#, raw(&opening)));
         message.content.iter().enumerate().for_each(|(index, block)| events.block(index, block));
         let delta = json!({
             "stop_reason": message.stop_reason,
-            "stop_sequence": null,
+            "stop_sequence": message.stop_sequence,
             "stop_details": message.stop_details,
             "container": message.container,
         });
@@ -36,7 +38,8 @@ pub fn unfold(message: &Message) -> Vec<u8> {
 
 /// The opening event describes the first pass only.
 fn opening_usage(message: &Message) -> Usage {
-    let mut usage = Usage { output_tokens: Some(1), iterations: None, server_tool_use: None, ..message.usage.clone() };
+    let mut usage = Usage { iterations: None, server_tool_use: None, ..message.usage.clone() };
+    usage.output_tokens = usage.output_tokens.map(|count| count.min(1));
     if let Some(mut left) = message.first_pass_prompt {
         for class in [&mut usage.cache_read_input_tokens, &mut usage.cache_creation_input_tokens].into_iter().flatten()
         {

@@ -1,0 +1,74 @@
+//! What is wrong with a tool's input schema, by the API's rules.
+
+use serde_json::Value;
+
+use crate::util::files::clip;
+
+/// A reason for a 400: which field of the definition, what is wrong with it, and the fix.
+pub struct SchemaFault {
+    pub field: &'static str,
+    pub what: String,
+    pub fix: &'static str,
+}
+
+/// The first fault that the API would find in any tool with this schema and these examples.
+pub fn fault(schema: &Value, examples: &Value) -> Option<SchemaFault> {
+    let found = |what: String, fix| Some(SchemaFault { field: "input_schema", what, fix });
+    if schema["type"] != "object" {
+        return found("does not describe an object".to_owned(), "set its `type` to `object`");
+    }
+    if let Some(keyword) = ["oneOf", "anyOf", "allOf"].iter().find(|keyword| schema.get(keyword).is_some()) {
+        let fix = "list every argument under `properties`, and say in the description which go together";
+        return found(format!("has `{keyword}` at its root"), fix);
+    }
+    let mut names = schema["properties"].as_object().into_iter().flat_map(|properties| properties.keys());
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte);
+    if let Some(name) = names.find(|name| !(1..=64).contains(&name.len()) || !name.bytes().all(is_allowed)) {
+        let fix = "rename it with 1 to 64 letters, digits, `_`, `.` or `-`";
+        return found(format!("has an argument named `{}`", clip(name, 80)), fix);
+    }
+    if let Err(error) = jsonschema::draft202012::meta::validate(schema) {
+        let what = format!("is not valid JSON Schema 2020-12 at {} ({})", error.instance_path(), brief(&error));
+        return found(
+            what,
+            "correct that keyword; older drafts write `required`, `items` and `exclusiveMinimum` otherwise",
+        );
+    }
+    let examples = examples.as_array().filter(|examples| !examples.is_empty())?;
+    let validator = jsonschema::options().offline().build(schema).ok()?;
+    let (index, error) = examples.iter().enumerate().find_map(|(i, one)| Some((i, validator.validate(one).err()?)))?;
+    let what = format!("does not allow its own input example {} ({})", index + 1, brief(&error));
+    Some(SchemaFault { field: "input_examples", what, fix: "correct the example, or remove it" })
+}
+
+/// The first fault that only a strict tool has. Some models do not allow `nullable` there.
+pub fn strict_fault(schema: &Value, allows_nullable: bool) -> Option<SchemaFault> {
+    let found = |what: &str, fix| Some(SchemaFault { field: "strict", what: what.to_owned(), fix });
+    let mut unseen = vec![schema];
+    while let Some(part) = unseen.pop() {
+        let is_object =
+            part["type"] == "object" || part["type"].as_array().is_some_and(|types| types.contains(&"object".into()));
+        if is_object && part["additionalProperties"] != false {
+            let fix = "add that to each object in the schema, or remove `strict`";
+            return found("is strict, and has an object without `additionalProperties: false`", fix);
+        }
+        if !allows_nullable && part.get("nullable").is_some() {
+            return found(
+                "is strict, and uses `nullable`",
+                "write `type: [string, \"null\"]`, say, or remove `strict`",
+            );
+        }
+        for keyword in ["properties", "$defs", "definitions"] {
+            unseen.extend(part[keyword].as_object().into_iter().flat_map(|named| named.values()));
+        }
+        for keyword in ["anyOf", "allOf", "oneOf", "prefixItems"] {
+            unseen.extend(part[keyword].as_array().into_iter().flatten());
+        }
+        unseen.extend(part.get("items"));
+    }
+    None
+}
+
+fn brief(error: &jsonschema::ValidationError) -> String {
+    clip(&error.to_string(), 120)
+}
