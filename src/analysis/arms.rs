@@ -3,72 +3,67 @@
 use polars::prelude::{ChunkQuantile, Float64Chunked, NewChunkedArray, QuantileMethod};
 use rust_decimal::Decimal;
 
+use super::eligibility;
 use super::sample::{self, Observation, Sample};
-use super::stats;
 use super::study::{Priced, Study};
 use crate::cost::billing::{Counts, cold_cache_cost, fixed_prompt_cost, no_cache_cost, round_money};
 use crate::record::Case;
-use crate::results::{ArmResult, Breakdown, Estimate, Latency, Status, TrialRecord, TrialResult};
+use crate::results::{ArmResult, Breakdown, Eligibility, Estimate, Latency, Status, TrialRecord, TrialResult};
 use crate::scenario::Mode;
 use crate::util::decimal::float;
 
 pub(super) fn results(study: &Study, trials: &[TrialResult]) -> Vec<ArmResult> {
     let [low, typical, high] =
         [Case::Low, Case::Typical, Case::High].map(|case| means(study, &study.setup.estimate, case));
-    let result = |index: usize| {
+    let result = |(index, eligibility): (usize, Eligibility)| {
         let estimate = || {
             Some(Estimate { low: low[index].clone()?, typical: typical[index].clone()?, high: high[index].clone()? })
         };
-        ArmResult { estimate: estimate(), ..summarise(study, index, trials) }
+        ArmResult { estimate: estimate(), ..summarise(study, index, eligibility, trials) }
     };
-    (0..study.setup.arms.len()).map(result).collect()
+    eligibility::of_arms(study).into_iter().enumerate().map(result).collect()
 }
 
 /// Each arm's mean over some other trials of the same scenario.
 pub(super) fn means(study: &Study, records: &[TrialRecord], case: Case) -> Vec<Option<Counts>> {
     let of_case = records.iter().filter(|record| record.case == case);
     let trials: Vec<TrialResult> = of_case.map(|record| sample::price(study.book, record.clone())).collect();
-    let weights = sample::weights(study.setup);
-    let sample = Sample::new(study.book, study.setup, &weights, &trials, case);
-    sample.arms.iter().map(|arm| arm.all().next().map(|_| arm.mean_counts())).collect()
+    Sample::new(study.book, study.setup, &trials, case).arms.iter().map(|arm| arm.mean_counts()).collect()
 }
 
-fn summarise(study: &Study, index: usize, trials: &[TrialResult]) -> ArmResult {
+fn summarise(study: &Study, index: usize, eligibility: Eligibility, trials: &[TrialResult]) -> ArmResult {
     let (setup, arm) = (&study.setup.arms[index], study.arm(index));
     let own = || trials.iter().filter(|trial| trial.record.arm == setup.name && trial.record.case == Case::Typical);
-    let finished = || own().filter(|trial| trial.record.task.is_some() && trial.record.status != Status::Void);
-    let with_status = |status| finished().filter(|trial| trial.record.status == status).count() as u32;
-    let (passed, failed) = (with_status(Status::Passed), with_status(Status::Failed));
-    // Trials that merely failed to finish do not make an ungraded arm a graded one.
-    let is_graded = !study.is_simulated() && (passed > 0 || (failed > 0 && with_status(Status::Ungraded) == 0));
-    let passed = is_graded.then_some(passed);
-    let graded = passed.map_or(0, |passed| passed + failed);
+    let played = || own().filter(|trial| trial.record.task.is_some() && trial.record.status != Status::Void);
+    let passes = Some(arm.series.passes()).filter(|passes| passes.all > 0);
     let called_from_code =
         |trial: &&TrialResult| trial.record.requests.iter().any(|r| r.calls.from_code + r.calls.server_from_code > 0);
     let extremes = study.arm_extremes(index).map(|cases| cases.map(|case| case.series.mean_counts()));
-    let [per_task_low, per_task_high] = extremes.map_or([None, None], |cases| cases.map(Some));
-    let per_task = arm.series.mean_counts();
+    let [per_task_low, per_task_high] = extremes.unwrap_or_default();
+    let per_task = arm.series.mean_counts().unwrap_or_else(Counts::unknown);
     let with_tokens =
         |cost: &dyn Fn(&Observation) -> Option<Decimal>| arm.with_tokens(&arm.task, arm.series.mean(cost));
     ArmResult {
         name: setup.name.clone(),
         mode: setup.mode,
         model: setup.model.clone(),
-        trials: finished().count() as u32,
-        passed,
-        graded,
-        pass_rate_interval: passed.map(|passed| stats::pass_rate_interval(passed, graded)),
-        infeasible: arm.infeasible().map(|seen| seen.record.reason.clone().unwrap_or_default()),
+        trials: played().count() as u32,
+        unfinished: played().filter(|trial| trial.record.status == Status::Unfinished).count() as u32,
+        eligibility,
+        passed: passes.map(|passes| passes.good),
+        graded: passes.map_or(0, |passes| passes.all),
+        pass_rate_interval: passes.map(|passes| passes.interval()),
+        infeasible: arm.series.first_with(Status::Infeasible).map(|trial| trial.reason.clone().unwrap_or_default()),
         trials_calling_from_code: (setup.mode != Mode::Direct)
-            .then(|| finished().filter(called_from_code).count() as u32),
+            .then(|| played().filter(called_from_code).count() as u32),
         totals: Counts::total(own().map(|trial| &trial.counts)),
         cost_per_task_usd: arm.cost(),
         cost_per_correct_usd: arm
             .cost()
-            .zip(passed)
-            .and_then(|(cost, passed)| (cost * Decimal::from(graded)).checked_div(passed.into()))
+            .zip(passes)
+            .and_then(|(cost, passes)| (cost * Decimal::from(passes.all)).checked_div(passes.good.into()))
             .map(round_money),
-        latency: latency(&arm),
+        latency: latency(&arm).filter(|_| eligibility.does_every_task()),
         breakdown: breakdown(study, &arm, &per_task),
         hidden_result_tokens: arm
             .series
@@ -85,7 +80,7 @@ fn summarise(study: &Study, index: usize, trials: &[TrialResult]) -> ArmResult {
 
 fn latency(arm: &Priced) -> Option<Latency> {
     let column = |time: fn(&Counts) -> Option<Decimal>| {
-        Float64Chunked::from_iter_options("ms".into(), arm.series.all().map(|seen| time(seen.counts).map(float)))
+        Float64Chunked::from_iter_options("ms".into(), arm.series.finished().map(|seen| time(seen.counts).map(float)))
     };
     let quantile = |times: &Float64Chunked, share| times.quantile(share, QuantileMethod::Linear).ok().flatten();
     let total = column(|counts| counts.latency_ms);

@@ -1,6 +1,7 @@
 //! One arm against another.
 
-use super::stats::Ratio;
+use super::sample::Cell;
+use super::stats::{Pairs, Ratio};
 use super::study::{Priced, Study};
 use crate::results::{Bounds, Comparison, Finding, Objective};
 use crate::util::decimal::float;
@@ -8,15 +9,37 @@ use crate::util::decimal::float;
 /// The simulator's assumption about the length of an answer.
 const ANSWER_TOKENS: &str = "answer_tokens";
 
-/// The paired ratio of a measured arm to another.
-pub(super) fn ratio(study: &Study, baseline: &Priced, arm: &Priced) -> Option<(Ratio, u32)> {
-    let units = |arm: &Priced| arm.series.units(|seen| arm.score_of(seen)).filter(|_| study.typical.is_paired);
-    let (baseline, arm) = (units(baseline)?, units(arm)?);
-    Some((Ratio::paired(&baseline, &arm)?, arm.len() as u32))
+/// Two arms' scores, task by task; `None` unless both have done every task at a known cost.
+fn pairs(baseline: &Priced, arm: &Priced) -> Option<Vec<Pairs>> {
+    let task = |(first, second): (&Cell, &Cell)| {
+        let mut rounds = Vec::new();
+        for seen in &first.finished {
+            if let Ok(at) = second.finished.binary_search_by_key(&seen.record.round, |other| other.record.round) {
+                rounds.push([baseline.score_of(seen)?, arm.score_of(&second.finished[at])?].map(float));
+            }
+        }
+        let means = [first.mean(|seen| baseline.score_of(seen))?, second.mean(|seen| arm.score_of(seen))?];
+        Some(Pairs { weight: float(first.weight), means: means.map(float), rounds })
+    };
+    let is_whole = baseline.series.does_every_task() && arm.series.does_every_task();
+    baseline.series.cells.iter().zip(&arm.series.cells).map(task).collect::<Option<_>>().filter(|_| is_whole)
+}
+
+/// The ratio of an arm to another, and how many pairs of trials it rests on.
+pub(super) fn ratio(study: &Study, baseline: usize, arm: usize) -> Option<(Ratio, u32)> {
+    let tasks = pairs(&study.arm(baseline), &study.arm(arm)).filter(|_| study.typical.whole_rounds > 0)?;
+    Some((Ratio::paired(&tasks)?, tasks.iter().map(|task| task.rounds.len() as u32).sum()))
+}
+
+/// The whole rounds that a verdict needs, going by each task's share of the cost.
+pub(super) fn rounds_for_verdict(study: &Study) -> u32 {
+    let arms: Vec<Priced> = (0..study.setup.arms.len()).map(|arm| study.arm(arm)).collect();
+    // No pair of arms needs more than the more lopsided of the two would need against itself.
+    let needed = arms.iter().filter_map(|arm| Some(Pairs::rounds_for_verdict(&pairs(arm, arm)?)));
+    needed.max().unwrap_or(0)
 }
 
 pub(super) fn compare(study: &Study, baseline: usize, arm: usize) -> Comparison {
-    let (ours, theirs) = (study.arm(arm), study.arm(baseline));
     let margin = study.setup.margin.0;
     let mut comparison = Comparison {
         arm: study.setup.arms[arm].name.clone(),
@@ -27,7 +50,7 @@ pub(super) fn compare(study: &Study, baseline: usize, arm: usize) -> Comparison 
         pairs: 0,
         finding: Finding::NotComparable,
     };
-    let Some((ratio, pairs)) = ours.score().and(theirs.score()).and_then(|_| ratio(study, &theirs, &ours)) else {
+    let Some((ratio, pairs)) = ratio(study, baseline, arm) else {
         return comparison;
     };
     comparison.ratio = Some(ratio.value);
@@ -36,11 +59,7 @@ pub(super) fn compare(study: &Study, baseline: usize, arm: usize) -> Comparison 
         return Comparison { interval, pairs, finding, ..comparison };
     }
     let range = range(study, baseline, arm);
-    let typical = Bounds { low: ratio.value, high: ratio.value }.finding(margin);
-    let finding = match range {
-        Some(range) if range.finding(0.0) == typical || range.finding(margin) == typical => typical,
-        _ => Finding::Inconclusive,
-    };
+    let finding = range.map_or(Finding::Inconclusive, |range| range.finding(margin));
     Comparison { range, finding, ..comparison }
 }
 

@@ -3,11 +3,10 @@
 use rust_decimal::Decimal;
 
 use super::arms::means;
-use super::stats::pairs_by_task;
 use super::study::Study;
 use crate::cost::billing::{Counts, found_a_warm_cache};
-use crate::record::Case;
-use crate::results::{ArmResult, Breakdown, Objective, Status, TrialResult};
+use crate::record::{Case, Origin};
+use crate::results::{ArmResult, Breakdown, Eligibility, Objective, Status, TrialResult};
 use crate::scenario::{Cache, Mode};
 use crate::util::decimal::float;
 use crate::util::words::{amount, change, counted, listed, per_thousand, percent, seconds};
@@ -25,7 +24,7 @@ fn parts(breakdown: &Breakdown) -> [(&'static str, Decimal); 5] {
 /// Sets the leading arm against its foil: what is most in its favour first.
 pub(super) fn explanation(best: &ArmResult, foil: &ArmResult, objective: Objective) -> Vec<String> {
     let mut lines = Vec::new();
-    if let Some((ours, theirs)) = best.breakdown.zip(foil.breakdown).filter(|_| foil.infeasible.is_none()) {
+    if let Some((ours, theirs)) = best.breakdown.zip(foil.breakdown) {
         let mut gaps: Vec<_> =
             parts(&ours).into_iter().zip(parts(&theirs)).map(|((what, a), (_, b))| (what, a, b)).collect();
         gaps.sort_by_key(|(_, a, b)| -(a - b).abs());
@@ -122,7 +121,7 @@ pub(super) fn advice(study: &Study, arms: &[ArmResult]) -> Vec<String> {
 
 pub(super) fn notes(study: &Study, arms: &[ArmResult], trials: &[TrialResult]) -> Vec<String> {
     let setup = study.setup;
-    let mut lines = Vec::from_iter(setup.from_simulator.then(|| {
+    let mut lines = Vec::from_iter((setup.origin == Origin::Rehearsal).then(|| {
         "These responses came from callcost's own simulator, so every figure is simulated and no answer is a model's.".to_owned()
     }));
     for (index, (arm, cache)) in arms.iter().zip(setup.arms.iter().map(|arm| arm.cache)).enumerate() {
@@ -130,8 +129,15 @@ pub(super) fn notes(study: &Study, arms: &[ArmResult], trials: &[TrialResult]) -
         lines.extend((!tool_errors.is_zero()).then(|| {
             format!("{tool_errors} of the {tool_calls} tool calls of {} came back as errors, which may cost far less than real results. The transcripts show them.", arm.name)
         }));
-        let was_warm =
-            cache == Cache::Cold && study.arm(index).series.all().any(|seen| found_a_warm_cache(&seen.record.requests));
+        if arm.unfinished > 0 && arm.eligibility.does_every_task() {
+            lines.push(format!(
+                "The figures of {} leave out its {}. Those may be its longest, so it may cost more than is shown.",
+                arm.name,
+                counted(arm.unfinished, "unfinished trial")
+            ));
+        }
+        let was_warm = cache == Cache::Cold
+            && study.arm(index).series.finished().any(|seen| found_a_warm_cache(&seen.record.requests));
         lines.extend(was_warm.then(|| {
             format!("{} is cold, but found a prefix that other requests had cached. The comparison prices those reads as writes; the totals are as billed.", arm.name)
         }));
@@ -147,7 +153,6 @@ pub(super) fn notes(study: &Study, arms: &[ArmResult], trials: &[TrialResult]) -
     }
     let mut add = |applies: bool, line: &dyn Fn() -> String| lines.extend(applies.then(line));
     let rounds = study.typical.whole_rounds;
-    let by_task = pairs_by_task(setup.tasks.len());
     let void = trials.iter().filter(|trial| trial.record.status == Status::Void).count();
     let abandoned: Decimal = arms.iter().map(|arm| arm.totals.possibly_billed_attempts).sum();
     let refused: Decimal = arms.iter().map(|arm| arm.totals.refused_writes).sum();
@@ -160,7 +165,10 @@ pub(super) fn notes(study: &Study, arms: &[ArmResult], trials: &[TrialResult]) -
         )
     });
     add(study.typical.left_out > 0, &|| {
-        format!("Left out of the means: {} of an unfinished round.", counted(study.typical.left_out as f64, "trial"))
+        format!(
+            "Left out of the means: {} of a round that was not played to its end.",
+            counted(study.typical.left_out as f64, "trial")
+        )
     });
     add(!abandoned.is_zero(), &|| {
         format!(
@@ -170,9 +178,6 @@ pub(super) fn notes(study: &Study, arms: &[ArmResult], trials: &[TrialResult]) -
     });
     add(!refused.is_zero(), &|| {
         format!("Refused: {} from a caller that the arm does not allow.", counted(float(refused), "write"))
-    });
-    add(is_compared && by_task, &|| {
-        format!("The intervals pair the arms by task, over {}.", counted(setup.tasks.len() as f64, "task"))
     });
     add(is_compared && rounds as usize * setup.tasks.len() < 30, &|| {
         "With fewer than 30 trials an arm, a rare costly run may have been missed.".to_owned()
@@ -213,7 +218,7 @@ pub(super) fn notes(study: &Study, arms: &[ArmResult], trials: &[TrialResult]) -
 fn cache_flips(arms: &[ArmResult]) -> Vec<String> {
     let cheapest = |cost: fn(&ArmResult) -> Option<Decimal>| {
         arms.iter()
-            .filter(|arm| arm.infeasible.is_none())
+            .filter(|arm| arm.eligibility == Eligibility::Eligible)
             .filter_map(|arm| Some((cost(arm)?, arm)))
             .min_by_key(|(cost, _)| *cost)
     };

@@ -8,15 +8,17 @@ use super::stats::mean_interval;
 use super::study::{Priced, Study};
 use crate::cost::billing::{self, Month, TaskUse};
 use crate::cost::catalog::PriceBook;
-use crate::results::{ArmResult, Bounds, Forecast, ScenarioResult, SuiteForecast, VolumeCurve, VolumeLine};
+use crate::results::{
+    ArmResult, Bounds, Eligibility, Forecast, ScenarioResult, SuiteForecast, VolumeCurve, VolumeLine,
+};
 use crate::util::decimal::float;
 use crate::util::words::{amount, listed};
 
 const MINUTES_PER_HOUR: Decimal = rust_decimal::dec!(60);
 
-/// The arms that did the tasks. What an infeasible arm spent before it stopped is no forecast of anything.
+/// The arms that did the tasks. What an arm spent before it was cut off is no forecast of anything.
 fn working(arms: &[ArmResult]) -> impl Iterator<Item = (usize, &ArmResult)> {
-    arms.iter().enumerate().filter(|(_, arm)| arm.trials > 0 && arm.infeasible.is_none())
+    arms.iter().enumerate().filter(|(_, arm)| arm.eligibility.does_every_task())
 }
 
 pub(super) fn forecast(study: &Study, arms: &[ArmResult]) -> Vec<Forecast> {
@@ -26,12 +28,7 @@ pub(super) fn forecast(study: &Study, arms: &[ArmResult]) -> Vec<Forecast> {
         let with_minutes = |container_minutes| month.cost_usd(&TaskUse { container_minutes, ..arm.task });
         let cost_usd = month.cost_usd(&arm.task);
         let (low, high) = match study.arm_extremes(index) {
-            Some([low, high]) => (
-                end_of_range(&month, &low, |b| b.low).or(month.cost_usd(&low.task)),
-                end_of_range(&month, &high, |b| b.high)
-                    .or(month.cost_usd(&high.task))
-                    .filter(|_| high.infeasible().is_none()),
-            ),
+            Some([low, high]) => (month.cost_usd(&low.task), month.cost_usd(&high.task)),
             None => (end_of_range(&month, &arm, |b| b.low), end_of_range(&month, &arm, |b| b.high)),
         };
         Forecast {
@@ -58,10 +55,12 @@ pub(super) fn forecast(study: &Study, arms: &[ArmResult]) -> Vec<Forecast> {
     working(arms).map(one).collect()
 }
 
-/// The month at one end of what the variation between trials and between tasks allows.
+/// The month at one end of what the variation between rounds allows.
 fn end_of_range(month: &Month, arm: &Priced, end: fn(Bounds) -> f64) -> Option<Decimal> {
-    let bound =
-        |value: fn(&Observation) -> Option<Decimal>| Decimal::from_f64(end(mean_interval(&arm.series.spread(value)?)?));
+    let bound = |value: fn(&Observation) -> Option<Decimal>| {
+        let tasks = arm.series.cells.iter().map(|cell| Some((float(cell.weight), cell.values(value)?)));
+        Decimal::from_f64(end(mean_interval(&tasks.collect::<Option<Vec<_>>>()?)?))
+    };
     let task = TaskUse {
         token_usd: Some(bound(|seen| Some(seen.production.token_usd? + seen.production.fee_usd))?.round_dp(12)),
         container_minutes: bound(|seen| Some(seen.production.container_minutes))?.round_dp(12),
@@ -76,7 +75,11 @@ pub(super) fn by_volume(study: &Study, arms: &[ArmResult]) -> Option<VolumeCurve
     let month = Month::new(study.book, volume.tasks_per_month.unwrap_or(0), volume.free_hours_used);
     let tasks: Vec<(&String, TaskUse)> = working(arms).map(|(index, arm)| (&arm.name, study.arm(index).task)).collect();
     let free_end = |task: &TaskUse| month.free_hours_end_at(task.container_minutes);
-    let cheapest = |volume| tasks.iter().min_by_key(|(_, task)| month.at(volume).cost_usd(task)).map(|(name, _)| *name);
+    let may_win = |name: &String| arms.iter().any(|arm| arm.name == *name && arm.eligibility == Eligibility::Eligible);
+    let cheapest = |volume| {
+        let eligible = tasks.iter().filter(|(name, _)| may_win(name));
+        eligible.min_by_key(|(_, task)| month.at(volume).cost_usd(task)).map(|(name, _)| *name)
+    };
     let (first, last) = (cheapest(1)?, cheapest(FAR)?);
     let flip = (first != last).then(|| {
         let (mut below, mut above) = (1, FAR);
@@ -134,6 +137,7 @@ pub(super) fn suite(book: &PriceBook, scenarios: &[(&ScenarioResult, &[Decimal])
         let usage = chosen.iter().flat_map(|(month, _)| [month.token_cost_usd, Some(month.fee_cost_usd)]);
         Some(SuiteForecast {
             plan: plan.to_owned(),
+            scenarios: counted.iter().map(|(scenario, _)| scenario.label.clone()).collect(),
             estimated: counted.iter().any(|(scenario, _)| scenario.verdict.estimated),
             container_hours: (minutes / MINUTES_PER_HOUR).round_dp(2),
             container_cost_usd,
@@ -143,8 +147,11 @@ pub(super) fn suite(book: &PriceBook, scenarios: &[(&ScenarioResult, &[Decimal])
     let named = |scenario: &ScenarioResult, arm: &str| scenario.forecast.iter().position(|month| month.arm == arm);
     let each_arm = first.forecast.iter().filter_map(|month| plan(&month.arm, &|scenario| named(scenario, &month.arm)));
     // Where nothing has won, there is no reason to leave the baseline.
-    let best =
-        |scenario: &ScenarioResult| scenario.verdict.winner.as_ref().and_then(|arm| named(scenario, arm)).or(Some(0));
+    let best = |scenario: &ScenarioResult| {
+        let baseline = Some(&scenario.arms[0]).filter(|arm| arm.eligibility == Eligibility::Eligible);
+        let choice = scenario.verdict.winner.as_ref().or(baseline.map(|arm| &arm.name)).or(scenario.leader.as_ref());
+        named(scenario, choice?)
+    };
     each_arm.chain(plan("best arm of each scenario", &best)).collect()
 }
 

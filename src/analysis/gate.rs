@@ -6,8 +6,8 @@ use jiff::civil::Date;
 
 use crate::cost::billing::Bill;
 use crate::cost::catalog::{PriceBook, how_to_add};
-use crate::record::Origin;
-use crate::results::{Check, Outcome, ScenarioResult, Stale};
+use crate::record::{Case, Origin};
+use crate::results::{Check, Eligibility, Outcome, ScenarioResult, Stale, Status};
 use crate::util::decimal::float;
 use crate::util::words::{amount, change, counted, listed, seconds, usd};
 
@@ -32,8 +32,30 @@ pub(super) fn checks(scenario: &ScenarioResult, book: &PriceBook, today: Date) -
     let message =
         if is_valid { "no arm strayed from its mode".to_owned() } else { format!("{} {causes}", verdict.summary) };
     checks.push(Check::new(scenario, "the comparison is valid", is_valid, message));
+    checks.push(trials_finished(scenario));
+    let fails = |why| matches!(why, Eligibility::Infeasible | Eligibility::Unfinished | Eligibility::LessAccurate);
+    let is_compared = scenario.arms.len() > 1 || scenario.arms[0].infeasible.is_some();
+    if is_compared && scenario.arms.iter().all(|arm| fails(arm.eligibility)) {
+        checks.push(Check::new(scenario, "an arm works", false, verdict.summary.clone()));
+    }
     checks.extend(ceilings(scenario));
     checks
+}
+
+fn trials_finished(scenario: &ScenarioResult) -> Check {
+    let mut causes: indexmap::IndexMap<(&str, &str), u32> = indexmap::IndexMap::new();
+    for trial in scenario.trials.iter().map(|trial| &trial.record) {
+        if trial.status == Status::Unfinished && trial.task.is_some() && trial.case == Case::Typical {
+            *causes.entry((&trial.arm, trial.reason.as_deref().unwrap_or_default())).or_default() += 1;
+        }
+    }
+    let causes = causes.iter().map(|((arm, reason), count)| {
+        let all = scenario.arms.iter().find(|result| result.name == *arm).map_or(0, |result| result.trials);
+        format!("{count} of {} of {arm} did not finish ({reason})", counted(all, "trial"))
+    });
+    let causes = listed(causes);
+    let message = if causes.is_empty() { "no trial was cut off" } else { &causes };
+    Check::new(scenario, "every trial finished", causes.is_empty(), message)
 }
 
 fn fixtures_are_current(scenario: &ScenarioResult) -> Check {
@@ -103,7 +125,7 @@ fn ceilings(scenario: &ScenarioResult) -> Vec<Check> {
         let task = &arm.per_task;
         let mut check = |what: &str, value: Option<f64>, ceiling: Option<f64>, show: &dyn Fn(f64) -> String| {
             let Some(ceiling) = ceiling else { return };
-            let value = value.filter(|_| arm.trials > 0 && arm.infeasible.is_none());
+            let value = value.filter(|_| arm.eligibility.does_every_task());
             let shown = value.map_or("unknown".to_owned(), |value| format!("{origin}{} a task", show(value)));
             let message = format!("{shown}, with a ceiling of {}", show(ceiling));
             checks.push(Check::new(

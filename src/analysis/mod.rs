@@ -4,6 +4,7 @@ mod arms;
 mod baseline;
 mod compare;
 mod decide;
+mod eligibility;
 mod explain;
 mod forecast;
 mod gate;
@@ -12,6 +13,8 @@ mod sample;
 pub mod stats;
 mod study;
 mod sweep;
+#[cfg(test)]
+mod tests;
 mod verdict;
 
 use jiff::civil::Date;
@@ -62,7 +65,17 @@ pub fn analyse(evidence: Vec<Evidence>, incomplete: Option<String>, terms: Terms
         scenarios.iter().flat_map(|scenario| &scenario.trials).filter(|trial| trial.record.case == Case::Typical);
     let is_simulated = |scenario: &ScenarioResult| scenario.verdict.estimated;
     let is_mixed = scenarios.iter().any(is_simulated) && !scenarios.iter().all(is_simulated);
-    let mixed_note = is_mixed.then(|| "The totals add simulated scenarios to measured ones.".to_owned());
+    let mut notes = Vec::from_iter(book.age_warning(terms.today));
+    if is_mixed {
+        notes.push("The totals add simulated scenarios to measured ones.".to_owned());
+    }
+    let suite = forecast::suite(book, &scenarios.iter().zip(minutes.iter().map(Vec::as_slice)).collect::<Vec<_>>());
+    if let Some(month) = suite.first().filter(|month| month.scenarios.len() < scenarios.len()) {
+        let left_out =
+            scenarios.iter().map(|scenario| &scenario.label).filter(|label| !month.scenarios.contains(label));
+        notes
+            .push(format!("The monthly total leaves out {}, for want of a volume or a cost.", words::listed(left_out)));
+    }
     Results {
         format: FORMAT,
         totals: Counts::total(typical.map(|trial| &trial.counts)),
@@ -70,19 +83,25 @@ pub fn analyse(evidence: Vec<Evidence>, incomplete: Option<String>, terms: Terms
         incomplete,
         objective: terms.objective,
         prices: PricesUsed::of(book),
-        suite: forecast::suite(book, &scenarios.iter().zip(minutes.iter().map(Vec::as_slice)).collect::<Vec<_>>()),
-        notes: book.age_warning(terms.today).into_iter().chain(mixed_note).collect(),
+        suite,
+        notes,
         scenarios,
         sweeps,
         checks,
     }
 }
 
+/// Whether the rounds so far are too few for a verdict, given how the cost is spread over the tasks.
+pub fn needs_more_rounds(Evidence { setup, trials }: Evidence, terms: Terms) -> bool {
+    let trials: Vec<TrialResult> = trials.into_iter().map(|record| sample::price(terms.book, record)).collect();
+    let study = Study::new(terms.book, &setup, &trials, terms.objective);
+    study.typical.whole_rounds < compare::rounds_for_verdict(&study)
+}
+
 /// One scenario's results, and the container minutes behind each of its forecasts.
 fn assess(Evidence { setup, trials }: Evidence, terms: Terms) -> (ScenarioResult, Vec<Decimal>) {
     let trials: Vec<TrialResult> = trials.into_iter().map(|record| sample::price(terms.book, record)).collect();
-    let weights = sample::weights(&setup);
-    let study = Study::new(terms.book, &setup, &weights, &trials, terms.objective);
+    let study = Study::new(terms.book, &setup, &trials, terms.objective);
     let label = match &setup.sweep {
         Some(point) => format!("{} with {}={}", setup.name, point.key, words::plain(&point.value)),
         None => setup.name.clone(),
@@ -92,7 +111,7 @@ fn assess(Evidence { setup, trials }: Evidence, terms: Terms) -> (ScenarioResult
     let arms = arms::results(&study, &trials);
     let decision = decide::decide(&study, &arms);
     let contrasted = match &decision {
-        Decision::Ranked(ranking) => Some((ranking.best, ranking.foil().0)),
+        Decision::Ranked(ranking) => Some((ranking.leader, ranking.main_rival().0)),
         Decision::LessAccurate { wrong, accurate, accurate_wins: false } => Some((*wrong, *accurate)),
         _ => None,
     };
@@ -109,7 +128,8 @@ fn assess(Evidence { setup, trials }: Evidence, terms: Terms) -> (ScenarioResult
             .verdict(&decision),
         forecast: forecast::forecast(&study, &arms),
         by_volume: forecast::by_volume(&study, &arms),
-        routing: routing::routing(&study).filter(|_| !matches!(decision, Decision::ModeUnused(_) | Decision::NoTrials)),
+        routing: decision.leader().and_then(|leader| routing::routing(&study, leader)),
+        leader: decision.leader().map(|leader| arms[leader].name.clone()),
         explanation: contrasted
             .map(|(best, foil)| explain::explanation(&arms[best], &arms[foil], terms.objective))
             .unwrap_or_default(),
@@ -125,6 +145,7 @@ fn assess(Evidence { setup, trials }: Evidence, terms: Terms) -> (ScenarioResult
 
 fn summary(scenarios: &[ScenarioResult], sweeps: &[Sweep]) -> String {
     match (scenarios, sweeps) {
+        ([], _) => return "The run stopped before any scenario had a result.".to_owned(),
         ([only], _) => return only.verdict.summary.clone(),
         (_, [_, ..]) => return sweeps.iter().map(|sweep| sweep.summary.as_str()).collect::<Vec<_>>().join(" "),
         _ => {}

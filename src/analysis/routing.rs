@@ -2,39 +2,34 @@
 
 use rust_decimal::Decimal;
 
-use super::sample::Observation;
-use super::study::{Priced, Study, rate, successes};
+use super::eligibility::is_accurate;
+use super::stats::Rate;
+use super::study::{Priced, Study};
 use crate::cost::billing::{self, round_money};
 use crate::results::{Route, Routing};
 use crate::util::decimal::float;
 use crate::util::words::{counted, listed, per_thousand};
 
-pub(super) fn routing(study: &Study) -> Option<Routing> {
+pub(super) fn routing(study: &Study, leader: usize) -> Option<Routing> {
     let setup = study.setup;
     let arms: Vec<Priced> = (0..setup.arms.len()).map(|arm| study.arm(arm)).collect();
-    let mean = |arm: usize, task: usize, value: &dyn Fn(&Observation) -> Option<Decimal>| {
-        let cell = &arms[arm].series.by_task[task];
-        billing::sum(cell.iter().map(value))?.checked_div(cell.len().into())
-    };
-    let score = |arm: usize, task| mean(arm, task, &|seen| arms[arm].score_of(seen));
-    let overall = (0..arms.len()).filter_map(|arm| Some((arms[arm].score()?, arm))).min().map(|(_, arm)| arm);
+    let score = |arm: usize, task: usize| arms[arm].series.cells[task].mean(|seen| arms[arm].score_of(seen));
 
     let (mut routes, mut total, mut weights) = (Vec::new(), Some(Decimal::ZERO), Decimal::ZERO);
-    for (index, (task, weight)) in setup.tasks.iter().zip(super::sample::weights(setup)).enumerate() {
-        let right = |arm: usize| rate(successes(arms[arm].series.by_task[index].iter()));
+    for (index, task) in setup.tasks.iter().enumerate() {
+        let (cell, weight) = (|arm: usize| &arms[arm].series.cells[index], arms[0].series.cells[index].weight);
+        let right = |arm: usize| Rate::of(cell(arm).successes()).share();
         let most_right = (0..arms.len()).map(right).fold(0.0, f64::max);
-        let able = |arm: &usize| right(*arm) >= most_right - setup.margin.0;
-        let Some((best_score, best)) =
-            (0..arms.len()).filter(able).filter_map(|arm| Some((score(arm, index)?, arm))).min()
-        else {
-            continue;
-        };
+        let able = |arm: &usize| is_accurate(right(*arm), most_right, setup.margin.0);
+        let scored = (0..arms.len()).filter(able).filter_map(|arm| Some((score(arm, index)?, arm)));
+        // A task that no arm gets right stays with the leader, so that the total covers every task.
+        let (best_score, best) = scored.min().or(score(leader, index).map(|score| (score, leader)))?;
         // A task leaves the overall winner only for a gain that is past the margin.
         let is_near = |arm: &usize| {
             score(*arm, index).is_some_and(|own| float(own) <= float(best_score) * (1.0 + setup.margin.0))
         };
-        let winner = overall.filter(able).filter(is_near).unwrap_or(best);
-        let cost_usd = mean(winner, index, &|seen| arms[winner].cost_of(&seen.production)).map(round_money);
+        let winner = Some(leader).filter(able).filter(is_near).unwrap_or(best);
+        let cost_usd = cell(winner).mean(|seen| arms[winner].cost_of(&seen.production)).map(round_money);
         total = billing::sum([total, cost_usd.map(|cost| cost * weight)]);
         weights += weight;
         routes.push(Route { task: task.id.clone(), winner: setup.arms[winner].name.clone(), cost_usd });
@@ -47,9 +42,9 @@ pub(super) fn routing(study: &Study) -> Option<Routing> {
         (tasks > 0).then(|| format!("{} to {}", counted(tasks as f64, "task"), arm.name))
     });
     let price = cost_per_task_usd.map_or("an unknown amount".to_owned(), per_thousand);
-    let alone = overall.and_then(|arm| {
-        Some(format!(", against {} with {} alone", per_thousand(arms[arm].cost()?), setup.arms[arm].name))
-    });
+    let alone = arms[leader]
+        .cost()
+        .map(|cost| format!(", against {} with {} alone", per_thousand(cost), setup.arms[leader].name));
     let caveat = match study.is_simulated() {
         true => "These are estimates.",
         false => "Each task's winner rests on its own few trials, with no interval, so the gain may be overstated.",

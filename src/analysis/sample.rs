@@ -5,12 +5,11 @@ use std::collections::{BTreeSet, HashMap};
 use rust_decimal::Decimal;
 use rust_decimal::prelude::FromPrimitive;
 
-use super::stats::{Rerun, pairs_by_task};
+use super::stats::Rate;
 use crate::cost::billing::{self, Counts, TaskUse};
 use crate::cost::catalog::PriceBook;
 use crate::record::Case;
-use crate::results::{Setup, Status, TrialRecord, TrialResult};
-use crate::util::decimal::float;
+use crate::results::{Grade, Setup, Status, TrialRecord, TrialResult};
 
 pub(super) fn price(book: &PriceBook, record: TrialRecord) -> TrialResult {
     let counts = Counts {
@@ -21,101 +20,140 @@ pub(super) fn price(book: &PriceBook, record: TrialRecord) -> TrialResult {
     TrialResult { record, counts }
 }
 
-/// A finished trial of a task.
+/// A finished trial.
 pub(super) struct Observation<'a> {
     pub record: &'a TrialRecord,
     pub counts: &'a Counts,
     pub production: TaskUse,
 }
 
-/// One arm's trials in one case, task by task. Each list is in round order.
+/// One task's trials in one arm, in round order. Void ones are not among them.
+#[derive(Default)]
+pub(super) struct Cell<'a> {
+    pub weight: Decimal,
+    /// Whether any arm's answer to the task got a grade.
+    pub is_graded: bool,
+    pub trials: Vec<&'a TrialRecord>,
+    /// Only these have a cost that is the cost of the task.
+    pub finished: Vec<Observation<'a>>,
+}
+
+/// One arm's trials, with a cell for each task.
 pub(super) struct Series<'a> {
-    pub by_task: Vec<Vec<Observation<'a>>>,
-    weights: &'a [Decimal],
+    pub cells: Vec<Cell<'a>>,
 }
 
 pub(super) struct Sample<'a> {
     /// A series for each of the setup's arms.
     pub arms: Vec<Series<'a>>,
-    /// The rounds in which every task finished in every arm.
+    /// The rounds in which every task ran in every arm. If there are any, the series hold only those.
     pub whole_rounds: u32,
-    /// Whether the series hold the same tasks and rounds, so that they can be paired.
-    pub is_paired: bool,
-    /// Finished trials that have no partner in another arm, and are left out of the means.
+    /// The trials of the other rounds.
     pub left_out: usize,
 }
 
-pub(super) fn weights(setup: &Setup) -> Vec<Decimal> {
-    setup.tasks.iter().map(|task| Decimal::from_f64(task.weight).unwrap_or(Decimal::ONE)).collect()
-}
-
 impl<'a> Sample<'a> {
-    pub fn new(book: &PriceBook, setup: &Setup, weights: &'a [Decimal], trials: &'a [TrialResult], case: Case) -> Self {
+    pub fn new(book: &PriceBook, setup: &Setup, trials: &'a [TrialResult], case: Case) -> Self {
         let task_index: HashMap<&str, usize> = setup.tasks.iter().enumerate().map(|(i, task)| (&*task.id, i)).collect();
-        let empty = || Series { by_task: setup.tasks.iter().map(|_| Vec::new()).collect(), weights };
-        let mut arms: Vec<Series> = setup.arms.iter().map(|_| empty()).collect();
-        for TrialResult { record, counts } in
-            trials.iter().filter(|t| t.record.case == case && t.record.status != Status::Void)
-        {
-            let task = record.task.as_deref().and_then(|id| task_index.get(id));
-            if let Some((task, arm)) = task.zip(setup.arms.iter().position(|arm| arm.name == record.arm)) {
-                let production = TaskUse::of(book, &setup.volume, setup.arms[arm].cache, &record.requests, counts);
-                arms[arm].by_task[*task].push(Observation { record, counts, production });
+        let locate = |trial: &'a TrialResult| {
+            let task = *task_index.get(trial.record.task.as_deref()?)?;
+            Some((setup.arms.iter().position(|arm| arm.name == trial.record.arm)?, task, trial))
+        };
+        let counted = trials.iter().filter(|trial| trial.record.case == case && trial.record.status != Status::Void);
+        let mut located: Vec<_> = counted.filter_map(locate).collect();
+        located.sort_by_key(|(.., trial)| trial.record.round);
+        let rounds = located.chunk_by(|a, b| a.2.record.round == b.2.record.round);
+        let whole = rounds.filter(|round| round.len() == setup.arms.len() * setup.tasks.len());
+        let whole: BTreeSet<u32> = whole.map(|round| round[0].2.record.round).collect();
+
+        let cell = |weight| Cell { weight: Decimal::from_f64(weight).unwrap_or(Decimal::ONE), ..Cell::default() };
+        let empty = |_| Series { cells: setup.tasks.iter().map(|task| cell(task.weight)).collect() };
+        let mut arms: Vec<Series> = setup.arms.iter().map(empty).collect();
+        let mut left_out = 0;
+        for (arm, task, TrialResult { record, counts }) in located {
+            if !whole.is_empty() && !whole.contains(&record.round) {
+                left_out += 1;
+                continue;
+            }
+            arms[arm].cells[task].trials.push(record);
+            let Status::Finished(grade) = record.status else { continue };
+            let production = TaskUse::of(book, &setup.volume, setup.arms[arm].cache, &record.requests, counts);
+            arms[arm].cells[task].finished.push(Observation { record, counts, production });
+            for series in &mut arms {
+                series.cells[task].is_graded |= grade != Grade::Ungraded;
             }
         }
-        arms.iter_mut().flat_map(|arm| &mut arm.by_task).for_each(|cell| cell.sort_by_key(|seen| seen.record.round));
+        Self { arms, whole_rounds: whole.len() as u32, left_out }
+    }
+}
 
-        let shared = |sets: &mut dyn Iterator<Item = BTreeSet<u32>>| sets.reduce(|a, b| &a & &b).unwrap_or_default();
-        let rounds_of = |cell: &Vec<Observation>| cell.iter().map(|seen| seen.record.round).collect();
-        let in_all_arms = |task: usize| shared(&mut arms.iter().map(|arm| rounds_of(&arm.by_task[task])));
-        let mut kept: Vec<BTreeSet<u32>> = (0..setup.tasks.len()).map(in_all_arms).collect();
-        let whole = shared(&mut kept.iter().cloned());
-        if !pairs_by_task(setup.tasks.len()) {
-            kept.fill(whole.clone());
-        }
-        let is_paired = kept.iter().any(|rounds| !rounds.is_empty());
-        let finished = |arms: &[Series]| arms.iter().map(|arm| arm.all().count()).sum::<usize>();
-        let before = finished(&arms);
-        for arm in arms.iter_mut().filter(|_| is_paired) {
-            arm.by_task
-                .iter_mut()
-                .zip(&kept)
-                .for_each(|(cell, kept)| cell.retain(|seen| kept.contains(&seen.record.round)));
-        }
-        Self { left_out: before - finished(&arms), arms, whole_rounds: whole.len() as u32, is_paired }
+impl Cell<'_> {
+    /// The mean over its finished trials; `None` if any value is unknown or there is none.
+    pub fn mean(&self, value: impl Fn(&Observation) -> Option<Decimal>) -> Option<Decimal> {
+        billing::sum(self.finished.iter().map(value))?.checked_div(self.finished.len().into())
+    }
+
+    pub fn values(&self, value: impl Fn(&Observation) -> Option<Decimal>) -> Option<Vec<f64>> {
+        self.finished.iter().map(|seen| value(seen).map(crate::util::decimal::float)).collect()
+    }
+
+    pub fn successes(&self) -> impl Iterator<Item = bool> {
+        self.trials.iter().map(|trial| trial.status.is_success())
     }
 }
 
 impl<'a> Series<'a> {
-    pub fn all(&self) -> impl Iterator<Item = &Observation<'a>> {
-        self.by_task.iter().flatten()
+    pub fn trials(&self) -> impl Iterator<Item = &'a TrialRecord> {
+        self.cells.iter().flat_map(|cell| &cell.trials).copied()
     }
 
-    fn cells(&self) -> impl Iterator<Item = (&[Observation<'a>], Decimal)> {
-        self.by_task.iter().map(Vec::as_slice).zip(self.weights.iter().copied()).filter(|(cell, _)| !cell.is_empty())
+    pub fn finished(&self) -> impl Iterator<Item = &Observation<'a>> {
+        self.cells.iter().flat_map(|cell| &cell.finished)
+    }
+
+    pub fn first_with(&self, status: Status) -> Option<&'a TrialRecord> {
+        self.trials().find(|trial| trial.status == status)
+    }
+
+    /// Whether the arm has done every task. A mean over only some of them is not the cost of the workload.
+    pub fn does_every_task(&self) -> bool {
+        self.cells.iter().all(|cell| !cell.finished.is_empty()) && self.first_with(Status::Infeasible).is_none()
+    }
+
+    /// The passes among the trials of graded tasks, unfinished ones included.
+    pub fn passes(&self) -> Rate {
+        Rate::of(self.cells.iter().filter(|cell| cell.is_graded).flat_map(Cell::successes))
+    }
+
+    /// How often the arm does its job. Where some task is graded, an answer that nobody checked counts neither way.
+    pub fn successes(&self) -> Rate {
+        let any_graded = self.cells.iter().any(|cell| cell.is_graded);
+        let counted = self.trials().filter(|trial| !any_graded || trial.status != Status::Finished(Grade::Ungraded));
+        Rate::of(counted.map(|trial| trial.status.is_success()))
     }
 
     /// What to multiply each task's sum by, and what to divide the total by. Equal cells need no rounding.
-    fn scales(&self) -> (impl Iterator<Item = (&[Observation<'a>], Decimal)>, Decimal) {
-        let longest = Decimal::from(self.by_task.iter().map(Vec::len).max().unwrap_or(0));
-        let divisor = longest * self.cells().map(|(_, weight)| weight).sum::<Decimal>();
-        (self.cells().map(move |(cell, weight)| (cell, weight * longest / Decimal::from(cell.len()))), divisor)
+    fn scales(&self) -> Option<(impl Iterator<Item = (&[Observation<'a>], Decimal)>, Decimal)> {
+        let longest = Decimal::from(self.cells.iter().map(|cell| cell.finished.len()).max()?);
+        let factor = move |cell: &Cell| cell.weight * longest / Decimal::from(cell.finished.len());
+        let divisor = longest * self.cells.iter().map(|cell| cell.weight).sum::<Decimal>();
+        self.does_every_task().then(|| (self.cells.iter().map(move |cell| (&cell.finished[..], factor(cell))), divisor))
     }
 
-    /// The mean over tasks, by their weights; `None` if any value is unknown or there is no trial.
+    /// The mean over tasks, by their weights; `None` if any value is unknown or some task was not done.
     pub fn mean(&self, value: impl Fn(&Observation) -> Option<Decimal>) -> Option<Decimal> {
-        let (cells, divisor) = self.scales();
+        let (cells, divisor) = self.scales()?;
         let sums = cells.map(|(cell, factor)| Some(billing::sum(cell.iter().map(&value))?.saturating_mul(factor)));
         billing::sum(sums)?.checked_div(divisor)
     }
 
-    pub fn mean_counts(&self) -> Counts {
-        let (cells, divisor) = self.scales();
+    pub fn mean_counts(&self) -> Option<Counts> {
+        let (cells, divisor) = self.scales()?;
         let mut total = Counts::default();
-        cells.for_each(|(cell, factor)| {
-            total.add(&Counts::total(cell.iter().map(|seen| seen.counts)).scaled(factor, Decimal::ONE))
-        });
-        if divisor.is_zero() { Counts::unknown() } else { total.scaled(Decimal::ONE, divisor) }
+        for (cell, factor) in cells {
+            total.add(&Counts::total(cell.iter().map(|seen| seen.counts)).scaled(factor, Decimal::ONE));
+        }
+        Some(total.scaled(Decimal::ONE, divisor))
     }
 
     pub fn mean_production(&self) -> TaskUse {
@@ -126,41 +164,5 @@ impl<'a> Series<'a> {
             container_minutes: mean(|task| task.container_minutes),
             minutes_without_pauses: mean(|task| task.minutes_without_pauses),
         }
-    }
-
-    /// One weighted value for each unit of pairing: a task's mean, or a round's sum over tasks.
-    pub fn units(&self, value: impl Fn(&Observation) -> Option<Decimal>) -> Option<Vec<f64>> {
-        if pairs_by_task(self.by_task.len()) {
-            return Some(self.spread(value)?.into_iter().map(|(mean, weight)| mean * weight).collect());
-        }
-        let rounds = self.cells().map(|(cell, _)| cell.len()).min().unwrap_or(0);
-        let round = |at: usize| self.cells().map(|(cell, weight)| Some(float(value(&cell[at])? * weight))).sum();
-        (0..rounds).map(round).collect()
-    }
-
-    /// The list-price costs of the tasks that both series have; `None` if any is unknown.
-    pub fn beside(&self, later: &Self) -> Option<Vec<Rerun>> {
-        let costs =
-            |cell: &Vec<Observation>| cell.iter().map(|seen| seen.counts.cost_usd.map(float)).collect::<Option<_>>();
-        let tasks = self.by_task.iter().zip(&later.by_task).zip(self.weights);
-        let shared = tasks.filter(|((before, after), _)| !before.is_empty() && !after.is_empty());
-        shared
-            .map(|((before, after), weight)| {
-                Some(Rerun { weight: float(*weight), sides: [costs(before)?, costs(after)?] })
-            })
-            .collect()
-    }
-
-    /// `(value, weight)` for each task if tasks are the pairs, and else for each trial.
-    pub fn spread(&self, value: impl Fn(&Observation) -> Option<Decimal>) -> Option<Vec<(f64, f64)>> {
-        let mut items = Vec::new();
-        for (cell, weight) in self.cells() {
-            let values = cell.iter().map(|seen| value(seen).map(float)).collect::<Option<Vec<f64>>>()?;
-            match pairs_by_task(self.by_task.len()) {
-                true => items.push((values.iter().sum::<f64>() / cell.len() as f64, float(weight))),
-                false => items.extend(values.into_iter().map(|value| (value, float(weight) / cell.len() as f64))),
-            }
-        }
-        Some(items)
     }
 }

@@ -7,7 +7,7 @@ use super::stats;
 use crate::cost::billing::{Month, TaskUse, round_money};
 use crate::cost::catalog::PriceBook;
 use crate::record::{Case, Origin};
-use crate::results::{Objective, Setup, Status, TrialResult};
+use crate::results::{Objective, Setup, TrialResult};
 use crate::util::words;
 
 pub(super) struct Study<'a> {
@@ -29,14 +29,8 @@ pub(super) struct Priced<'s, 'a> {
 }
 
 impl<'a> Study<'a> {
-    pub fn new(
-        book: &'a PriceBook,
-        setup: &'a Setup,
-        weights: &'a [Decimal],
-        trials: &'a [TrialResult],
-        objective: Objective,
-    ) -> Self {
-        let sample = |case| Sample::new(book, setup, weights, trials, case);
+    pub fn new(book: &'a PriceBook, setup: &'a Setup, trials: &'a [TrialResult], objective: Objective) -> Self {
+        let sample = |case| Sample::new(book, setup, trials, case);
         let extremes = (setup.origin == Origin::Simulated).then(|| [Case::Low, Case::High].map(sample));
         Self { book, setup, objective, typical: sample(Case::Typical), extremes }
     }
@@ -114,31 +108,13 @@ impl Priced<'_, '_> {
         }
     }
 
-    /// The mean score; `None` if the arm is unpriced, has no trial or cannot do a task.
+    /// The mean score; `None` if the arm is unpriced or has not done every task.
     pub fn score(&self) -> Option<Decimal> {
-        self.series.mean(|seen| self.score_of(seen)).filter(|_| self.infeasible().is_none())
+        self.series.mean(|seen| self.score_of(seen))
     }
 
     /// The user's turns in the mean task.
     pub fn turns(&self) -> Decimal {
         self.series.mean(|seen| Some((seen.record.requests.last()?.turn + 1).into())).unwrap_or(Decimal::ONE)
     }
-
-    pub fn infeasible(&self) -> Option<&Observation<'_>> {
-        self.series.all().find(|seen| seen.record.status == Status::Infeasible)
-    }
-
-    /// The trials that did not fail, and all of them. An ungraded trial can still fail by not finishing.
-    pub fn successes(&self) -> (u32, u32) {
-        successes(self.series.all())
-    }
-}
-
-pub(super) fn successes<'s, 'a: 's>(trials: impl Iterator<Item = &'s Observation<'a>>) -> (u32, u32) {
-    let succeeded = |seen: &Observation| matches!(seen.record.status, Status::Passed | Status::Ungraded);
-    trials.fold((0, 0), |(good, all), seen| (good + u32::from(succeeded(seen)), all + 1))
-}
-
-pub(super) fn rate((good, all): (u32, u32)) -> f64 {
-    f64::from(good) / f64::from(all.max(1))
 }

@@ -1,6 +1,6 @@
 //! A scenario across the values of one parameter, and where its winner changes.
 
-use crate::results::{ArmResult, Objective, ScenarioResult, Sweep, SweepLine};
+use crate::results::{ArmResult, Eligibility, Objective, ScenarioResult, Sweep, SweepLine};
 use crate::util::decimal::float;
 use crate::util::words::{listed, plain};
 
@@ -19,19 +19,21 @@ fn sweep(mut points: Vec<&ScenarioResult>, objective: Objective) -> Option<Sweep
     });
     let score = |arm: &ArmResult| {
         let score = if objective == Objective::Cost { arm.cost_per_task_usd } else { arm.per_task.latency_ms };
-        score.filter(|_| arm.infeasible.is_none()).map(float)
+        score.map(float)
     };
     let line = |name: &String| {
         let at = |point: &&ScenarioResult| point.arms.iter().find(|arm| arm.name == *name).and_then(score);
         SweepLine { arm: name.clone(), points: points.iter().map(at).collect() }
     };
     let arms: Vec<SweepLine> = points[0].arms.iter().map(|arm| line(&arm.name)).collect();
-    let lowest =
-        |at: usize| arms.iter().filter_map(|arm| Some((arm.points[at]?, &arm.arm))).min_by(|a, b| a.0.total_cmp(&b.0));
     let leaders: Vec<(String, &String)> =
-        (0..points.len()).filter_map(|at| Some((plain(&value(points[at])), lowest(at)?.1))).collect();
+        points.iter().filter_map(|point| Some((plain(&value(point)), point.leader.as_ref()?))).collect();
 
+    // An arm that leads because another is wrong or unfinished need not be the cheaper.
+    let mut all_arms = points.iter().flat_map(|point| &point.arms);
+    let is_on_price = all_arms.all(|arm| matches!(arm.eligibility, Eligibility::Eligible | Eligibility::Infeasible));
     let best = match (objective, arms.len()) {
+        _ if !is_on_price => "the best choice",
         (Objective::Cost, 2) => "cheaper",
         (Objective::Cost, _) => "the cheapest",
         (Objective::Latency, 2) => "faster",

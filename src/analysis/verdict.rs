@@ -3,12 +3,11 @@
 use jiff::civil::Date;
 use rust_decimal::Decimal;
 
-use super::compare::ratio;
-use super::decide::{Decision, Ranking};
-use super::stats::{FEWEST_PAIRS, fewest_rounds, pairs_by_task};
+use super::compare::{compare, ratio, rounds_for_verdict};
+use super::decide::{Decision, Flaw, Ranking};
 use super::study::Study;
 use crate::cost::billing;
-use crate::results::{ArmResult, Comparison, Finding, Objective, Outcome, Verdict};
+use crate::results::{ArmResult, Eligibility, Finding, Objective, Outcome, Status, Verdict};
 use crate::util::decimal::float;
 use crate::util::words::{change_between, counted, listed, per_thousand, percent, seconds, usd};
 
@@ -23,7 +22,7 @@ impl Writer<'_, '_> {
     pub fn verdict(&self, decision: &Decision) -> Verdict {
         let name = |arm: &usize| &self.arms[*arm].name;
         match decision {
-            Decision::ModeUnused(arm) => {
+            Decision::Invalid(arm, Flaw::ModeUnused) => {
                 let claim = format!("{} called tools but never from code, so it did not test its mode", name(arm));
                 let causes = "The likely causes: a gateway or proxy dropped `allowed_callers`; the model has no programmatic \
                               calling; the platform lacks it (Bedrock, Google Cloud); or the tools that the task needs are set \
@@ -33,7 +32,7 @@ impl Writer<'_, '_> {
                     ..self.say(Outcome::Invalid, "Not a fair comparison", claim)
                 }
             }
-            Decision::TooManyUnanswered(arm) => {
+            Decision::Invalid(arm, Flaw::TooManyUnanswered) => {
                 let totals = &self.arms[*arm].totals;
                 let claim = format!(
                     "the recording had no result for {} of the {} calls that {} made",
@@ -47,17 +46,24 @@ impl Writer<'_, '_> {
                     ..self.say(Outcome::Invalid, "Not a fair comparison", claim)
                 }
             }
+            Decision::Invalid(arm, Flaw::EveryCallFailed) => {
+                let claim =
+                    format!("every tool call of {} came back as an error, so it did not do the work", name(arm));
+                Verdict {
+                    next_step: Some(
+                        "The transcripts show the errors. Mend the tool, and record again with --fresh.".to_owned(),
+                    ),
+                    ..self.say(Outcome::Invalid, "Not a fair comparison", claim)
+                }
+            }
             Decision::NoTrials => self.without_trials(),
             Decision::SingleArm => {
-                let arm = &self.arms[0];
-                let claim = match &arm.infeasible {
-                    Some(reason) => format!("{} is infeasible ({reason})", arm.name),
-                    None => format!("{} {} {}{}", arm.name, self.verb(), self.figures(&[0]), self.pass_counts(&[0])),
-                };
+                let claim = format!("{} {} {}{}", name(&0), self.verb(), self.figures(&[0]), self.pass_counts(&[0]));
                 self.say(Outcome::SingleArm, "One arm, nothing to compare", claim)
             }
             Decision::Unpriced => {
-                let models = self.arms.iter().filter(|arm| arm.cost_per_task_usd.is_none()).map(|arm| &arm.name);
+                let models =
+                    self.arms.iter().filter(|arm| arm.eligibility == Eligibility::Unpriced).map(|arm| &arm.name);
                 self.say(
                     Outcome::Inconclusive,
                     "Cost unknown",
@@ -65,25 +71,21 @@ impl Writer<'_, '_> {
                 )
             }
             Decision::NoArmWorks => {
-                self.say(Outcome::Inconclusive, "No arm works", "no arm finished a task correctly".to_owned())
+                let outcome = if self.arms.len() == 1 { Outcome::SingleArm } else { Outcome::Inconclusive };
+                self.say(outcome, "No arm works", self.why_ineligible())
             }
-            Decision::OnlyFeasible(arm) => {
-                let others = self
-                    .arms
-                    .iter()
-                    .filter_map(|arm| Some(format!("{} is infeasible ({})", arm.name, arm.infeasible.as_ref()?)));
-                let claim = format!(
-                    "only {} can do the tasks, and it {} {}, while {}",
-                    name(arm),
-                    self.verb(),
-                    self.figures(&[*arm]),
-                    listed(others)
-                );
-                let holds = |case: usize| {
-                    self.study.arm_extremes(case).map(|cases| cases.map(|case| case.infeasible().is_some()))
+            Decision::OnlyOneWorks(arm) => {
+                let claim =
+                    format!("{} {} {}, while {}", name(arm), self.verb(), self.figures(&[*arm]), self.why_ineligible());
+                // An arm that was cut off might finish under another cap, and at any cost.
+                if self.arms.iter().any(|arm| arm.eligibility == Eligibility::Unfinished) {
+                    return self.say(Outcome::Inconclusive, &format!("Only {} finished", name(arm)), claim);
+                }
+                let works = |other: usize| {
+                    self.study.arm_extremes(other).map(|cases| cases.map(|case| case.series.does_every_task()))
                 };
-                let firm = (0..self.arms.len())
-                    .all(|other| holds(other).is_none_or(|infeasible| infeasible == [other != *arm; 2]));
+                let firm =
+                    (0..self.arms.len()).all(|other| works(other).is_none_or(|works| works == [other == *arm; 2]));
                 self.crown(*arm, firm, claim)
             }
             Decision::LessAccurate { wrong, accurate, accurate_wins } => {
@@ -94,6 +96,20 @@ impl Writer<'_, '_> {
         }
     }
 
+    fn why_ineligible(&self) -> String {
+        let why = |(index, arm): (usize, &ArmResult)| {
+            let (what, status) = match arm.eligibility {
+                Eligibility::Infeasible => ("is infeasible", Status::Infeasible),
+                Eligibility::Unfinished => ("did not finish", Status::Unfinished),
+                Eligibility::LessAccurate => ("gave no right answer", Status::Finished(crate::results::Grade::Failed)),
+                _ => return None,
+            };
+            let reason = self.study.arm(index).series.first_with(status).and_then(|trial| trial.reason.as_ref());
+            Some(format!("{} {what}{}", arm.name, reason.map(|reason| format!(" ({reason})")).unwrap_or_default()))
+        };
+        listed(self.arms.iter().enumerate().filter_map(why))
+    }
+
     fn on_accuracy(&self, wrong: usize, accurate: usize, accurate_wins: bool) -> Verdict {
         let pair = [wrong, accurate];
         let per_correct = match pair.map(|arm| self.arms[arm].cost_per_correct_usd.map(per_thousand)) {
@@ -102,10 +118,9 @@ impl Writer<'_, '_> {
         };
         let ([name, other], [a, b]) = (pair.map(|arm| &self.arms[arm].name), pair.map(|arm| self.study.arm(arm)));
         let though = if a.score() < b.score() { format!(" is {} but", self.better()) } else { String::new() };
-        let [(good, all), (other_good, other_all)] = [a.successes(), b.successes()];
-        let claim = format!(
-            "{name}{though} succeeded less often than {other} ({good}/{all} against {other_good}/{other_all}){per_correct}"
-        );
+        let [rate, other_rate] = [a.series.successes(), b.series.successes()];
+        let claim =
+            format!("{name}{though} succeeded less often than {other} ({rate} against {other_rate}){per_correct}");
         if accurate_wins {
             return self.crown(accurate, !self.study.is_simulated(), claim);
         }
@@ -135,34 +150,31 @@ impl Writer<'_, '_> {
     }
 
     fn measured(&self, ranking: &Ranking) -> Verdict {
-        let (foil, against_foil) = ranking.foil();
-        let claim = self.contrast(ranking.best, *foil, against_foil);
-        if let Some((_, comparison)) = ranking.rival(Finding::TooFewRounds).or(ranking.rival(Finding::NotComparable)) {
-            let unit = if pairs_by_task(self.study.setup.tasks.len()) { "task" } else { "round" };
-            let claim =
-                format!("{claim}, but a verdict needs {FEWEST_PAIRS} {unit}s and this has {}", comparison.pairs);
-            let step = self.more_rounds(
-                fewest_rounds(self.study.setup.tasks.len()).max(self.study.typical.whole_rounds + 1),
-                "would allow a verdict",
-            );
+        let (foil, against_foil) = ranking.main_rival();
+        let claim = self.contrast(ranking.leader, *foil);
+        if ranking.rival(Finding::TooFewRounds).or(ranking.rival(Finding::NotComparable)).is_some() {
+            let rounds = self.study.typical.whole_rounds;
+            let needed = rounds_for_verdict(self.study).max(rounds + 1);
+            let claim = format!("{claim}, but a verdict needs {needed} rounds and this has {rounds}");
+            let step = self.more_rounds(needed, "would allow a verdict");
             return Verdict {
                 next_step: Some(step),
                 ..self.say(Outcome::TooFewRounds, "Too few rounds to tell", claim)
             };
         }
-        if let Some((rival, comparison)) = ranking.rival(Finding::Inconclusive) {
+        if let Some((rival, _)) = ranking.rival(Finding::Inconclusive) {
             let (headline, claim) = match against_foil.finding {
                 Finding::Lower => (
-                    format!("Use {} or {}", self.arms[ranking.best].name, self.arms[*rival].name),
+                    format!("Use {} or {}", self.arms[ranking.leader].name, self.arms[*rival].name),
                     format!("{claim}, but cannot yet be told from {}", self.arms[*rival].name),
                 ),
                 _ => (
                     "Too close to call".to_owned(),
-                    format!("{}, which is within the noise", self.contrast(ranking.best, *rival, comparison)),
+                    format!("{}, which is within the noise", self.contrast(ranking.leader, *rival)),
                 ),
             };
             return Verdict {
-                next_step: Some(self.to_settle(ranking.best, *rival)),
+                next_step: Some(self.to_settle(ranking.leader, *rival)),
                 ..self.say(Outcome::Inconclusive, &headline, claim)
             };
         }
@@ -170,15 +182,15 @@ impl Writer<'_, '_> {
     }
 
     fn estimated(&self, ranking: &Ranking) -> Verdict {
-        let (foil, against_foil) = ranking.foil();
-        let claim = self.contrast(ranking.best, *foil, against_foil);
+        let (foil, against_foil) = ranking.main_rival();
+        let claim = self.contrast(ranking.leader, *foil);
         let Some((rival, _)) =
             ranking.rivals.iter().find(|(_, c)| !matches!(c.finding, Finding::Lower | Finding::Same))
         else {
             return self.settled(ranking, claim);
         };
         let doubt = format!("though {} could be {} within the assumed range", self.arms[*rival].name, self.better());
-        let verdict = self.crown(ranking.best, false, format!("{claim}, {doubt}"));
+        let verdict = self.crown(ranking.leader, false, format!("{claim}, {doubt}"));
         let is_close = against_foil.ratio.is_none_or(|ratio| ratio * (1.0 + self.study.setup.margin.0) >= 1.0);
         if is_close {
             Verdict { outcome: Outcome::Inconclusive, headline: "Too close to call".to_owned(), ..verdict }
@@ -192,7 +204,7 @@ impl Writer<'_, '_> {
         let level = ranking.rivals.iter().filter(|(_, comparison)| comparison.finding == Finding::Same);
         let level = listed(level.map(|(arm, _)| &self.arms[*arm].name));
         let margin = percent(self.study.setup.margin.0);
-        match (ranking.foil().1.finding, level.is_empty()) {
+        match (ranking.main_rival().1.finding, level.is_empty()) {
             (Finding::Same, _) => {
                 let verdict = self.say(
                     Outcome::Same,
@@ -201,15 +213,15 @@ impl Writer<'_, '_> {
                 );
                 Verdict { firm: true, ..verdict }
             }
-            (_, true) => self.crown(ranking.best, true, claim),
-            (_, false) => self.crown(ranking.best, true, format!("{claim}, with {level} within {margin} of it")),
+            (_, true) => self.crown(ranking.leader, true, claim),
+            (_, false) => self.crown(ranking.leader, true, format!("{claim}, with {level} within {margin} of it")),
         }
     }
 
     fn crown(&self, arm: usize, firm: bool, claim: String) -> Verdict {
         let name = &self.arms[arm].name;
         let verdict = self.say(Outcome::Winner, &format!("{} {name}", if firm { "Use" } else { "Probably" }), claim);
-        let rounds = fewest_rounds(self.study.setup.tasks.len());
+        let rounds = rounds_for_verdict(self.study);
         let price = self.price_of(rounds).map(|price| format!(" for about {}", usd(price))).unwrap_or_default();
         let step = || {
             format!(
@@ -225,16 +237,21 @@ impl Writer<'_, '_> {
         let origin = match (self.study.is_simulated(), self.recorded) {
             (_, None) => String::new(),
             (true, _) => " (estimated by simulation)".to_owned(),
-            _ if self.study.setup.from_simulator => " (estimated by a served simulator)".to_owned(),
+            _ if !self.study.setup.origin.is_measured() => " (estimated by a served simulator)".to_owned(),
             (false, Some(date)) => format!(" (measured {date})"),
+        };
+        let setup = self.study.setup;
+        let scope = match setup.tasks_left_out {
+            0 => String::new(),
+            left_out => format!(", over {} of its {} tasks", setup.tasks.len(), setup.tasks.len() + left_out),
         };
         Verdict {
             outcome,
             winner: None,
-            estimated: self.study.is_simulated() || self.study.setup.from_simulator,
+            estimated: !setup.origin.is_measured(),
             firm: false,
             headline: headline.to_owned(),
-            summary: format!("{}{origin}: {claim}.", self.label),
+            summary: format!("{}{origin}{scope}: {claim}.", self.label),
             next_step: None,
         }
     }
@@ -248,9 +265,14 @@ impl Writer<'_, '_> {
     }
 
     /// "programmatic costs 63% less than direct (95% CI -70% to -54%), $31.20 against $84.10 per 1,000 tasks…"
-    fn contrast(&self, arm: usize, other: usize, comparison: &Comparison) -> String {
+    ///
+    /// The baseline is always the arm that is compared against, so that the range is the one in the tables.
+    fn contrast(&self, leader: usize, rival: usize) -> String {
+        let (arm, other) = if leader == 0 { (rival, leader) } else { (leader, rival) };
+        let comparison = compare(self.study, other, arm);
         let size = comparison.ratio.map(|ratio| format!("{} ", percent(1.0 - ratio))).unwrap_or_default();
-        let less = if self.study.objective == Objective::Cost { "less" } else { "less time" };
+        let less = if comparison.ratio.is_some_and(|ratio| ratio > 1.0) { "more" } else { "less" };
+        let time = if self.study.objective == Objective::Cost { "" } else { " time" };
         let bounds = match (comparison.interval, comparison.range) {
             (Some(interval), _) => format!(" (95% CI {})", change_between(interval.low, interval.high)),
             (_, Some(range)) => format!(" (range {})", change_between(range.low, range.high)),
@@ -259,7 +281,7 @@ impl Writer<'_, '_> {
         let pair = [arm, other];
         let [ours, theirs] = pair.map(|arm| &self.arms[arm].name);
         format!(
-            "{ours} {} {size}{less} than {theirs}{bounds}, {}{}",
+            "{ours} {} {size}{less}{time} than {theirs}{bounds}, {}{}",
             self.verb(),
             self.figures(&pair),
             self.pass_counts(&pair)
@@ -290,22 +312,15 @@ impl Writer<'_, '_> {
 
     fn to_settle(&self, best: usize, rival: usize) -> String {
         let study = self.study;
-        let needed = ratio(study, &study.arm(rival), &study.arm(best))
-            .and_then(|(ratio, pairs)| Some((ratio.pairs_to_decide(study.setup.margin.0, study.error_rate())?, pairs)));
+        let needed = ratio(study, rival, best).and_then(|(ratio, _)| {
+            ratio.rounds_to_decide(study.typical.whole_rounds, study.setup.margin.0, study.error_rate())
+        });
         match needed {
             None => {
                 "The difference is so near the margin that no affordable run would settle it; choose on other grounds."
                     .to_owned()
             }
-            Some((needed, pairs)) if pairs_by_task(study.setup.tasks.len()) => {
-                let rounds = (study.typical.whole_rounds.max(1) * needed).div_ceil(pairs);
-                let step = self.more_rounds(rounds, "would settle it if the noise is between runs");
-                format!(
-                    "If the tasks themselves disagree, it takes about {} like these. {step}",
-                    counted(needed - pairs, "more task")
-                )
-            }
-            Some((needed, _)) => self.more_rounds(needed, "would settle it"),
+            Some(needed) => self.more_rounds(needed, "would settle it"),
         }
     }
 
@@ -317,9 +332,8 @@ impl Writer<'_, '_> {
 
     /// What so many live rounds cost at list price.
     fn price_of(&self, rounds: u32) -> Option<Decimal> {
-        let cells = self.study.typical.arms.iter().flat_map(|arm| &arm.by_task).filter(|cell| !cell.is_empty());
-        let means = cells
-            .map(|cell| Some(billing::sum(cell.iter().map(|seen| seen.counts.cost_usd))? / Decimal::from(cell.len())));
+        let cells = self.study.typical.arms.iter().flat_map(|arm| &arm.cells).filter(|cell| !cell.finished.is_empty());
+        let means = cells.map(|cell| cell.mean(|seen| seen.counts.cost_usd));
         Some(billing::sum(means)? * Decimal::from(rounds))
     }
 

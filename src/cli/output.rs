@@ -2,16 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-
 use super::{Exit, console};
 use crate::record::fixture::keep_out_of_git;
 use crate::report;
-use crate::results::{FORMAT, Objective, Results};
-use crate::util::files::{self, MIB};
+use crate::results::{self, Objective, Results};
 use crate::util::problem::{Problem, Result};
-
-const LARGEST_RESULTS: u64 = 1024 * MIB;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Judging")]
@@ -56,31 +51,6 @@ fn volume(text: &str) -> Result<u64, &'static str> {
     tasks.ok_or("write a whole number from 1 to a trillion, such as 100000")
 }
 
-/// Reads a `results.json`, or the one in a folder.
-pub fn read_results(path: &Path) -> Result<Results> {
-    let path = &if path.is_dir() { path.join("results.json") } else { path.to_owned() };
-    let text = files::read_text(path, LARGEST_RESULTS)?;
-    check_format(path, &text)?;
-    serde_json::from_str(&text)
-        .map_err(|error| Problem::new(format!("this is not a whole results.json: {error}")).in_file(path))
-}
-
-fn check_format(path: &Path, text: &str) -> Result<()> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        format: u32,
-    }
-    match serde_json::from_str(text) {
-        Ok(Versioned { format }) if format != FORMAT => {
-            let message = format!(
-                "these results have format {format} and this callcost reads format {FORMAT}, so a newer callcost wrote them"
-            );
-            Err(Problem::new(message).in_file(path).help("update callcost; the file has not been touched"))
-        }
-        _ => Ok(()),
-    }
-}
-
 impl Output {
     /// Finds out, before any work is done, whether the reports could be written, and whether they may be.
     pub fn check(&self, baseline: Option<&Path>) -> Result<()> {
@@ -95,9 +65,7 @@ impl Output {
                 Problem::new("this run would overwrite its own baseline, so a regression would fail only once");
             return Err(problem.help("copy the baseline elsewhere, or pass another --out"));
         }
-        if results.exists() {
-            check_format(&results, &files::read_text(&results, LARGEST_RESULTS).unwrap_or_default())?;
-        }
+        results::check_replaceable(&results)?;
         match self.out.ancestors().find(|folder| folder.exists()).filter(|found| !found.is_dir()) {
             Some(file) => Err(Problem::new(format!("--out needs a folder, and {} is a file", file.display()))),
             None => Ok(()),

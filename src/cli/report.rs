@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::output::{Judging, Output, read_results};
+use super::output::{Judging, Output};
 use super::{Exit, console};
 use crate::analysis::{self, Terms};
 use crate::cost::catalog::PriceBook;
@@ -26,9 +26,11 @@ pub struct Args {
 
 pub fn run(Args { results, judging, output }: Args) -> Result<Exit> {
     let book = PriceBook::load(judging.prices.as_deref())?;
-    let baseline = judging.baseline.as_deref().map(read_results).transpose()?;
-    let saved =
-        results.iter().map(|path| Ok((path.display().to_string(), read_results(path)?))).collect::<Result<Vec<_>>>()?;
+    let baseline = judging.baseline.as_deref().map(crate::results::read).transpose()?;
+    let saved = results
+        .iter()
+        .map(|path| Ok((path.display().to_string(), crate::results::read(path)?)))
+        .collect::<Result<Vec<_>>>()?;
     output.check(judging.baseline.as_deref())?;
     let objective = judging.objective.unwrap_or(saved[0].1.objective);
     let incomplete = saved.iter().find_map(|(_, results)| results.incomplete.clone());

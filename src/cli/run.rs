@@ -6,7 +6,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rust_decimal::Decimal;
 
-use super::output::{Judging, Output, read_results};
+use super::output::{Judging, Output};
 use super::progress::Progress;
 use super::{Exit, console, interrupt_on_signal};
 use crate::api::Endpoint;
@@ -137,7 +137,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     if let Some(file) = &args.judging.prices {
         experiment.book = Arc::new(PriceBook::load(Some(file))?);
     }
-    experiment.baseline = args.judging.baseline.as_deref().map(read_results).transpose()?;
+    experiment.baseline = args.judging.baseline.as_deref().map(crate::results::read).transpose()?;
     experiment.rounds = args.rounds;
     experiment.concurrency = args.concurrency.into();
     experiment.shard = args.shard.unwrap_or(Shard::WHOLE);

@@ -11,7 +11,7 @@ use crate::cost::catalog::Tokenizer;
 use crate::cost::meter;
 use crate::cost::tokens;
 use crate::record::{Case, Ending, Handling, Origin, StoredFile, Trial, TrialKey, date_of};
-use crate::results::{ArmSetup, Evidence, Setup, Status, SweepPoint, TaskSetup, TrialRecord};
+use crate::results::{ArmSetup, Evidence, Grade, Setup, Status, SweepPoint, TaskSetup, TrialRecord};
 use crate::runner::request;
 use crate::scenario::{Arm, SCRIPT_TOOL, Source, Volume};
 use crate::tools;
@@ -50,7 +50,7 @@ impl Prepared<'_> {
         let first_round = trials.iter().filter(|trial| trial.key.task.is_some()).map(|trial| trial.key.round).min();
         let records = trials.into_iter().map(|trial| {
             let mut record = builder.record(trial);
-            let went_wrong = !matches!(record.status, Status::Passed | Status::Ungraded);
+            let went_wrong = !record.status.is_success();
             let is_telling = record.task.is_some()
                 && record.case == Case::Typical
                 && (went_wrong || Some(record.round) == first_round);
@@ -73,7 +73,11 @@ impl Prepared<'_> {
             self.toolbox.redactor().redact_value(&mut value);
             value
         };
-        let tasks_per_month = experiment.tasks_per_month.or(scenario.volume.tasks_per_month);
+        // The file's volume is that of all its tasks, so those that `--task` chose get their share of it.
+        let chosen: f64 = scenario.tasks.iter().map(|task| task.weight).sum();
+        let share = chosen / (chosen + scenario.weights_left_out.iter().sum::<f64>());
+        let own_volume = scenario.volume.tasks_per_month.map(|tasks| (tasks as f64 * share).round() as u64);
+        let tasks_per_month = experiment.tasks_per_month.or(own_volume);
         Setup {
             name: scenario.name.clone(),
             description: scenario.description.clone(),
@@ -90,6 +94,7 @@ impl Prepared<'_> {
                 .map(|(point, _)| SweepPoint { key: point.key.clone(), value: redacted(&point.value) }),
             fingerprint: self.fingerprint(),
             tasks: scenario.tasks.iter().map(|task| TaskSetup { id: task.id.clone(), weight: task.weight }).collect(),
+            tasks_left_out: scenario.weights_left_out.len(),
             arms: scenario.arms.iter().map(|arm| self.arm_setup(arm)).collect(),
             volume: Volume { tasks_per_month, ..scenario.volume.clone() },
             gate: scenario.gate.clone(),
@@ -180,7 +185,7 @@ impl RecordBuilder<'_, '_> {
     fn record(&mut self, trial: &Trial) -> TrialRecord {
         let (status, reason, detail) = match &trial.ending {
             Ending::Answered => self.grade(trial),
-            Ending::Failed(reason) => (Status::Failed, Some(reason.clone()), None),
+            Ending::Failed(reason) => (Status::Unfinished, Some(reason.clone()), None),
             Ending::Infeasible(reason) => (Status::Infeasible, Some(reason.clone()), None),
             Ending::Void(reason) => (Status::Void, Some(reason.clone()), None),
         };
@@ -210,10 +215,10 @@ impl RecordBuilder<'_, '_> {
     fn grade(&mut self, trial: &Trial) -> (Status, Option<String>, Option<String>) {
         // No model ran in a simulation, so there is nothing to grade.
         let task = self.prepared.cell(&trial.key).0.filter(|_| trial.origin != Origin::Simulated);
-        let Some(task) = task else { return (Status::Ungraded, None, None) };
+        let Some(task) = task else { return (Status::Finished(Grade::Ungraded), None, None) };
         let grader =
             self.graders.entry(&task.id).or_insert_with(|| Grader::for_task(task, self.prepared.toolbox.redactor()));
-        let Some(grader) = grader else { return (Status::Ungraded, None, None) };
+        let Some(grader) = grader else { return (Status::Finished(Grade::Ungraded), None, None) };
         let made = trial.calls().filter(|call| call.name != SCRIPT_TOOL && call.answer.handling != Handling::Rejected);
         let calls: Vec<_> = made.map(|call| (call.name.as_str(), &*call.input)).collect();
         let attempt = Attempt {
@@ -223,8 +228,8 @@ impl RecordBuilder<'_, '_> {
             solution_output: trial.solution_output.as_deref(),
         };
         match grader.grade(&attempt) {
-            Ok(()) => (Status::Passed, None, None),
-            Err(failure) => (Status::Failed, Some(failure.reason), Some(failure.detail)),
+            Ok(()) => (Status::Finished(Grade::Passed), None, None),
+            Err(failure) => (Status::Finished(Grade::Failed), Some(failure.reason), Some(failure.detail)),
         }
     }
 }

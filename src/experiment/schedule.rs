@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::analysis::stats::pairs_by_task;
+use crate::analysis::stats;
 use crate::record::{Case, TrialKey};
 use crate::scenario::Scenario;
 
@@ -38,16 +38,9 @@ impl FromStr for Shard {
     }
 }
 
-/// Enough live rounds for about ten pairs, or the most that `--until-decided` goes to.
+/// The most live rounds that a run plays unless it is told otherwise.
 pub(super) fn default_rounds(tasks: usize, until_decided: bool) -> u32 {
-    match (tasks, until_decided) {
-        (_, true) if pairs_by_task(tasks) => 4,
-        (_, true) => 30,
-        (1, _) => 10,
-        (2..5, _) => 5,
-        (5..10, _) => 2,
-        _ => 1,
-    }
+    if until_decided { stats::default_limit(tasks) } else { *stats::default_rounds(tasks).end() }
 }
 
 /// Every task in every arm, in the scenario's order.

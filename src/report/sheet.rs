@@ -9,7 +9,7 @@ use super::{text, words};
 use crate::cost::billing::Counts;
 use crate::cost::meter::{RequestUse, Tokens};
 use crate::record::Case;
-use crate::results::{Results, ScenarioResult, Status, Tally, TrialResult, WhatIf};
+use crate::results::{Grade, Results, ScenarioResult, Status, Tally, TrialResult, WhatIf};
 use crate::util::words::plain;
 
 /// One value of a row. `None` is unknown, or does not apply.
@@ -66,9 +66,9 @@ pub fn case_name(case: Case) -> &'static str {
 
 pub fn status_name(status: Status) -> &'static str {
     match status {
-        Status::Passed => "passed",
-        Status::Failed => "failed",
-        Status::Ungraded => "ungraded",
+        Status::Finished(Grade::Passed) => "passed",
+        Status::Finished(Grade::Failed) | Status::Unfinished => "failed",
+        Status::Finished(Grade::Ungraded) => "ungraded",
         Status::Infeasible => "infeasible",
         Status::Void => "void",
     }

@@ -6,7 +6,7 @@ use super::figures::{self, UNKNOWN, count, usd, usd_parts, usd_per_thousand};
 use super::table::{Builder, Cell, Table, Tone};
 use super::words;
 use crate::cost::billing::Counts;
-use crate::results::{ArmResult, Comparison, Forecast, Objective, Results, ScenarioResult, Sweep};
+use crate::results::{ArmResult, Comparison, Eligibility, Forecast, Objective, Results, ScenarioResult, Sweep};
 use crate::util::decimal::float;
 use crate::util::words::plain;
 
@@ -16,9 +16,9 @@ pub fn by_arm<'a>(corner: &str, scenario: &'a ScenarioResult) -> Builder<'a, Arm
     Table::of(corner, if ran { &scenario.arms } else { &[] }, |arm| arm.name.clone())
 }
 
-/// A quantity of one task, which is unknown for an arm that finished no trial.
+/// A quantity of one task, which is unknown for an arm that has not done every task.
 pub fn per_task(quantity: impl Fn(&Counts) -> Decimal) -> impl Fn(&ArmResult) -> String {
-    move |arm| if arm.trials == 0 { UNKNOWN.into() } else { count(quantity(&arm.per_task)) }
+    move |arm| if arm.eligibility.does_every_task() { count(quantity(&arm.per_task)) } else { UNKNOWN.into() }
 }
 
 pub fn passed(arm: &ArmResult) -> String {
@@ -44,6 +44,8 @@ pub fn change(scenario: &ScenarioResult, arm: &ArmResult) -> Cell {
 pub fn finding(scenario: &ScenarioResult, arm: &ArmResult, objective: Objective) -> Cell {
     match comparison(scenario, arm) {
         _ if arm.infeasible.is_some() => Cell::from("infeasible").toned(Tone::Bad),
+        _ if arm.unfinished > 0 => Cell::from(format!("{} unfinished", arm.unfinished)).toned(Tone::Bad),
+        _ if arm.eligibility == Eligibility::LessAccurate => Cell::from("right less often").toned(Tone::Bad),
         Some(comparison) => words::finding(scenario, comparison, objective),
         None if scenario.comparisons.iter().any(|comparison| comparison.baseline == arm.name) => "baseline".into(),
         None => Cell::default(),

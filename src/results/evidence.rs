@@ -4,6 +4,7 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::status::Status;
 use crate::cost::meter::RequestUse;
 use crate::record::{Case, Origin};
 use crate::scenario::{Cache, Gate, Mode, Share, Volume};
@@ -34,6 +35,9 @@ pub struct Setup {
     /// Identifies the prompts, tools and arms, so that only shards of one scenario are merged.
     pub fingerprint: String,
     pub tasks: Vec<TaskSetup>,
+    /// How many of the file's tasks `--task` left out.
+    #[serde(default)]
+    pub tasks_left_out: usize,
     pub arms: Vec<ArmSetup>,
     pub volume: Volume,
     pub gate: Gate,
@@ -106,16 +110,6 @@ pub struct Stale {
     pub tolerated: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    Passed,
-    Failed,
-    Ungraded,
-    Infeasible,
-    Void,
-}
-
 /// One trial, metered and graded.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TrialRecord {
@@ -125,6 +119,7 @@ pub struct TrialRecord {
     pub round: u32,
     pub case: Case,
     pub recorded: Date,
+    #[serde(flatten)]
     pub status: Status,
     /// Why it did not pass, with no prompt, result or answer in it.
     pub reason: Option<String>,

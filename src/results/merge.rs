@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::evidence::{Evidence, Status, TrialRecord};
+use super::evidence::{Evidence, TrialRecord};
 use super::schema::Results;
+use super::status::Status;
 use crate::util::problem::{Problem, Result};
 
 /// The evidence in these results, each with the name of its file. Scenarios of one name must be shards of one run.

@@ -2,10 +2,14 @@
 
 mod evidence;
 mod merge;
+mod read;
 mod schema;
+mod status;
 mod tally;
 
 pub use evidence::*;
 pub use merge::merge;
+pub use read::{check_replaceable, read};
 pub use schema::*;
+pub use status::{Grade, Status};
 pub use tally::*;

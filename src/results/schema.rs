@@ -77,6 +77,8 @@ pub struct ScenarioResult {
     /// Each arm against the baseline.
     pub comparisons: Vec<Comparison>,
     pub verdict: Verdict,
+    /// The cheapest or fastest of the arms that may win, however small its lead; `None` if nothing can be compared.
+    pub leader: Option<String>,
     /// Each arm's month; empty without a volume.
     pub forecast: Vec<Forecast>,
     /// The monthly bill against volume; `None` if an arm is unpriced or none ran.
@@ -112,8 +114,13 @@ pub struct ArmResult {
     pub name: String,
     pub mode: Mode,
     pub model: String,
-    /// Finished trials. Priming, void trials and the simulator's low and high cases are not among them.
+    /// Priming, void trials and the simulator's low and high cases are not among these.
     pub trials: u32,
+    /// The trials that were cut off, refused or stopped at a cap. Their cost is in `totals`, and in no mean.
+    #[serde(default)]
+    pub unfinished: u32,
+    #[serde(default)]
+    pub eligibility: Eligibility,
     /// `None` if the arm is simulated or ungraded.
     pub passed: Option<u32>,
     /// The trials that `passed` is out of.
@@ -124,7 +131,7 @@ pub struct ArmResult {
     /// How many trials made a call from code; `None` for a direct arm.
     pub trials_calling_from_code: Option<u32>,
     pub totals: Counts,
-    /// The mean over tasks, by their weights, at list price.
+    /// The mean over tasks, by their weights, at list price. Its costs are unknown unless every task was finished.
     pub per_task: Counts,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub per_task_low: Option<Counts>,
@@ -144,6 +151,29 @@ pub struct ArmResult {
     pub no_cache_cost_usd: Option<Decimal>,
     /// What the simulator expected of a measured arm.
     pub estimate: Option<Estimate>,
+}
+
+/// Whether an arm may win, or why not.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Eligibility {
+    #[default]
+    Eligible,
+    /// Some task has not been run in it.
+    NoTrials,
+    Infeasible,
+    /// It finished no trial of some task, so its cost is unknown.
+    Unfinished,
+    Unpriced,
+    /// It never succeeded, or did so less often than the most accurate arm by more than the margin.
+    LessAccurate,
+}
+
+impl Eligibility {
+    /// Whether the arm did every task, so that its figures are those of the workload.
+    pub fn does_every_task(self) -> bool {
+        !matches!(self, Self::NoTrials | Self::Infeasible | Self::Unfinished)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -183,7 +213,7 @@ pub struct Comparison {
     pub interval: Option<Bounds>,
     /// Only a simulation has one.
     pub range: Option<Bounds>,
-    /// The rounds, or the tasks, that were paired.
+    /// The pairs of trials, one from each arm, of one task in one round.
     pub pairs: u32,
     pub finding: Finding,
 }
@@ -305,6 +335,9 @@ pub struct SweepLine {
 pub struct SuiteForecast {
     /// An arm that every scenario has, or "best arm of each scenario".
     pub plan: String,
+    /// The scenarios that it adds up. One with no volume, or with no cost, is not among them.
+    #[serde(default)]
+    pub scenarios: Vec<String>,
     pub estimated: bool,
     #[serde(serialize_with = "as_number")]
     pub container_hours: Decimal,

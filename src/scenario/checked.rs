@@ -29,6 +29,8 @@ pub struct Scenario {
     pub changed: Map<String, Value>,
     /// Whether `--arm` or `--task` has left some of the file's arms or tasks out.
     pub is_filtered: bool,
+    /// The weight of each task that `--task` has left out.
+    pub weights_left_out: Vec<f64>,
     pub tools: Vec<ToolEntry>,
     pub tasks: Vec<Task>,
     /// The first is the baseline.

@@ -113,6 +113,7 @@ impl Scenario {
             params: spec.params,
             changed,
             is_filtered: !overrides.arms.is_empty() || !overrides.tasks.is_empty(),
+            weights_left_out: Vec::new(),
             volume: spec.volume,
             gate: spec.gate,
             margin: spec.margin.unwrap_or(Share(0.05)),
@@ -131,7 +132,9 @@ impl Scenario {
         }
         let path = scenario.path().to_owned();
         select(&mut scenario.arms, &overrides.arms, "arm", |arm| &arm.name).map_err(|p| p.in_file(&path))?;
-        select(&mut scenario.tasks, &overrides.tasks, "task", |task| &task.id).map_err(|p| p.in_file(&path))?;
+        let left_out =
+            select(&mut scenario.tasks, &overrides.tasks, "task", |task| &task.id).map_err(|p| p.in_file(&path))?;
+        scenario.weights_left_out = left_out.iter().map(|task| task.weight).collect();
         // These name folders, and stand in every report.
         let redactor = Redactor::new(&scenario.redact).map_err(|problem| scenario.locate(problem, "redact"))?;
         scenario.tasks.iter_mut().for_each(|task| task.id = redactor.redact(&task.id).into_owned());
@@ -180,11 +183,11 @@ fn apply(spec: &mut ScenarioSpec, overrides: &Overrides) -> Result<Map<String, V
     Ok(changed)
 }
 
-fn select<T>(items: &mut Vec<T>, wanted: &[String], noun: &str, name: impl Fn(&T) -> &String) -> Result<()> {
+/// Keeps the wanted items, and returns the others.
+fn select<T>(items: &mut Vec<T>, wanted: &[String], noun: &str, name: impl Fn(&T) -> &String) -> Result<Vec<T>> {
     if let Some(unknown) = wanted.iter().find(|wanted| !items.iter().any(|item| name(item) == *wanted)) {
         let known = items.iter().map(|item| name(item).as_str());
         return Err(Problem::new(format!("the scenario has no {noun} `{unknown}`")).suggest(unknown, known));
     }
-    items.retain(|item| wanted.is_empty() || wanted.contains(name(item)));
-    Ok(())
+    Ok(items.extract_if(.., |item| !wanted.is_empty() && !wanted.contains(name(item))).collect())
 }

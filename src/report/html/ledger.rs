@@ -10,7 +10,7 @@ use crate::report::sheet::status_name;
 use crate::report::table::{Cell, Table};
 use crate::report::tables::{self, by_arm, per_task, usd_range};
 use crate::report::{text, words};
-use crate::results::{ArmResult, Forecast, Objective, Routing, ScenarioResult, Status};
+use crate::results::{ArmResult, Forecast, Objective, Routing, ScenarioResult};
 use crate::util::decimal::float;
 use crate::util::words::{change, grouped, plain};
 
@@ -48,10 +48,10 @@ pub fn headline(scenario: &ScenarioResult, objective: Objective) -> Table {
 
 /// The leading arm's cost beside the baseline's, or the baseline's beside that of the cheapest other arm.
 pub fn leading_cost(scenario: &ScenarioResult) -> Cell {
-    let winner = scenario.arms.iter().find(|arm| Some(&arm.name) == scenario.verdict.winner.as_ref());
-    let Some(leader) = winner.or(scenario.arms.first()) else { return Cell::default() };
+    let leader = scenario.arms.iter().find(|arm| Some(&arm.name) == scenario.leader.as_ref());
+    let Some(leader) = leader.or(scenario.arms.first()) else { return Cell::default() };
     let named = |arm: &ArmResult| format!("{} {}", text::name(&arm.name), usd_per_thousand(arm.cost_per_task_usd));
-    let others = scenario.arms.iter().filter(|arm| arm.name != leader.name && arm.infeasible.is_none());
+    let others = scenario.arms.iter().filter(|arm| arm.name != leader.name && arm.eligibility.does_every_task());
     let rival =
         others.min_by_key(|arm| (arm.name != scenario.arms[0].name, arm.cost_per_task_usd.unwrap_or(Decimal::MAX)));
     Cell::from(named(leader)).beside(optional(rival, named))
@@ -118,7 +118,7 @@ pub fn figures(scenario: &ScenarioResult) -> Vec<Table> {
         .figures("mean in the API", |arm| duration(arm.per_task.api_ms.map(float)))
         .figures("mean in tools", |arm| duration(arm.per_task.tool_ms.map(float)));
     let trials = by_arm("trials", scenario)
-        .figures("finished", |arm| number(arm.trials.into()))
+        .figures("finished", |arm| format!("{}/{}", arm.trials - arm.unfinished, arm.trials))
         .figures("called from code", |arm| {
             optional(arm.trials_calling_from_code, |count| format!("{count}/{}", arm.trials))
         })
@@ -168,7 +168,7 @@ pub fn routing(routing: &Routing) -> Table {
 pub fn setbacks(scenario: &ScenarioResult) -> Table {
     let mut reasons: IndexMap<_, usize> = IndexMap::new();
     for record in scenario.trials.iter().map(|trial| &trial.record) {
-        if !matches!(record.status, Status::Passed | Status::Ungraded) {
+        if !record.status.is_success() {
             *reasons.entry((&record.arm, status_name(record.status), record.reason.as_deref())).or_default() += 1;
         }
     }

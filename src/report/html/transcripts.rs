@@ -8,7 +8,7 @@ use crate::record::Case;
 use crate::report::figures::{counted, number, usd};
 use crate::report::sheet::{case_name, status_name};
 use crate::report::{printable, text, words};
-use crate::results::{ScenarioResult, Status, Step, TrialResult};
+use crate::results::{ScenarioResult, Step, TrialResult};
 use crate::util::files::clip;
 
 const MOST_STEPS: usize = 300;
@@ -60,7 +60,7 @@ fn render(scenario: &ScenarioResult, trial: &TrialResult, palette: &Palette) -> 
 pub fn of(scenario: &ScenarioResult, palette: &Palette, mut room: usize) -> Transcripts {
     let trials = || scenario.trials.iter().filter(|trial| trial.record.task.is_some());
     let mut kept: Vec<&TrialResult> = trials().filter(|trial| trial.record.transcript.is_some()).collect();
-    kept.sort_by_key(|trial| (trial.record.status != Status::Failed, trial.record.case != Case::Typical));
+    kept.sort_by_key(|trial| (trial.record.status.is_success(), trial.record.case != Case::Typical));
     let mut turns: IndexMap<&str, usize> = scenario.arms.iter().map(|arm| (arm.name.as_str(), 0)).collect();
     let mut queue = Vec::new();
     for trial in kept {

@@ -8,7 +8,7 @@ use crate::record::Case;
 use crate::report::figures::{self, counted, short};
 use crate::report::table::Cell;
 use crate::report::{text, words};
-use crate::results::{ArmResult, Objective, ScenarioResult, Status, TrialResult};
+use crate::results::{ArmResult, Objective, ScenarioResult, TrialResult};
 use crate::util::decimal::float;
 
 /// More arms than this would crowd the context chart, and their timelines would fill the page.
@@ -24,7 +24,7 @@ pub fn by_arm(scenario: &ScenarioResult) -> Vec<ArmTrials<'_>> {
     let mut arms: Vec<_> = scenario.arms.iter().map(|arm| ArmTrials { arm, trials: Vec::new() }).collect();
     for trial in &scenario.trials {
         let record = &trial.record;
-        let is_finished = record.task.is_some() && !matches!(record.status, Status::Void | Status::Infeasible);
+        let is_finished = record.task.is_some() && record.status.is_finished();
         if let Some(arm) = arms.iter_mut().find(|arm| is_finished && arm.arm.name == record.arm) {
             arm.trials.push(trial);
         }
@@ -51,7 +51,7 @@ pub fn dots(scenario: &ScenarioResult, arms: &[ArmTrials], objective: Objective,
         let height = |index: usize| 0.2 + 0.6 * (0.5 + index as f64 * 0.618_034).fract();
         let marks = |typical: bool, failed: bool| {
             let chosen = shown.iter().enumerate().filter(|(_, (_, record))| {
-                (record.case == Case::Typical) == typical && (record.status == Status::Failed) == failed
+                (record.case == Case::Typical) == typical && record.status.is_success() != failed
             });
             chosen.map(|(index, (value, _))| Mark::dot((axis.share(*value), height(index)))).collect::<Vec<_>>()
         };
@@ -69,7 +69,7 @@ pub fn dots(scenario: &ScenarioResult, arms: &[ArmTrials], objective: Objective,
     let remarks = [
         (true, "Each dot is one trial, and the upright line is the mean. Height means nothing."),
         (any(|trial| trial.record.case != Case::Typical), "Pale dots are the simulator's low and high cases."),
-        (any(|trial| trial.record.status == Status::Failed), "A square is a trial that failed; its cost still counts."),
+        (any(|trial| !trial.record.status.is_success()), "A square is a wrong answer; its cost still counts."),
         (
             arms.iter().any(|arm| arm.trials.len() > MOST_POINTS),
             "Where there are too many to draw, the dots are evenly spaced by rank, with both extremes kept.",

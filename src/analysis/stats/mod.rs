@@ -1,0 +1,14 @@
+//! The statistics: numbers in, an estimate with its bounds out. docs/method/statistics.md gives the reasons.
+
+mod rates;
+mod ratio;
+mod rounds;
+#[cfg(test)]
+mod tests;
+mod trend;
+
+pub(super) use rates::Rate;
+pub(super) use ratio::{Pairs, Ratio, mean_interval};
+pub(super) use rounds::error_rate;
+pub use rounds::{default_limit, default_rounds, fewest_rounds, looks};
+pub(super) use trend::{Judgement, Rerun, Trend, judge_pass_rate};

@@ -1,0 +1,65 @@
+//! Reads a `results.json` that this release or an earlier one wrote.
+
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::schema::{FORMAT, Results, ScenarioResult};
+use super::status::{Grade, Status};
+use crate::record::Origin;
+use crate::util::files::{self, MIB};
+use crate::util::problem::{Problem, Result};
+
+const LARGEST_FILE: u64 = 1024 * MIB;
+
+/// Reads a `results.json`, or the one in a folder.
+pub fn read(path: &Path) -> Result<Results> {
+    let path = &if path.is_dir() { path.join("results.json") } else { path.to_owned() };
+    let text = files::read_text(path, LARGEST_FILE)?;
+    check_format(path, &text)?;
+    let mut results: Results = serde_json::from_str(&text)
+        .map_err(|error| Problem::new(format!("this is not a whole results.json: {error}")).in_file(path))?;
+    for scenario in &mut results.scenarios {
+        // Release 0.1.0 had only this flag to tell a rehearsal from a live run.
+        if scenario.setup.from_simulator {
+            (scenario.origin, scenario.setup.origin) = (Origin::Rehearsal, Origin::Rehearsal);
+        }
+        mark_unfinished(scenario);
+    }
+    Ok(results)
+}
+
+/// Refuses to write over results that only a newer release can read.
+pub fn check_replaceable(path: &Path) -> Result<()> {
+    check_format(path, &files::read_text(path, LARGEST_FILE).unwrap_or_default())
+}
+
+fn check_format(path: &Path, text: &str) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    match serde_json::from_str(text) {
+        Ok(Versioned { format }) if format != FORMAT => {
+            let message = format!(
+                "these results have format {format} and this callcost reads format {FORMAT}, so a newer callcost wrote them"
+            );
+            Err(Problem::new(message).in_file(path).help("update callcost; the file has not been touched"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Release 0.1.0 stored an unfinished trial as it stored a wrong answer. These are the signs that it got no grade.
+fn mark_unfinished(scenario: &mut ScenarioResult) {
+    let keeps_details = scenario.setup.arms.iter().any(|arm| !arm.tools.is_null());
+    for trial in &mut scenario.trials {
+        let record = &mut trial.record;
+        let left_calls_open = record.requests.last().is_some_and(|last| last.calls.direct > 0);
+        let got_no_grade =
+            scenario.origin == Origin::Simulated || left_calls_open || (keeps_details && record.detail.is_none());
+        if record.status == Status::Finished(Grade::Failed) && got_no_grade {
+            record.status = Status::Unfinished;
+        }
+    }
+}
