@@ -1,4 +1,5 @@
 //! Secrets, redaction, and what git may see.
 
+pub mod git;
 pub mod redact;
 pub mod secrets;

@@ -13,36 +13,54 @@ type Test = fn(&str) -> bool;
 
 /// Word boundaries and digits are ASCII, which compiles and runs much faster.
 const BUILT_IN: [(&str, Kind, &str, Test); 7] = [
-    (
-        "email",
-        Kind::Email,
-        r"[a-zA-Z0-9À-ɏ_%+-]+(?:[.'][a-zA-Z0-9À-ɏ_%+-]*)*(?:@|%40)(?:[a-zA-Z0-9À-ɏ-]+\.)+[a-zA-Z]{2,}",
-        |_| true,
-    ),
+    ("email", Kind::Email, EMAIL, |_| true),
     ("phone", Kind::Phone, PHONE, is_phone),
-    ("card", Kind::Number, r"(?-u)\b[2-6]\d{3}(?:\d{9,15}|(?:[ -]\d{3,6}){2,4})\b", is_card),
-    ("ssn", Kind::Ssn, r"(?-u)\b\d{3}(?:-\d\d-| \d\d )\d{4}\b", |_| true),
+    ("card", Kind::Number, r"(?-u)\b[2-6]\d{3}(?:\d{9,15}|(?:~\d{3,6}){2,4})\b", is_card),
+    ("ssn", Kind::Ssn, r"(?-u)\b\d{3}~\d\d~\d{4}\b", |_| true),
     ("iban", Kind::Iban, r"(?-u)\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?\b", is_iban),
     ("ip", Kind::Ipv4, r"(?-u)\b\d{1,3}(?:\.\d{1,3}){3}\b", |text| text.parse::<Ipv4Addr>().is_ok()),
     ("ip", Kind::Ipv6, r"(?i-u)\b[\da-f]{3,4}(?:::?[\da-f]{1,4}){1,7}\b", is_ipv6),
 ];
 
-/// International, North American, and national with a leading zero. A bare run of digits could be anything.
+/// Chinese, Japanese and Korean put no space around an address, so a part of one is in those scripts or in others.
+const EMAIL: &str = concat!(
+    r"(?:[a-zA-Z0-9À-ɏͰ-῿_%+-]+(?:[.'][a-zA-Z0-9À-ɏͰ-῿_%+-]*)*|[ぁ-ヿ一-鿿가-힣]{1,8})(?:@|%40)",
+    r"(?:[a-zA-Z0-9À-ɏͰ-῿-]+\.|[ぁ-ヿ一-鿿가-힣]+\.)+(?:xn--[a-z0-9-]+|[a-zA-Z]{2,}|[Ͱ-῿]{2,}|[ぁ-ヿ一-鿿가-힣]{2,3})",
+);
+
+/// A bare run of digits could be anything, so it counts only in a field, or after a label, that names it.
+const BY_LABEL: [(&str, &str, &str); 3] = [
+    ("phone", r"phone|mobile|\btel|_tel|\bfax|_fax|\bcell|msisdn|whatsapp|telefono?|contact[ _-]?n(?:umber|o)", "7,15"),
+    ("ssn", r"ssn|social[ _-]?security", "8,9"),
+    ("card", r"card[ _-]?n(?:umber|um|o)|credit[ _-]?card|\bpan", "13,19"),
+];
+
+/// What may follow a label's own word, as in `phone_number`, but not as in `phone_created_at`.
+const LABEL_END: &str = r"(?:[ _-]?(?:number|num|no|nr|home|work|e164|\d))?s?";
+
+/// What is typed between groups of digits, and what a word processor makes of it.
+const GAP: &str = r"(?u:[ \u{a0}\u{2009}\u{202f}\u{2010}-\u{2015}\u{2212}-])";
+
+/// International, North American, and national with a leading zero. A `~` stands for [`GAP`].
 const PHONE: &str = concat!(
-    r"(?-u)\+[1-9]\d{0,14}(?:[ .-]?\(\d{1,4}\) ?\d{1,8})?(?:[ .-]\d{1,8}){0,5}\b",
-    r"|(?:\(\d{3}\) ?|\b(?:1[ .-])?\d{3}[ .-])\d{3}[ .-]\d{4}\b",
-    r"|\b0[1-9]\d{1,3}[ /-]\d{3,8}(?:[ -]\d{2,4}){0,2}\b",
-    r"|\b0[1-9](?:[ .]\d\d){4}\b",
+    r"(?-u)(?:\+|\b00)[1-9]\d{0,14}(?:(?:~|\.)?\(\d{1,4}\) ?\d{1,8})?(?:(?:~|\.)\d{1,8}){0,5}\b",
+    r"|(?:\(\d{3}\)~?|\b(?:1(?:~|\.))?\d{3}(?:~|\.))\d{3}(?:~|\.)\d{4}\b",
+    r"|\(0\d{1,4}\)~?\d{3,8}(?:~\d{2,4}){0,2}\b",
+    r"|\b0[1-9]\d{1,3}(?:~|/)\d{3,8}(?:~\d{2,4}){0,2}\b",
+    r"|\b0[1-9](?:(?:~|\.)\d\d){4}\b",
 );
 
 fn digits(text: &str) -> impl DoubleEndedIterator<Item = u32> {
     text.chars().filter_map(|c| c.to_digit(10))
 }
 
-/// Not a ZIP+4 code, and not a signed fraction.
+/// Not a ZIP+4 code, an id with leading zeros or a signed fraction.
 fn is_phone(text: &str) -> bool {
     let fewest = if text.starts_with('+') { 8 } else { 10 };
-    (fewest..=15).contains(&digits(text).count()) && !(text.contains('.') && text.parse::<f64>().is_ok())
+    let is_padded_id = text.starts_with("00") && text.bytes().all(|byte| byte.is_ascii_digit());
+    (fewest..=15).contains(&digits(text).count())
+        && !is_padded_id
+        && !(text.contains('.') && text.parse::<f64>().is_ok())
 }
 
 /// Not a path in source code, such as `add::face`.
@@ -65,24 +83,36 @@ fn is_iban(text: &str) -> bool {
 #[derive(Debug)]
 pub(super) struct Pattern {
     regex: Regex,
-    /// `None` for one of the user's, whose stand-in depends on the match.
+    /// `None` where the stand-in depends on the match.
     pub kind: Option<Kind>,
     test: Option<Test>,
     /// The group named `value`, which alone is replaced.
     group: Option<usize>,
+    /// The JSON fields whose whole value it hides, and what such a value looks like.
+    field: Option<(Regex, Regex)>,
 }
 
 impl Pattern {
     /// The patterns behind one entry of `redact`.
     pub fn parse(entry: &str) -> Result<Vec<Self>> {
-        let built_in =
-            BUILT_IN.iter().filter(|(name, ..)| name.eq_ignore_ascii_case(entry)).map(|&(_, kind, regex, test)| Self {
-                regex: Regex::new(regex).expect("valid"),
+        let compiled = |regex: &str| Regex::new(&regex.replace('~', GAP)).expect("valid");
+        let mut built_in = Vec::new();
+        for (_, kind, regex, test) in BUILT_IN.into_iter().filter(|(name, ..)| name.eq_ignore_ascii_case(entry)) {
+            built_in.push(Self {
+                regex: compiled(regex),
                 kind: Some(kind),
                 test: Some(test),
                 group: None,
+                field: None,
             });
-        let built_in: Vec<Self> = built_in.collect();
+        }
+        for (_, label, count) in BY_LABEL.into_iter().filter(|(name, ..)| name.eq_ignore_ascii_case(entry)) {
+            let label = format!("(?i-u)(?:{label}){LABEL_END}");
+            let regex = compiled(&format!(r"{label}(?: is)?[ :=#.'\x22]{{1,4}}(\d{{{count}}})\b"));
+            let value = compiled(&format!(r"(?-u)^[+(]*(?:\d(?:~|[()./]){{0,2}}){{{count}}}(?: ?(?:x|ext\.?) ?\d+)?$"));
+            let field = Some((compiled(&format!("{label}$")), value));
+            built_in.push(Self { regex, kind: None, test: None, group: Some(1), field });
+        }
         if !built_in.is_empty() {
             return Ok(built_in);
         }
@@ -98,12 +128,17 @@ impl Pattern {
         let regex =
             Regex::new(entry).map_err(|error| Problem::new(format!("a regex of `redact` is not valid: {error}")))?;
         let group = regex.capture_names().position(|name| name == Some("value"));
-        Ok(vec![Self { regex, kind: None, test: None, group }])
+        Ok(vec![Self { regex, kind: None, test: None, group, field: None }])
     }
 
     /// Whether it is written against JSON's own punctuation, as in `"name": ?"[^"]*"`.
     pub fn spans_json(&self) -> bool {
         self.regex.as_str().contains('"')
+    }
+
+    /// Whether a JSON field's name and value together show what the value is.
+    pub fn fills_field(&self, name: &str, value: &str) -> bool {
+        self.field.as_ref().is_some_and(|(names, values)| values.is_match(value) && names.is_match(name))
     }
 
     /// The first match that starts at or after `from`, and is not empty.

@@ -2,11 +2,13 @@
 //!
 //! Each shape lies in a range that is reserved or unassigned. Fixtures hold them, so they must never change.
 
+use std::borrow::Cow;
 use std::net::Ipv4Addr;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use xxhash_rust::xxh3::xxh3_64;
+
+use super::key::Key;
 
 /// Keeps a long text's stand-in about as many tokens long.
 pub(super) const FILLER: &str = " lorem";
@@ -39,13 +41,16 @@ pub(super) enum Kind {
 }
 
 impl Kind {
+    pub const ALL: [Self; 8] =
+        [Self::Email, Self::Phone, Self::Number, Self::Ssn, Self::Iban, Self::Ipv4, Self::Ipv6, Self::Text];
+
     /// For a match of one of the user's patterns.
     pub fn of(value: &str) -> Self {
         if value.bytes().all(|byte| byte.is_ascii_digit()) { Self::Number } else { Self::Text }
     }
 
-    pub fn stand_in(self, value: &str) -> String {
-        let hash = xxh3_64(value.as_bytes());
+    pub fn stand_in(self, value: &str, key: Key) -> String {
+        let hash = key.hash(value);
         let digits = |count: u32| format!("{:0width$}", hash % 10_u64.pow(count), width = count as usize);
         let grouped = |prefix: &str| format!("{prefix}-{}-{}", &digits(10)[..4], digits(6));
         match self {
@@ -62,3 +67,27 @@ impl Kind {
         }
     }
 }
+
+/// What a value becomes where a pattern finds it by its field or label.
+/// An expected value has neither beside it, so a grader looks for this as well.
+pub fn stand_in_by_context(value: &str) -> String {
+    Kind::of(value).stand_in(value, Key::Secret)
+}
+
+pub fn holds_stand_in(text: &str) -> bool {
+    stand_ins(text).next().is_some()
+}
+
+/// The stand-ins of a text or of JSON, in order.
+pub fn stand_ins(text: &str) -> impl Iterator<Item = &str> {
+    IN_JSON.find_iter(text).map(|found| found.as_str())
+}
+
+/// The text as it reads under any key.
+pub fn without_stand_ins(text: &str) -> Cow<'_, str> {
+    IN_JSON.replace_all(text, "[redacted]")
+}
+
+/// As [`SHAPES`], but also after an escape such as `\n`, whose letter hides the start of a word.
+pub(super) static IN_JSON: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(&SHAPES.as_str().replace(r"\b24", "24")).expect("valid"));

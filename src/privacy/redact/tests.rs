@@ -1,7 +1,8 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::redactor::is_stand_in;
 use super::*;
 
 const BUILT_IN: [&str; 6] = ["email", "phone", "card", "ssn", "iban", "ip"];
@@ -28,6 +29,11 @@ fn each_built_in_value_is_replaced_whole_and_restored() {
         "192.0.2.17",
         "2001:db8::8a2e:370:7334",
         "ops%40example.com",
+        "мария@почта.рф",
+        "用户@例子.中国",
+        "202–555–0143",
+        "0044 20 7946 0958",
+        "(030) 1234 5678",
     ];
     for value in values {
         let text = format!("See '{value} EUR'.");
@@ -48,8 +54,11 @@ fn other_figures_are_left_alone() {
 }
 
 #[test]
-fn stand_ins_never_change_since_fixtures_hold_them() {
-    let hidden = redactor(&["email", "ip", r"C-\d+"]).redact("ops@example.com 192.0.2.17 C-77").into_owned();
+fn the_stand_ins_of_released_fixtures_can_still_be_made() {
+    let hidden = redactor(&["email", "ip", r"C-\d+"])
+        .with_key(Key::Public)
+        .redact("ops@example.com 192.0.2.17 C-77")
+        .into_owned();
     assert_eq!(hidden, "user275074363082@anon.example 242.127.224.210 anon288428012786");
 }
 
@@ -67,9 +76,22 @@ fn json_keeps_its_layout_and_types_and_hides_nothing_behind_escapes() {
 #[test]
 fn a_pattern_can_go_by_a_field_or_a_label() {
     let redactor = redactor(&[r#""owner": ?"[^"]*""#, "Owner: (?<value>.+)"]);
-    let hidden = Kind::Text.stand_in("Front Desk");
+    let hidden = stand_in_by_context("Front Desk");
     assert_eq!(redactor.redact(r#"{"owner": "Front Desk", "n": 1}"#), format!(r#"{{"owner": "{hidden}", "n": 1}}"#));
     assert_eq!(redactor.redact("Owner: Front Desk\nn: 1"), format!("Owner: {hidden}\nn: 1"));
+}
+
+#[test]
+fn bare_digits_are_hidden_only_where_something_names_them() {
+    let redactor = redactor(&["phone", "ssn"]);
+    let row = r#"{"Mobile No":2025550143,"phones":["2025550144","555-0145"],"ssn":"078051120","order":2025550199}"#;
+    let hidden: Value = serde_json::from_str(&redactor.redact(row)).unwrap();
+    assert_eq!((stand_ins(&hidden.to_string()).count(), &hidden["order"]), (4, &json!(2025550199)));
+    let phone = &hidden["Mobile No"];
+    assert_eq!(redactor.redact("Her phone is 2025550143."), format!("Her phone is {phone}."));
+    assert_eq!(redactor.redact("Find 2025550143"), "Find 2025550143");
+    redactor.learn(row);
+    assert_eq!(redactor.redact("Find 2025550143 and 2025550199"), format!("Find {phone} and 2025550199"));
 }
 
 #[test]
