@@ -68,7 +68,7 @@ impl Bill {
             add(&mut counts.output_tokens, charge.tokens.output);
             match price_as(book, request, index, &charge.tokens) {
                 Some(cost) => self.cost += cost,
-                None => drop(self.unpriced.insert(charge.model.clone())),
+                None => drop(self.unpriced.insert(request.priced_as(book, charge).to_owned())),
             }
         }
         let duration_us = request.timing.map_or(0, |timing| timing.duration_us);

@@ -3,6 +3,7 @@
 mod bill;
 mod containers;
 mod counts;
+mod notes;
 mod production;
 mod rates;
 mod what_if;
@@ -10,6 +11,7 @@ mod what_if;
 pub use bill::{Bill, container_cost, price};
 pub use containers::{Containers, minutes};
 pub use counts::{Counts, as_number, round_money, sum};
+pub use notes::pricing_notes;
 pub use production::{Month, TaskUse};
 pub use rates::{TokenCost, price_as};
 pub use what_if::{cold_cache_cost, fixed_prompt_cost, found_a_warm_cache, no_cache_cost};

@@ -2,8 +2,8 @@
 
 use rust_decimal::{Decimal, dec};
 
-use crate::cost::catalog::PriceBook;
-use crate::cost::meter::{RequestUse, Tokens};
+use crate::cost::catalog::{LongPrompt, PriceBook};
+use crate::cost::meter::{Charge, RequestUse, Tokens};
 
 /// What tokens cost by class, in dollars, before any rounding.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -29,32 +29,68 @@ impl std::ops::AddAssign for TokenCost {
     }
 }
 
+impl RequestUse {
+    /// The model whose rates apply to a charge: the one that answered. But a name that the user has priced is their
+    /// gateway's, which bills by that name whatever it passes the request to.
+    pub fn priced_as<'a>(&'a self, book: &PriceBook, charge: &'a Charge) -> &'a str {
+        let is_answer = self.charges.last().is_some_and(|last| last.model == charge.model);
+        match &self.requested_model {
+            Some(asked) if is_answer && book.model(asked).is_some_and(|model| model.is_added) => asked,
+            _ => &charge.model,
+        }
+    }
+}
+
 /// Prices `tokens` at the rates of the request's charge number `index`; `None` if the book lacks one.
 pub fn price_as(book: &PriceBook, request: &RequestUse, index: usize, tokens: &Tokens) -> Option<TokenCost> {
     let charge = &request.charges[index];
-    let is_free_refusal =
-        |category: &String| index + 1 == request.charges.len() && !book.billed_refusals.contains(category);
-    if *tokens == Tokens::default() || request.early_refusal.as_ref().is_some_and(is_free_refusal) {
+    let declined = request.declined.iter().find(|(at, _)| *at == index).map(|(_, category)| category);
+    let refusal = if index + 1 == request.charges.len() { request.early_refusal.as_ref() } else { declined };
+    if *tokens == Tokens::default() || refusal.is_some_and(|why| !book.billed_refusals.contains(why)) {
         return Some(TokenCost::default());
     }
-    let model = book.model(&charge.model)?;
-    let long_prompt = model.long_prompt.filter(|long| charge.tokens.prompt() > long.over);
-    let modifiers = [
-        request.batch.then_some(book.batch_multiplier),
-        request.us_region.then_some(book.us_region_multiplier),
-        if request.fast { Some(model.fast?) } else { None },
-        long_prompt.map(|long| long.multiplier),
-    ];
-    let per_token = modifiers.into_iter().flatten().fold(dec!(0.000001), |factor, modifier| factor * modifier);
-    let cost = |count: u64, rate: Option<Decimal>| match count {
+    let model = book.model(request.priced_as(book, charge))?;
+    let mut per_token = dec!(0.000001);
+    if request.batch {
+        per_token *= book.batch_multiplier;
+    }
+    if request.us_region {
+        per_token *= book.us_region_multiplier;
+    }
+    if request.fast {
+        per_token *= model.fast?;
+    }
+    let (on_prompt, on_output) = match model.long_prompt {
+        Some(long) if charge.tokens.prompt() > long.over => long_prompt_premium(long, request, charge),
+        _ => (Decimal::ONE, Decimal::ONE),
+    };
+    let cost = |count: u64, rate: Option<Decimal>, premium: Decimal| match count {
         0 => Some(Decimal::ZERO),
-        _ => Decimal::from(count).checked_mul(rate? * per_token),
+        _ => Decimal::from(count).checked_mul(rate? * per_token)?.checked_mul(premium),
     };
     Some(TokenCost {
-        input: cost(tokens.input, model.input)?,
-        cache_write: cost(tokens.cache_write_5m, model.cache_write_5m)?
-            .checked_add(cost(tokens.cache_write_1h, model.cache_write_1h)?)?,
-        cache_read: cost(tokens.cache_read, model.cache_read)?,
-        output: cost(tokens.output, model.output)?,
+        input: cost(tokens.input, model.input, on_prompt)?,
+        cache_write: cost(tokens.cache_write_5m, model.cache_write_5m, on_prompt)?.checked_add(cost(
+            tokens.cache_write_1h,
+            model.cache_write_1h,
+            on_prompt,
+        )?)?,
+        cache_read: cost(tokens.cache_read, model.cache_read, on_prompt)?,
+        output: cost(tokens.output, model.output, on_output)?,
     })
+}
+
+/// What a charge's prompt and its output are multiplied by, given that only its long passes pay the premium.
+fn long_prompt_premium(long: LongPrompt, request: &RequestUse, charge: &Charge) -> (Decimal, Decimal) {
+    let passes = if request.charges.len() == 1 { request.prompt_by_pass() } else { vec![charge.tokens.prompt()] };
+    let (mut long_tokens, mut long_passes) = (Decimal::ZERO, Decimal::ZERO);
+    for prompt in passes.iter().filter(|prompt| **prompt > long.over) {
+        long_tokens += Decimal::from(*prompt);
+        long_passes += Decimal::ONE;
+    }
+    let all_tokens: Decimal = passes.iter().copied().map(Decimal::from).sum();
+    let blend = |multiplier: Decimal, part: Decimal, whole: Decimal| {
+        Decimal::ONE + (multiplier - Decimal::ONE) * part.checked_div(whole).unwrap_or_default()
+    };
+    (blend(long.multiplier, long_tokens, all_tokens), blend(long.multiplier, long_passes, passes.len().into()))
 }

@@ -5,6 +5,8 @@ use jiff::civil::Date;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
+use super::ids::{respelled, undated};
+
 /// A book older than this is called out.
 pub const FRESH_DAYS: i32 = 90;
 
@@ -23,6 +25,9 @@ pub struct PriceBook {
     /// The name of the file whose entries were laid over the built-in ones.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub overridden_by: Option<String>,
+    /// The models that the file names, if it changes nothing else.
+    #[serde(skip)]
+    pub(super) only_overrides: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -78,6 +83,9 @@ pub struct Model {
     pub retired: Option<bool>,
     pub retires: Option<Date>,
     pub aliases: Vec<String>,
+    /// Whether a user's file added it, as a name of their own.
+    #[serde(skip)]
+    pub is_added: bool,
 }
 
 /// A premium on the whole request once its prompt passes a size.
@@ -104,7 +112,7 @@ impl PriceBook {
         serde_saphyr::from_str(include_str!("../../../data/prices.yaml")).expect("a test reads the built-in book")
     }
 
-    /// Finds a model by its exact id, allowing only a date suffix or `-latest`.
+    /// Finds a model by its id, however that is spelled or dated, but never by a prefix of it.
     pub fn model(&self, id: &str) -> Option<&Model> {
         self.entry(id).map(|(_, model)| model)
     }
@@ -115,10 +123,10 @@ impl PriceBook {
     }
 
     fn entry(&self, id: &str) -> Option<(&String, &Model)> {
-        let is_version = |end: &str| end == "latest" || (end.len() == 8 && end.bytes().all(|b| b.is_ascii_digit()));
-        let undated = id.rsplit_once(['-', '@']).filter(|(_, end)| is_version(end)).map_or(id, |(start, _)| start);
-        let by_alias = || self.models.iter().find(|(_, model)| model.aliases.iter().any(|a| a == id || a == undated));
-        self.models.get_key_value(id).or_else(|| self.models.get_key_value(undated)).or_else(by_alias)
+        let by_alias = |id: &str| self.models.iter().find(|(_, model)| model.aliases.iter().any(|alias| alias == id));
+        let exact = |id: &str| self.models.get_key_value(id).or_else(|| by_alias(id));
+        let dated = |id: &str| exact(id).or_else(|| exact(undated(id)));
+        dated(id).or_else(|| dated(&respelled(id)))
     }
 
     /// The tokenizer of a model; an unknown model is taken to be a new one.
@@ -137,9 +145,10 @@ impl PriceBook {
 
 /// How to price a model that the book lacks.
 pub fn how_to_add(model: &str) -> String {
+    // A guess at the nearest model would be pasted, and would give a wrong price with no sign of it.
     format!(
-        "pass --prices FILE, where FILE holds `models: {{ {model:?}: {{ like: claude-sonnet-5-5 }} }}` or the model's \
-         own input, output, cache_read and cache_write_5m rates"
+        "pass --prices FILE, where FILE holds `models: {{ {model:?}: {{ like: MODEL }} }}` with a MODEL from `callcost \
+         prices`, or the model's own input, output, cache_read and cache_write_5m rates"
     )
 }
 
@@ -148,11 +157,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn ids_match_exactly_and_never_by_prefix() {
+    fn ids_match_in_any_spelling_and_never_by_prefix() {
         let book = PriceBook::built_in();
         assert_eq!(book.name("claude-opus-5-5-20261001"), "claude-opus-5-5");
         assert_eq!(book.name("claude-sonnet-4-20250514"), "claude-sonnet-4-0");
         assert_eq!(book.name("claude-3-5-haiku-latest"), "claude-3-5-haiku");
+        for spelling in ["anthropic/claude-sonnet-4.6", "Claude-4.6-Sonnet", "claude-sonnet-4-6@20260217"] {
+            assert_eq!(book.name(spelling), "claude-sonnet-4-6");
+        }
+        assert_eq!((book.name("claude-3.5-haiku"), book.name("claude-2.1")), ("claude-3-5-haiku", "claude-2.1"));
         for unknown in ["claude-opus-5-7", "claude-opus-5-fast", "claude-sonnet-4-9-20270101", "opus-5"] {
             assert!(book.model(unknown).is_none(), "{unknown}");
         }

@@ -11,7 +11,7 @@ use crate::scenario::SCRIPT_TOOL;
 /// What the meter needs to know of a request. The default suits a response saved without one.
 #[derive(Clone, Debug, Default)]
 pub struct RequestFacts {
-    /// Used if the response names no model.
+    /// The model that it asked for.
     pub model: Option<String>,
     /// The container id that it carried.
     pub container: Option<String>,
@@ -31,6 +31,7 @@ pub fn request(facts: &RequestFacts, response: &Message, timing: Option<Timing>)
     };
     // The top level leaves out compaction, advisor and fallback iterations.
     let iterations = usage.iterations.as_deref().filter(|iterations| !iterations.is_empty());
+    let charges: Vec<Charge> = iterations.unwrap_or(std::slice::from_ref(usage)).iter().map(charge).collect();
     let calls = count_calls(&response.content);
     let ran_code = calls.scripts + calls.from_code > 0 || response.content.iter().any(Block::ends_code);
     // The response that ends a script does not name its container.
@@ -39,7 +40,9 @@ pub fn request(facts: &RequestFacts, response: &Message, timing: Option<Timing>)
     RequestUse {
         turn: 0,
         passes: count_passes(response),
-        charges: iterations.unwrap_or(std::slice::from_ref(usage)).iter().map(charge).collect(),
+        declined: declined(&charges, &response.content),
+        charges,
+        requested_model: facts.model.clone().filter(|asked| Some(asked) != model),
         first_pass_prompt: response.first_pass_prompt.filter(|_| iterations.is_none()),
         batch: usage.service_tier.as_deref() == Some("batch"),
         us_region: usage.inference_geo.as_deref() == Some("us"),
@@ -60,10 +63,26 @@ pub fn request(facts: &RequestFacts, response: &Message, timing: Option<Timing>)
     }
 }
 
+/// Each `fallback` block tells of one attempt that was declined, and why. Its iteration has no output if it was
+/// declined at once.
+fn declined(charges: &[Charge], content: &[Block]) -> Vec<(usize, String)> {
+    let mut hops: Vec<&Block> = content.iter().filter(|block| block.kind() == "fallback").collect();
+    let mut declined = Vec::new();
+    for (index, attempt) in charges[..charges.len() - 1].iter().enumerate() {
+        if hops.is_empty() || attempt.tokens.output > 0 {
+            continue;
+        }
+        let is_from = |hop: &&Block| hop.field::<Value>("from").is_some_and(|from| from["model"] == *attempt.model);
+        let trigger: Value =
+            hops.remove(hops.iter().position(is_from).unwrap_or(0)).field("trigger").unwrap_or_default();
+        declined.push((index, trigger["category"].as_str().unwrap_or_default().to_owned()));
+    }
+    declined
+}
+
 /// Meters every request of a trial.
 pub fn trial(trial: &Trial) -> Vec<RequestUse> {
-    let mut facts =
-        RequestFacts { has_filtering_web_tool: offers_filtering_web_tool(&trial.settings), ..Default::default() };
+    let mut facts = facts_of(&trial.settings);
     let metered = trial.exchanges.iter().enumerate().map(|(index, exchange)| {
         facts.container.clone_from(&exchange.container);
         facts.has_files = index == 0 && !trial.uploads.is_empty();
@@ -90,18 +109,20 @@ pub fn trial(trial: &Trial) -> Vec<RequestUse> {
     metered.collect()
 }
 
-fn offers_filtering_web_tool(settings: &str) -> bool {
+fn facts_of(settings: &str) -> RequestFacts {
     #[derive(Deserialize)]
     struct Typed {
         r#type: Option<String>,
     }
-    #[derive(Deserialize)]
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
     struct Settings {
+        model: Option<String>,
         tools: Vec<Typed>,
     }
-    settings.contains("web_")
-        && serde_json::from_str::<Settings>(settings)
-            .is_ok_and(|s| s.tools.iter().filter_map(|tool| tool.r#type.as_deref()).any(api::is_filtering_web_tool))
+    let Settings { model, tools } = serde_json::from_str(settings).unwrap_or_default();
+    let has_filtering_web_tool = tools.iter().filter_map(|tool| tool.r#type.as_deref()).any(api::is_filtering_web_tool);
+    RequestFacts { model, has_filtering_web_tool, ..RequestFacts::default() }
 }
 
 fn count_calls(content: &[Block]) -> Calls {

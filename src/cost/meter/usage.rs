@@ -93,6 +93,12 @@ pub struct RequestUse {
     pub passes: u32,
     /// One for the response, or one for each of its iterations.
     pub charges: Vec<Charge>,
+    /// The charges that were declined before any output, for a fallback model to take over: index and category.
+    #[serde(skip_serializing_if = "is_default")]
+    pub declined: Vec<(usize, String)>,
+    /// The model that the request named, if the response named another.
+    #[serde(skip_serializing_if = "is_default")]
+    pub requested_model: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub first_pass_prompt: Option<u64>,
     #[serde(skip_serializing_if = "is_default")]

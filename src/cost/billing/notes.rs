@@ -1,0 +1,28 @@
+//! What a reader should know about how some requests were priced.
+
+use std::collections::BTreeSet;
+
+use crate::cost::catalog::PriceBook;
+use crate::cost::meter::RequestUse;
+
+/// The sentences that apply to one request. Callers gather them in a set.
+pub fn pricing_notes(book: &PriceBook, request: &RequestUse) -> BTreeSet<String> {
+    let mut notes = BTreeSet::new();
+    let Some(answer) = request.charges.last() else { return notes };
+    let (answered, priced) = (book.name(&answer.model), book.name(request.priced_as(book, answer)));
+    if let Some(asked) = request.requested_model.as_deref().map(|id| book.name(id)).filter(|asked| *asked != answered) {
+        notes.insert(format!("{answered} answered requests for {asked}. They are priced as {priced}."));
+    }
+    if let Some(long) = book.model(priced).and_then(|model| model.long_prompt)
+        && request.passes as usize > request.charges.len()
+        && request.prompt() > long.over
+    {
+        notes.insert(format!(
+            "{priced} costs more once a prompt passes {} tokens. The API reports only the sum of a response's passes, \
+             so that limit was applied to an estimate of each pass's prompt. If the API applies it to the sum, the \
+             bill is higher.",
+            long.over
+        ));
+    }
+    notes
+}
