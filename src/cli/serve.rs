@@ -1,19 +1,21 @@
 //! `callcost serve`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{Exit, console};
 use crate::api::{ApiError, Loopback, Message, Reply};
 use crate::cost::catalog::PriceBook;
 use crate::record::fixture::{Playback, Store};
-use crate::scenario::{self, Scenario, Span};
+use crate::scenario::{self, Effect, Patterns, SCRIPT_TOOL, Scenario, Span};
 use crate::simulator::{self, Assumptions, Service, Simulator};
 use crate::tools::{Access, Toolbox};
 use crate::util::problem::{Problem, Result};
+use crate::util::words::listed;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:
@@ -38,6 +40,9 @@ pub struct Args {
     /// How long a simulated script waits for a tool before it gets a TimeoutError [default: 270s]
     #[arg(long, value_name = "TIME", requires = "simulate")]
     call_timeout: Option<Span>,
+    /// Let responses tell your agent to call these write tools, which it will really run [default with no name: all]
+    #[arg(long, value_name = "TOOL", num_args = 0..=1, default_missing_value = "*", value_delimiter = ',')]
+    allow_writes: Vec<String>,
 }
 
 type Responder = Box<dyn Fn(&[u8]) -> Result<Message, ApiError> + Send + Sync>;
@@ -45,14 +50,24 @@ type Responder = Box<dyn Fn(&[u8]) -> Result<Message, ApiError> + Send + Sync>;
 pub async fn run(args: Args) -> Result<Exit> {
     let book = Arc::new(PriceBook::load(args.prices.as_deref())?);
     let scenarios = scenario::find(&args.paths)?.iter().map(Scenario::load).collect::<Result<Vec<_>>>()?;
+    let mut writes = BTreeSet::new();
     let respond = if args.simulate {
-        simulated(scenarios, &book, args.call_timeout).await?
+        simulated(scenarios, &book, args.call_timeout, &mut writes).await?
     } else {
-        recorded(&scenarios, &args)?
+        recorded(scenarios, &args, &mut writes).await?
     };
+    let withheld = not_allowed(writes, &args.allow_writes)?;
+    if !withheld.is_empty() {
+        console::say(format_args!(
+            "A response that calls {} is withheld, because your agent would really write. --allow-writes lets it through.",
+            listed(&withheld)
+        ));
+    }
     let server = Loopback::start(args.port, move |path, body| {
         let reply = match path {
-            "/v1/messages" => respond(body).map(|message| Reply::message(&message, wants_stream(body))),
+            "/v1/messages" => respond(body)
+                .and_then(|message| without_writes(message, &withheld))
+                .map(|message| Reply::message(&message, wants_stream(body))),
             "/v1/messages/count_tokens" => simulator::count_tokens(&book, body)
                 .map(|tokens| Reply::json(format!(r#"{{"input_tokens":{tokens}}}"#).into_bytes())),
             _ => Err(ApiError::new("not_found_error", "only /v1/messages and /v1/messages/count_tokens are served")),
@@ -69,6 +84,42 @@ pub async fn run(args: Args) -> Result<Exit> {
     std::future::pending().await
 }
 
+/// The tools that change something, `bash` and the editor among them.
+fn writes_of(scenario: &Scenario, toolbox: &Toolbox) -> Vec<String> {
+    let custom = toolbox.tools().iter().filter(|tool| tool.effect == Effect::Write);
+    let built_in = scenario.built_ins().filter(|tool| tool.family.is_client());
+    custom.map(|tool| tool.definition.name.clone()).chain(built_in.map(|tool| tool.family.tool_name().into())).collect()
+}
+
+fn not_allowed(mut writes: BTreeSet<String>, allowed: &[String]) -> Result<BTreeSet<String>> {
+    for pattern in allowed.iter().filter(|pattern| *pattern != "*") {
+        if !writes.iter().any(|name| Patterns(vec![pattern.clone()]).matches(name)) {
+            let problem = Problem::new(format!("--allow-writes names `{pattern}`, which is no write tool here"));
+            return Err(problem.suggest(pattern, writes.iter().map(String::as_str)));
+        }
+    }
+    let allowed = Patterns(allowed.to_vec());
+    writes.retain(|name| !allowed.matches(name));
+    Ok(writes)
+}
+
+/// Refuses a response that has the client run one of these tools, itself or in a self-hosted script.
+fn without_writes(message: Message, withheld: &BTreeSet<String>) -> Result<Message, ApiError> {
+    for call in message.client_calls() {
+        let input: Value = call.field("input").unwrap_or_default();
+        let script = if call.name() == SCRIPT_TOOL { input["code"].as_str().unwrap_or_default() } else { "" };
+        let is_called = |name: &&String| *name == call.name() || script.contains(&name.replace('-', "_"));
+        if let Some(name) = withheld.iter().find(is_called) {
+            let refusal = format!(
+                "the next response calls `{name}`, a write that your agent would really run; to let it, start \
+                 `callcost serve` with `--allow-writes {name}`"
+            );
+            return Err(ApiError::invalid(refusal));
+        }
+    }
+    Ok(message)
+}
+
 fn wants_stream(body: &[u8]) -> bool {
     #[derive(Deserialize)]
     struct Request {
@@ -77,10 +128,14 @@ fn wants_stream(body: &[u8]) -> bool {
     serde_json::from_slice(body).is_ok_and(|request: Request| request.stream)
 }
 
-fn recorded(scenarios: &[Scenario], args: &Args) -> Result<Responder> {
+async fn recorded(scenarios: Vec<Scenario>, args: &Args, writes: &mut BTreeSet<String>) -> Result<Responder> {
     let mut trials = Vec::new();
-    for scenario in scenarios {
-        trials.extend(Store::to_replay(scenario, args.fixtures.as_deref()).trials()?);
+    for scenario in scenarios.into_iter().map(Arc::new) {
+        let recorded = Store::to_replay(&scenario, args.fixtures.as_deref()).trials()?;
+        let Some(newest) = recorded.iter().max_by_key(|trial| trial.recorded_at) else { continue };
+        let access = Access::Replay { mcp_tools: newest.mcp_tools.clone() };
+        writes.extend(writes_of(&scenario, &*Toolbox::open(scenario.clone(), access, &HashMap::new()).await?));
+        trials.extend(recorded);
     }
     if trials.is_empty() {
         return Err(Problem::new("these scenarios have no fixtures to serve")
@@ -90,17 +145,24 @@ fn recorded(scenarios: &[Scenario], args: &Args) -> Result<Responder> {
     Ok(Box::new(move |body| playback.find(body).cloned()))
 }
 
-async fn simulated(scenarios: Vec<Scenario>, book: &Arc<PriceBook>, call_timeout: Option<Span>) -> Result<Responder> {
+async fn simulated(
+    scenarios: Vec<Scenario>,
+    book: &Arc<PriceBook>,
+    call_timeout: Option<Span>,
+    writes: &mut BTreeSet<String>,
+) -> Result<Responder> {
     let mut simulators = Vec::new();
     for scenario in scenarios.into_iter().map(Arc::new) {
         let assumptions = Assumptions::for_scenario(&scenario)?;
         let toolbox =
             Toolbox::open(scenario.clone(), Access::Run { allow_writes: Vec::new() }, &HashMap::new()).await?;
+        writes.extend(writes_of(&scenario, &toolbox));
         simulators.push(Simulator::prepare(scenario, &toolbox, book.clone(), assumptions).await?);
         toolbox.close().await;
     }
-    let service = call_timeout
-        .into_iter()
-        .fold(Service::new(simulators, book.clone()), |service, span| service.with_call_timeout(span.0));
+    let mut service = Service::new(simulators, book.clone());
+    if let Some(span) = call_timeout {
+        service = service.with_call_timeout(span.0);
+    }
     Ok(Box::new(move |body| service.messages(body)))
 }
