@@ -67,8 +67,11 @@ enum Command {
 /// Runs the program.
 pub fn main() -> ExitCode {
     // The worker limits its own memory, so it must start before any thread does.
-    if std::env::args_os().nth(1).is_some_and(|word| word == crate::tools::sandbox::WORKER_COMMAND) {
+    if crate::util::worker::is_worker() {
         return crate::tools::sandbox::worker_main();
+    }
+    if let Ok(program) = std::env::current_exe() {
+        crate::tools::sandbox::set_worker_program(program);
     }
     let command = Cli::parse().command;
     // One thread is plenty for the network, and handing work between several costs more than it saves.

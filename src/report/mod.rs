@@ -20,10 +20,13 @@ pub use text::printable;
 
 use crate::results::{Results, Tally};
 use crate::util::files;
-use crate::util::problem::Result;
+use crate::util::problem::{Problem, Result};
 
 /// Writes `index.html`, `results.json`, `trials.csv`, `summary.md` and `junit.xml`.
+/// The Parquet files of an earlier run are removed, since they would pass for these results.
 pub fn write(results: &Results, folder: &Path) -> Result<()> {
+    remove(&folder.join("trials.parquet"))?;
+    remove(&folder.join("requests.parquet"))?;
     files::write(&folder.join("results.json"), &json(results))?;
     files::write(&folder.join("trials.csv"), &sheet::trials(results).csv())?;
     files::write(&folder.join("summary.md"), markdown::summary(results).as_bytes())?;
@@ -51,8 +54,9 @@ pub fn terminal(results: &Results, width: usize) -> String {
 pub fn write_tally(tally: &Tally, folder: &Path) -> Result<()> {
     files::write(&folder.join("tally.json"), &tally_json(tally))?;
     files::write(&folder.join("tally.csv"), &sheet::files(tally).csv())?;
-    if let Some(what_if) = &tally.what_if {
-        files::write(&folder.join("what-if.csv"), &sheet::what_if(what_if).csv())?;
+    match &tally.what_if {
+        Some(what_if) => files::write(&folder.join("what-if.csv"), &sheet::what_if(what_if).csv())?,
+        None => remove(&folder.join("what-if.csv"))?,
     }
     files::write(&folder.join("index.html"), html::tally(tally).as_bytes())
 }
@@ -65,4 +69,11 @@ pub fn tally_json(tally: &Tally) -> Vec<u8> {
 /// A tally's tables, with ANSI styles that the caller may strip.
 pub fn tally_terminal(tally: &Tally, width: usize) -> String {
     terminal::tally(tally, width)
+}
+
+fn remove(path: &Path) -> Result<()> {
+    match std::fs::remove_file(path) {
+        Err(error) if path.exists() => Err(Problem::io("remove", path, error)),
+        _ => Ok(()),
+    }
 }

@@ -3,9 +3,12 @@
 use indexmap::IndexMap;
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::redirect::Policy;
 
 use crate::privacy::secrets::{Secrets, is_api_variable};
 use crate::util::problem::{Problem, Result};
+
+const MOST_REDIRECTS: usize = 3;
 
 /// A URL of the user's, with the headers that it needs.
 #[derive(Clone)]
@@ -30,9 +33,21 @@ impl Endpoint {
         Ok(Self { url, headers: expand_all(headers, secrets)?.into_iter().map(header).collect::<Result<_>>()? })
     }
 
-    /// A client that follows no redirect, which would carry the headers elsewhere.
+    /// A client that repeats a request at another path of the same server, as when that adds a trailing slash.
+    /// Any other redirect is an error, since it would drop the request's body or carry its headers elsewhere.
     pub fn client(&self) -> Result<reqwest::Client> {
-        crate::api::http_client(self.url.as_str())
+        let origin = self.url.origin();
+        let redirects = Policy::custom(move |redirect| {
+            let keeps_body = matches!(redirect.status().as_u16(), 307 | 308);
+            if keeps_body && redirect.url().origin() == origin && redirect.previous().len() <= MOST_REDIRECTS {
+                return redirect.follow();
+            }
+            // The query is left out, since it may hold a token.
+            let target = format!("{}{}", redirect.url().origin().ascii_serialization(), redirect.url().path());
+            redirect.error(format!("it redirects to {target}, so write that address if it is the right one"))
+        });
+        let client = crate::api::http_client_builder(self.url.as_str())?.redirect(redirects).build();
+        client.map_err(|error| Problem::new(format!("the URL cannot be used: {error}")))
     }
 }
 

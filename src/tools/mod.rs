@@ -47,6 +47,9 @@ pub type RustTool = Arc<dyn Fn(Value) -> BoxFuture<'static, Result<String, Strin
 pub enum Access {
     /// Reads run, and so do the writes that are named.
     Run { allow_writes: Vec<String> },
+    /// The same, for a run that adds to a recording. If the MCP servers list the tools that were recorded, in whatever
+    /// order, they are offered in the recorded order, so that the recorded trials still count.
+    Live { allow_writes: Vec<String>, recorded_mcp_tools: Option<Text> },
     /// Only pure tools run, and nothing is started. MCP definitions come from [`Toolbox::mcp_snapshot`].
     Replay { mcp_tools: Option<Text> },
 }
@@ -54,7 +57,7 @@ pub enum Access {
 impl Access {
     fn allowed_writes(&self) -> &[String] {
         match self {
-            Self::Run { allow_writes } => allow_writes,
+            Self::Run { allow_writes } | Self::Live { allow_writes, .. } => allow_writes,
             Self::Replay { .. } => &[],
         }
     }
@@ -85,6 +88,8 @@ pub struct Toolbox {
     secrets: Secrets,
     results: sources::Cache,
     outside_calls: Semaphore,
+    /// Programs that share too few cores would all time out together.
+    commands: Semaphore,
     cores: Semaphore,
 }
 
@@ -115,11 +120,13 @@ impl Toolbox {
         if !access.is_replay() && scenario.arms.iter().any(|arm| arm.mode == Mode::SelfHosted) {
             script::check_worker().await?;
         }
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Ok(Arc::new(Self {
             by_name: tools.iter().enumerate().map(|(index, tool)| (tool.definition.name.clone(), index)).collect(),
             results: sources::Cache::default(),
             outside_calls: Semaphore::new(MOST_OUTSIDE_CALLS),
-            cores: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
+            commands: Semaphore::new((2 * cores).max(4)),
+            cores: Semaphore::new(cores),
             scenario,
             access,
             tools,

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 
-use super::sources::{Backend, Params, Pure, canonical};
+use super::sources::{Backend, Outside, Params, Pure, canonical};
 use super::workspace::Workspace;
 use super::{Toolbox, off_thread, script, too_large};
 use crate::api;
@@ -32,7 +32,7 @@ pub struct Session {
     /// How often each call of a `recorded` tool has been made.
     repeats: Mutex<HashMap<(usize, String), usize>>,
     workspace: OnceCell<Workspace>,
-    pub(super) scripts: tokio::sync::Mutex<script::Scripts>,
+    pub(super) scripts: tokio::sync::Mutex<script::ModelScripts>,
 }
 
 impl Session {
@@ -51,7 +51,7 @@ impl Session {
 
     /// Answers a call. Any failure is an error result. `run_python` runs a self-hosted script.
     pub async fn call(&self, name: &str, input: &RawValue, from_code: bool) -> Answer {
-        let Ok(input) = serde_json::from_str::<Map<String, Value>>(input.get()) else {
+        let Ok(input) = crate::util::json::parse::<Map<String, Value>>(input.get()) else {
             return rejected("the arguments must be a JSON object");
         };
         let runs_scripts = self.arm.as_ref().is_none_or(|arm| arm.mode == Mode::SelfHosted);
@@ -116,6 +116,10 @@ impl Session {
                 found.unwrap_or_else(missing)
             }
             Some(Backend::Outside(source)) => {
+                let _core = match source {
+                    Outside::Command(_) => toolbox.commands.acquire().await.ok(),
+                    _ => None,
+                };
                 let _turn = toolbox.outside_calls.acquire().await;
                 answer_of(source.call(tool, input).await)
             }
@@ -188,6 +192,10 @@ impl Toolbox {
         let bound = if answer.is_error { limit.max(LARGE_RESULT_BYTES as u64) } else { limit };
         if answer.result.len() as u64 > bound {
             return Answer { result: too_large(limit).into(), is_error: true, ..answer };
+        }
+        // The API rejects an error result that has no content.
+        if answer.is_error && answer.result.trim().is_empty() {
+            return Answer { result: "the tool failed, and gave no reason".into(), ..answer };
         }
         self.clean(answer)
     }

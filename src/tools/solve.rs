@@ -8,10 +8,10 @@ use tokio::sync::OnceCell;
 
 use super::ledger::Ledger;
 use super::sources::canonical;
-use super::{Session, Toolbox, off_thread};
+use super::{Session, Toolbox};
 use crate::record::{Timing, ToolCall};
 use crate::scenario::Task;
-use crate::tools::sandbox::{Call, Interpreter, Limits, Progress};
+use crate::tools::sandbox::{Call, Cause, Limits, PythonError, ScriptState, Scripts};
 use crate::util::files::clip;
 use crate::util::problem::{Problem, Result};
 
@@ -31,22 +31,21 @@ impl Toolbox {
         let mut params = task.params.clone();
         params.values_mut().for_each(|value| self.redactor.redact_value(value));
         let limits = Limits { time: self.scenario.script_timeout, ..Limits::USER };
-        let interpreter = Interpreter::with_limits(&names, &params, limits);
-        let mut solver =
-            Solver { session: self.session(task, None), interpreter: Some(interpreter), made: HashMap::new() };
+        let scripts = Scripts::of_the_user(names, params, limits);
+        let mut solver = Solver { session: self.session(task, None), scripts, made: HashMap::new() };
         solver.session.stubs_every_write = true;
         let mut turns = Vec::new();
         for code in &task.solutions {
             let mut ledger = Ledger::new(turns.len() + 1);
-            let stdout = solver.run(self.redactor.redact(code).into_owned(), &mut ledger).await;
+            let stdout = solver.run(&self.redactor.redact(code), &mut ledger).await;
             let stdout = stdout.map_err(|error| self.failed(task, &error, &ledger.batches))?;
             turns.push(Solved { batches: ledger.batches, stdout });
         }
         Ok(turns)
     }
 
-    fn failed(&self, task: &Task, traceback: &str, batches: &[Vec<ToolCall>]) -> Problem {
-        let message = format!("the solution of task `{}` failed:\n{}", task.id, self.secrets.scrub(traceback));
+    fn failed(&self, task: &Task, error: &PythonError, batches: &[Vec<ToolCall>]) -> Problem {
+        let message = format!("the solution of task `{}` failed:\n{}", task.id, self.secrets.scrub(&error.text));
         let problem = self.scenario.problem(&format!("{}.solution", task.key), message);
         // A script sees an error result as plain text, so it usually fails later, in `json.loads`.
         match batches.iter().flatten().rfind(|call| call.answer.is_error) {
@@ -56,9 +55,7 @@ impl Toolbox {
                 clip(call.input.get(), 200),
                 clip(&call.answer.result, 600)
             )),
-            None if traceback.contains("ModuleNotFoundError") || traceback.contains("NotImplementedError") => {
-                problem.help(crate::tools::sandbox::DIALECT)
-            }
+            None if error.cause != Cause::Other => problem.help(crate::tools::sandbox::DIALECT),
             None => problem,
         }
     }
@@ -66,40 +63,29 @@ impl Toolbox {
 
 struct Solver {
     session: Session,
-    /// Away on another thread while it computes.
-    interpreter: Option<Interpreter>,
+    scripts: Scripts,
     /// The calls that reached the user's systems, each of which is made only once.
     made: HashMap<(String, String), Arc<OnceCell<ToolCall>>>,
 }
 
 impl Solver {
-    /// Gives what the script printed, or its traceback.
-    async fn run(&mut self, code: String, ledger: &mut Ledger) -> Result<String, String> {
+    /// Gives what the script printed.
+    async fn run(&mut self, code: &str, ledger: &mut Ledger) -> Result<String, PythonError> {
+        let stopped = |reason| PythonError::other(format!("The script was stopped: {reason}."));
         let origin = Instant::now();
-        let mut progress = self.step(move |interpreter| interpreter.start(&code)).await?;
+        let mut state = self.scripts.start(code).await.map_err(stopped)?;
         loop {
-            let calls = match progress {
-                Progress::Calls(calls) => calls,
-                Progress::Done { stdout, error } => return error.map_or(Ok(stdout), Err),
+            let calls = match state {
+                ScriptState::Waiting(calls) => calls,
+                ScriptState::Done { error: Some(error), .. } => return Err(error),
+                ScriptState::Done { stdout, .. } => return Ok(stdout),
             };
             let cells: Vec<_> = calls.iter().map(|call| self.cell_for(call)).collect();
             let session = &self.session;
             let calls = calls.iter().zip(cells).map(|(call, cell)| call_once(session, call, cell, origin)).collect();
-            let results = ledger.make(calls).await?;
-            progress = self
-                .step(move |interpreter| interpreter.resume(&results.iter().map(|text| &**text).collect::<Vec<_>>()))
-                .await?;
+            let results = ledger.make(calls).await.map_err(stopped)?;
+            state = self.scripts.resume(results).await.map_err(stopped)?;
         }
-    }
-
-    async fn step(
-        &mut self,
-        work: impl FnOnce(&mut Interpreter) -> Progress + Send + 'static,
-    ) -> Result<Progress, String> {
-        let mut interpreter = self.interpreter.take();
-        let progress;
-        (progress, self.interpreter) = off_thread(move || (interpreter.as_mut().map(work), interpreter)).await?;
-        Ok(progress.expect("a step that loses the interpreter ends the solution"))
     }
 
     /// Where a call's answer is kept. Repeats share it, unless the tool is pure: a `recorded` one must see them.

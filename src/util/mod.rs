@@ -6,4 +6,5 @@ pub mod json;
 pub mod problem;
 pub mod table;
 pub mod words;
+pub mod worker;
 pub mod yaml;

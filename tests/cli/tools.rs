@@ -1,6 +1,7 @@
 //! Tool sources, the write guard, MCP and self-hosted scripts.
 
 mod guard;
+mod limits;
 mod mcp;
 mod self_hosted;
 mod sources;

@@ -27,7 +27,8 @@ pub(super) fn check(expect: &Expect, calls: &[(&str, &RawValue)]) -> Result<(), 
 fn count(rule: &CallRule, bounds: (usize, usize), calls: &[(&str, &RawValue)], too_many: &str) -> Result<(), Failure> {
     let wanted = Value::Object(rule.args.clone());
     let has_arguments = |arguments: &&str| {
-        rule.args.is_empty() || serde_json::from_str(arguments).is_ok_and(|given| fits(&wanted, &given, Fit::Arguments))
+        rule.args.is_empty()
+            || crate::util::json::parse(arguments).is_ok_and(|given| fits(&wanted, &given, Fit::Arguments))
     };
     let of_tool = calls.iter().filter(|(tool, _)| *tool == rule.tool).map(|(_, arguments)| arguments.get());
     let (matching, others): (Vec<&str>, Vec<&str>) = of_tool.partition(has_arguments);

@@ -13,16 +13,13 @@ pub(super) fn check(code: &TextOrFile, attempt: &Attempt, params: Map<String, Va
     let calls = attempt.calls.iter().map(|(tool, arguments)| json!({ "tool": tool, "args": arguments })).collect();
     let globals = [("answer", attempt.answer.into()), ("calls", Value::Array(calls)), ("params", params.into())];
     let (reason, outcome) =
-        match sandbox::evaluate(code, &globals.map(|(name, value)| (name.into(), value)).into_iter().collect()) {
+        match sandbox::evaluate(code, globals.map(|(name, value)| (name.into(), value)).into_iter().collect()) {
             Ok(Value::Null) if ends_on_a_definition(code) => {
                 ("`python`: the check ends on a function that it never calls", "only defined a function".to_owned())
             }
             Ok(value) if passes(&value, code) => return Ok(()),
             Ok(value) => ("`python`: the check ended on a false value", format!("ended on {value}")),
-            Err(traceback) => {
-                let error = traceback.trim().lines().last().unwrap_or_default();
-                ("`python`: the check raised an error", format!("raised {error}"))
-            }
+            Err(error) => ("`python`: the check raised an error", format!("raised {}", error.summary)),
         };
     Err(Failure::new(reason, &format!("the Python check to pass, but it {outcome}"), attempt.answer))
 }

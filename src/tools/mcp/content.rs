@@ -9,6 +9,9 @@ use crate::scenario::Definition;
 /// What introduces a server's output schema in a description.
 pub const OUTPUT_SCHEMA: &str = "Output schema: ";
 
+/// Stands for an image or a sound beside some text.
+const LEFT_OUT: &str = "[binary content left out]";
+
 pub(super) fn listed(tool: &Tool) -> ListedTool {
     // MCP allows dots, slashes and longer names than the API does.
     let name: String =
@@ -33,9 +36,27 @@ pub(super) fn listed(tool: &Tool) -> ListedTool {
     ListedTool { definition: Definition::new(name, description, input_schema.into()), read_only_hint }
 }
 
-/// The tool's own text. Its envelope would be escaped a second time, and paid for.
-pub(super) fn text_of(result: CallToolResult) -> Result<String, String> {
-    let text = |block| match block {
+/// The tool's own text, without its envelope, which would be escaped a second time and paid for.
+pub(super) fn text_of(result: CallToolResult, has_output_schema: bool) -> Result<String, String> {
+    let texts: Vec<Option<String>> = result.content.into_iter().map(text_in).collect();
+    if !texts.is_empty() && texts.iter().all(Option::is_none) && result.structured_content.is_none() {
+        return Err("the tool returned an image or other binary content, and only text can be passed on".to_owned());
+    }
+    let is_error = result.is_error == Some(true);
+    let mut parts: Vec<String> = texts.into_iter().map(|text| text.unwrap_or_else(|| LEFT_OUT.to_owned())).collect();
+    // The text may be a mere summary of the data.
+    if let Some(data) = result.structured_content.filter(|data| !spell_out(&parts, data)) {
+        // A script parses the result as the output schema promised.
+        if has_output_schema && !is_error {
+            parts.clear();
+        }
+        parts.push(data.to_string());
+    }
+    if is_error { Err(parts.join("\n")) } else { Ok(parts.join("\n")) }
+}
+
+fn text_in(block: ContentBlock) -> Option<String> {
+    match block {
         ContentBlock::Text(block) => Some(block.text),
         ContentBlock::ResourceLink(link) => Some(link.uri),
         ContentBlock::Resource(embedded) => match embedded.resource {
@@ -43,12 +64,22 @@ pub(super) fn text_of(result: CallToolResult) -> Result<String, String> {
             _ => None,
         },
         _ => None,
+    }
+}
+
+/// Whether the parts of a text are this data, or the only value in it, or that value's items.
+fn spell_out(parts: &[String], data: &Value) -> bool {
+    let is = |text: &String, value: &Value| {
+        value.as_str() == Some(text) || crate::util::json::parse::<Value>(text).is_ok_and(|parsed| parsed == *value)
     };
-    let parts: Option<Vec<String>> = result.content.into_iter().map(text).collect();
-    let parts = parts.ok_or("the tool returned an image or other binary content, and only text can be passed on")?;
-    let text = match result.structured_content {
-        Some(structured) if parts.is_empty() => structured.to_string(),
-        _ => parts.join("\n"),
-    };
-    if result.is_error == Some(true) { Err(text) } else { Ok(text) }
+    let only = data.as_object().filter(|fields| fields.len() == 1).and_then(|fields| fields.values().next());
+    match (parts, only) {
+        ([], _) => false,
+        ([text], _) if is(text, data) => true,
+        ([text], Some(only)) if is(text, only) => true,
+        (_, Some(Value::Array(items))) => {
+            items.len() == parts.len() && parts.iter().zip(items).all(|(text, item)| is(text, item))
+        }
+        _ => false,
+    }
 }

@@ -1,7 +1,9 @@
 //! The tools of MCP servers. callcost is the client, so a script can call them too.
 
 mod content;
+mod http;
 mod server;
+mod stdio;
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -54,7 +56,11 @@ impl Servers {
         }
         let (running, snapshot) = match access {
             Access::Replay { mcp_tools } => (HashMap::new(), mcp_tools.clone()),
-            Access::Run { .. } => {
+            Access::Live { recorded_mcp_tools: Some(recorded), .. } => {
+                let (running, listed) = start_all(scenario, secrets).await?;
+                (running, Some(if same_tools(&listed, recorded) { recorded.clone() } else { listed }))
+            }
+            Access::Run { .. } | Access::Live { .. } => {
                 start_all(scenario, secrets).await.map(|(running, listed)| (running, Some(listed)))?
             }
         };
@@ -106,6 +112,18 @@ impl Servers {
     pub async fn close(&self) {
         join_all(self.running.values().map(|server| server.close())).await;
     }
+}
+
+/// Whether two snapshots differ at most in the order of each server's tools, and of the keys in their schemas.
+fn same_tools(a: &str, b: &str) -> bool {
+    let by_name = |snapshot| {
+        let mut servers: Vec<Vec<serde_json::Value>> = serde_json::from_str(snapshot).unwrap_or_default();
+        for tools in &mut servers {
+            tools.sort_by(|a, b| a["name"].as_str().cmp(&b["name"].as_str()));
+        }
+        servers
+    };
+    by_name(a) == by_name(b)
 }
 
 fn entries(scenario: &Scenario) -> impl Iterator<Item = (usize, &McpServer)> {

@@ -1,24 +1,27 @@
 //! The connection to one MCP server, which is replaced when it breaks.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::error::Error;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use rmcp::model::{CallToolRequestParams, ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
+use rmcp::model::{
+    CallToolRequestParams, ClientCapabilities, ClientConfig, Implementation, PaginatedRequestParams, ProtocolVersion,
+};
 use rmcp::service::{
     ClientInitializeError, ClientLifecycleMode, RoleClient, RunningService, ServiceError, serve_client_with_lifecycle,
 };
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::async_rw::AsyncRwTransport;
-use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
-use super::{ListedTool, content};
+use super::http::{Http, HttpError};
+use super::{ListedTool, content, stdio};
 use crate::privacy::secrets::Secrets;
 use crate::scenario::{Effect, McpTransport, Tool};
 use crate::tools::environment::{Endpoint, expand_all};
@@ -33,6 +36,8 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(1);
 /// A message can hold the largest result twice, as text and as structured content, and escaped.
 const LARGEST_MESSAGE: usize = 128 << 20;
 const MOST_PAGES: usize = 1000;
+const AUTHORISATION_HELP: &str = "give the server's entry a valid token, as in `headers: { Authorization: \"Bearer \
+${MCP_TOKEN}\" }`. callcost opens no browser to sign in; for that, use `command: [npx, -y, mcp-remote, URL]`";
 
 pub(super) enum Address {
     Stdio(Program),
@@ -55,7 +60,7 @@ impl Address {
     }
 
     /// Tries the handshake that most servers speak, and then the protocol that has none.
-    async fn connect(&self, patience: Duration) -> Result<Connection, String> {
+    async fn connect(&self, patience: Duration) -> Result<Connection> {
         let attempts = async {
             let discover = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
             match self.attempt(ClientLifecycleMode::Initialize).await {
@@ -63,10 +68,10 @@ impl Address {
                 connected => connected,
             }
         };
-        within(patience, attempts).await
+        timeout(patience, attempts).await.unwrap_or_else(|_| Err(Problem::new(timed_out(patience))))
     }
 
-    async fn attempt(&self, lifecycle: ClientLifecycleMode) -> Result<Connection, String> {
+    async fn attempt(&self, lifecycle: ClientLifecycleMode) -> Result<Connection> {
         let mut client = ClientConfig::new(
             ClientCapabilities::default(),
             Implementation::new("callcost", env!("CARGO_PKG_VERSION")),
@@ -76,41 +81,44 @@ impl Address {
         }
         match self {
             Self::Stdio(program) => {
-                let (mut group, stdin, stdout) = program.spawn()?;
+                let (mut group, stdin, stdout) = program.spawn().map_err(Problem::new)?;
+                let stdout = stdio::mended(stdout, LARGEST_MESSAGE);
                 let transport = AsyncRwTransport::new_client(stdout, stdin).with_max_line_length(LARGEST_MESSAGE);
                 match serve_client_with_lifecycle(client, transport, lifecycle).await {
                     Ok(service) => Ok(Connection { service, process: Some(Mutex::new(group)) }),
-                    Err(error) => {
-                        Err(format!("{}\n{}", explain_start(&error), group.stderr().await).trim_end().to_owned())
-                    }
+                    Err(error) => Err(Problem::new(
+                        format!("{}\n{}", not_started(&error).message, group.stderr().await).trim_end(),
+                    )),
                 }
             }
             Self::Http(http, endpoint) => {
                 let headers = endpoint.headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
                 let config = StreamableHttpClientTransportConfig::with_uri(endpoint.url.as_str())
                     .custom_headers(headers)
-                    .max_concurrent_requests(crate::tools::MOST_OUTSIDE_CALLS)
-                    .max_sse_event_size(LARGEST_MESSAGE)
-                    .max_json_response_size(LARGEST_MESSAGE);
-                let transport = StreamableHttpClientTransport::with_client(http.clone(), config);
+                    .max_concurrent_requests(crate::tools::MOST_OUTSIDE_CALLS);
+                let http = Http { client: http.clone(), largest_response: LARGEST_MESSAGE };
+                let transport = StreamableHttpClientTransport::with_client(http, config);
                 let service = serve_client_with_lifecycle(client, transport, lifecycle).await;
-                Ok(Connection { service: service.map_err(|error| explain_start(&error))?, process: None })
+                Ok(Connection { service: service.map_err(|error| not_started(&error))?, process: None })
             }
         }
     }
 }
 
-fn explain_start(error: &ClientInitializeError) -> String {
-    match error {
-        ClientInitializeError::TransportError { error, .. } => explain(error),
-        other => other.to_string(),
+fn not_started(error: &ClientInitializeError) -> Problem {
+    let ClientInitializeError::TransportError { error, .. } = error else { return Problem::new(error.to_string()) };
+    match error.error.downcast_ref() {
+        Some(HttpError::HttpStatus(refusal)) => {
+            Problem::new(format!("it wants authorisation (HTTP {})", refusal.status)).help(AUTHORISATION_HELP)
+        }
+        _ => Problem::new(explain(error)),
     }
 }
 
 /// The innermost cause. rmcp's outer messages are mostly the names of its types.
 fn explain(error: &(dyn Error + 'static)) -> String {
-    match (error.downcast_ref::<StreamableHttpError<reqwest::Error>>(), error.source()) {
-        (Some(StreamableHttpError::Client(cause)), _) => explain(cause),
+    match (error.downcast_ref(), error.source()) {
+        (Some(HttpError::Client(cause)), _) => explain(cause),
         (_, Some(cause)) => explain(cause),
         (_, None) => error.to_string(),
     }
@@ -122,11 +130,29 @@ struct Connection {
     process: Option<Mutex<Group>>,
 }
 
+impl Connection {
+    /// Some servers end their list with an empty cursor, or by repeating the last page.
+    async fn list_tools(&self) -> Result<Vec<rmcp::model::Tool>, String> {
+        let (mut tools, mut names, mut cursors) = (Vec::new(), HashSet::new(), HashSet::new());
+        let mut cursor = None;
+        while cursors.len() < MOST_PAGES {
+            let page = self.service.list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor))).await;
+            let page = page.map_err(|error| error.to_string())?;
+            tools.extend(page.tools.into_iter().filter(|tool| names.insert(tool.name.clone())));
+            cursor = page.next_cursor.filter(|next| !next.is_empty() && cursors.insert(next.clone()));
+            if cursor.is_none() {
+                return Ok(tools);
+            }
+        }
+        Err(format!("its list has more than {MOST_PAGES} pages"))
+    }
+}
+
 pub struct Server {
     address: Address,
     patience: Duration,
-    /// The server's name for each tool, by the API's.
-    names: HashMap<String, String>,
+    /// Each tool as the server has it, by its name in the API.
+    tools: HashMap<String, rmcp::model::Tool>,
     /// Calls in flight share the connection, so one that has been replaced lives until they end.
     connection: Mutex<Option<Arc<Connection>>>,
     /// A process that has run a write may hold its effects, which a new one would silently lack.
@@ -139,20 +165,19 @@ impl Server {
         call_timeout: Duration,
         secrets: &Secrets,
     ) -> Result<(Self, Vec<ListedTool>)> {
-        let failed =
-            |what: &str, error: String| Problem::new(format!("the MCP server {what}: {}", secrets.scrub(&error)));
+        let failed = |what: &str, cause: Problem| Problem {
+            message: format!("the MCP server {what}: {}", secrets.scrub(&cause.message)),
+            ..cause
+        };
         let patience = call_timeout.max(START_TIMEOUT);
         let connection = address.connect(patience).await.map_err(|error| failed("did not start", error))?;
-        let list = async {
-            connection.service.list_all_tools_with_max_pages(MOST_PAGES).await.map_err(|error| error.to_string())
-        };
-        let tools = within(patience, list).await.map_err(|error| failed("did not list its tools", error))?.items;
+        let tools = within(patience, connection.list_tools()).await;
+        let tools = tools.map_err(|error| failed("did not list its tools", Problem::new(error)))?;
         let listed: Vec<ListedTool> = tools.iter().map(content::listed).collect();
-        let names =
-            listed.iter().zip(&tools).map(|(ours, theirs)| (ours.definition.name.clone(), theirs.name.to_string()));
+        let names = listed.iter().map(|ours| ours.definition.name.clone()).zip(tools);
         let connection = Mutex::new(Some(Arc::new(connection)));
         Ok((
-            Self { address, patience, names: names.collect(), connection, holds_writes: AtomicBool::new(false) },
+            Self { address, patience, tools: names.collect(), connection, holds_writes: AtomicBool::new(false) },
             listed,
         ))
     }
@@ -162,11 +187,11 @@ impl Server {
         if tool.effect == Effect::Write && connection.process.is_some() {
             self.holds_writes.store(true, Ordering::Relaxed);
         }
-        let mut request =
-            CallToolRequestParams::new(self.names.get(&tool.definition.name).unwrap_or(&tool.definition.name).clone());
+        let theirs = self.tools.get(&tool.definition.name).ok_or("the MCP server has no such tool")?;
+        let mut request = CallToolRequestParams::new(theirs.name.clone());
         request.arguments = serde_json::from_value(input).ok();
         let failure = match timeout(tool.options.timeout, connection.service.call_tool(request)).await {
-            Ok(Ok(result)) => return content::text_of(result),
+            Ok(Ok(result)) => return content::text_of(result, theirs.output_schema.is_some()),
             Ok(Err(ServiceError::McpError(error))) => return Err(error.message.into_owned()),
             Ok(Err(error)) => match &connection.process {
                 Some(group) => {
@@ -192,7 +217,7 @@ impl Server {
             return Err("the MCP server has stopped, and is not restarted because it has run a write".to_owned());
         }
         let fresh = self.address.connect(self.patience).await;
-        let fresh = fresh.map_err(|error| format!("the MCP server did not start again: {error}"))?;
+        let fresh = fresh.map_err(|error| format!("the MCP server did not start again: {}", error.message))?;
         Ok(Arc::clone(slot.insert(Arc::new(fresh))))
     }
 

@@ -7,8 +7,9 @@ use monty_types::{ExcType, ExtFunctionResult, MontyException, MontyObject, NameL
 use serde_json::{Map, Value};
 
 use super::convert::{to_dict, to_json, type_error};
-use super::limits::{Watch, on_deep_stack};
-use super::{Call, Limits, Progress, function_names};
+use super::limits::{Limits, Watch};
+use super::names::function_names;
+use super::protocol::{Call, PythonError, ScriptState};
 
 /// The one function that leaves the interpreter. Each tool is a coroutine around it, so nothing runs unless awaited.
 const HOST: &str = "_call_tool";
@@ -16,7 +17,7 @@ const HOST: &str = "_call_tool";
 type Step = Result<ReplProgress, Box<ReplStartError>>;
 
 /// Runs scripts in this process, within limits, keeping state between them.
-pub struct Interpreter {
+pub(super) struct Interpreter {
     tools: Vec<Function>,
     params: MontyObject,
     limits: Limits,
@@ -43,12 +44,7 @@ enum State {
 }
 
 impl Interpreter {
-    /// Each tool becomes an async function that takes one dict and returns a string.
-    pub fn new(tools: &[String], params: &Map<String, Value>) -> Self {
-        Self::with_limits(tools, params, Limits::USER)
-    }
-
-    pub fn with_limits(tools: &[String], params: &Map<String, Value>, limits: Limits) -> Self {
+    pub fn new(tools: &[String], params: &Map<String, Value>, limits: Limits) -> Self {
         let function = |(tool, name): (&String, String)| Function { tool: tool.clone(), name, defined: false };
         Self {
             tools: tools.iter().zip(function_names(tools)).map(function).collect(),
@@ -62,12 +58,12 @@ impl Interpreter {
         }
     }
 
-    /// Runs a script until it waits or ends. One that was still waiting is abandoned.
-    pub fn start(&mut self, code: &str) -> Progress {
-        on_deep_stack(|| self.feed(code))
+    pub fn limits(&self) -> Limits {
+        self.limits
     }
 
-    fn feed(&mut self, code: &str) -> Progress {
+    /// Runs a script until it waits or ends. One that was still waiting is abandoned.
+    pub fn start(&mut self, code: &str) -> ScriptState {
         let mut inputs = Vec::new();
         let mut repl = match take(&mut self.state) {
             State::Idle(repl) => *repl,
@@ -89,18 +85,19 @@ impl Interpreter {
     }
 
     /// Gives the results of the pending calls, in their order.
-    pub fn resume(&mut self, results: &[&str]) -> Progress {
+    pub fn resume(&mut self, results: &[&str]) -> ScriptState {
         let ids = take(&mut self.batch_ids);
         match take(&mut self.state) {
             State::Waiting(paused) if ids.len() == results.len() => {
                 let results = results.iter().map(|text| MontyObject::String((*text).to_owned()).into());
                 let results = ids.into_iter().zip(results).collect();
-                on_deep_stack(|| {
-                    let step = paused.resume(results, self.watch.writer());
-                    self.drive(step)
-                })
+                let step = paused.resume(results, self.watch.writer());
+                self.drive(step)
             }
-            _ => Progress::Done { stdout: String::new(), error: Some("no script waits for these results".to_owned()) },
+            _ => {
+                let error = PythonError::other("no script waits for these results".to_owned());
+                ScriptState::Done { stdout: String::new(), error: Some(error) }
+            }
         }
     }
 
@@ -117,7 +114,7 @@ impl Interpreter {
         source
     }
 
-    fn drive(&mut self, mut step: Step) -> Progress {
+    fn drive(&mut self, mut step: Step) -> ScriptState {
         loop {
             step = match step {
                 Ok(ReplProgress::FunctionCall(call)) => self.queue(call),
@@ -129,7 +126,7 @@ impl Interpreter {
                 }
                 Ok(ReplProgress::ResolveFutures(paused)) => {
                     self.state = State::Waiting(Box::new(paused));
-                    return Progress::Calls(take(&mut self.batch));
+                    return ScriptState::Waiting(take(&mut self.batch));
                 }
                 Ok(ReplProgress::Complete { repl, .. }) => return self.end(repl, None),
                 Err(failed) => return self.end(failed.repl, Some(failed.error)),
@@ -174,30 +171,25 @@ impl Interpreter {
         Ok(Call { name: function.tool.clone(), input: input.into() })
     }
 
-    fn end(&mut self, repl: MontyRepl, error: Option<MontyException>) -> Progress {
+    fn end(&mut self, repl: MontyRepl, error: Option<MontyException>) -> ScriptState {
         let stdout = take(&mut self.watch.stdout);
         // monty promises nothing about its heap once it has run out of time or memory.
-        if let Some(error) = error.as_ref().filter(|error| ran_out(error)) {
-            let reason = match error.exc_type() {
-                ExcType::TimeoutError => {
-                    format!("TimeoutError: the script computed for more than {:?}", self.limits.time)
-                }
-                _ => error.summary(),
-            };
-            return Progress::Done { stdout, error: Some(format!("{reason}. Its variables are lost.")) };
-        }
-        self.state = State::Idle(Box::new(repl));
-        Progress::Done { stdout, error: error.map(traceback) }
+        let used_up = match &error {
+            Some(_) if repl.tracker().check_time().is_err() => {
+                format!("TimeoutError: the script computed for more than {:?}", self.limits.time)
+            }
+            Some(error) if error.exc_type() == ExcType::MemoryError => error.summary(),
+            _ => {
+                self.state = State::Idle(Box::new(repl));
+                return ScriptState::Done { stdout, error: error.map(traceback) };
+            }
+        };
+        ScriptState::Done { stdout, error: Some(PythonError::other(format!("{used_up}. Its variables are lost."))) }
     }
 }
 
-fn ran_out(error: &MontyException) -> bool {
-    matches!(error.exc_type(), ExcType::MemoryError | ExcType::TimeoutError)
-        && error.message().is_some_and(|message| message.contains("limit exceeded"))
-}
-
 /// The last frames that are the script's own. A model pays to read this.
-fn traceback(error: MontyException) -> String {
+fn traceback(error: MontyException) -> PythonError {
     const FRAMES: usize = 8;
     let mut frames = error.traceback().to_vec();
     frames.retain(|frame| !frame.preview_line.as_ref().is_some_and(|line| line.contains(HOST)));
@@ -208,5 +200,5 @@ fn traceback(error: MontyException) -> String {
         frame.hide_caret = true;
     }
     let message = error.message().map(|message| crate::util::files::clip(message, 2000));
-    MontyException::with_traceback(error.exc_type(), message, frames).to_string()
+    PythonError::raised(&MontyException::with_traceback(error.exc_type(), message, frames))
 }

@@ -48,12 +48,8 @@ impl Limits {
 
 /// Runs the interpreter on a stack that holds its 1,000 levels of recursion, which a thread's usual 2 MiB may not.
 pub(super) fn on_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    const NAME: &str = "python";
-    if thread::current().name() == Some(NAME) {
-        return work();
-    }
     thread::scope(|scope| {
-        let deep = thread::Builder::new().name(NAME.to_owned()).stack_size(16 * MIB as usize);
+        let deep = thread::Builder::new().stack_size(16 * MIB as usize);
         let outcome = deep.spawn_scoped(scope, work).expect("a thread can be started").join();
         outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
@@ -104,7 +100,6 @@ impl PrintWriterCallback for Watch {
     }
 }
 
-#[cfg(unix)]
 fn peak_memory() -> u64 {
     const UNIT: u64 = if cfg!(target_vendor = "apple") { 1 } else { 1024 };
     // SAFETY: all zeroes is a valid `rusage`, and the call only fills it in.
@@ -114,9 +109,4 @@ fn peak_memory() -> u64 {
         usage
     };
     usage.ru_maxrss as u64 * UNIT
-}
-
-#[cfg(not(unix))]
-fn peak_memory() -> u64 {
-    0
 }

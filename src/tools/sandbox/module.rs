@@ -7,41 +7,57 @@ use monty_types::{MontyException, MontyObject};
 use serde_json::{Map, Value};
 
 use super::convert::{to_json, to_python};
-use super::limits::{Limits, Watch, on_deep_stack};
+use super::limits::{Limits, Watch};
+use super::protocol::PythonError;
 
-/// A file whose top level has run. Each call starts from a copy of that state, so no call affects another.
-pub struct Module {
+/// A file whose top level has run.
+pub(super) struct Module {
+    state: MontyRepl,
+    /// The same state, packed.
     image: Vec<u8>,
-    functions: Vec<String>,
 }
 
 impl Module {
-    /// Compiles and runs the file, or gives its traceback, in which it is called `file_name`.
-    pub fn load(file_name: &str, source: &str, params: &Map<String, Value>) -> Result<Self, String> {
+    /// Compiles and runs the file, which a traceback calls `file_name`.
+    pub fn load(file_name: &str, source: &str, params: &Map<String, Value>) -> Result<Self, PythonError> {
         let globals = [("params", params.clone().into()), ("__name__", Value::from("tools"))];
         let globals = globals.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        let mut repl = Limits::USER.repl();
-        on_deep_stack(|| run(&mut repl, source, &globals, Limits::USER).map(drop))
-            .map_err(|error| error.to_string().replace("<python-input-1>", file_name))?;
-        let image = monty::dump(file_name, None, SessionRef::Idle(&repl)).map_err(|error| error.to_string())?;
-        Ok(Self { image, functions: repl.function_names().into_iter().map(str::to_owned).collect() })
+        let mut state = Limits::USER.repl();
+        if let Err(error) = run(&mut state, source, &globals, Limits::USER) {
+            let text = error.to_string().replace("<python-input-1>", file_name);
+            return Err(PythonError { text, ..PythonError::raised(&error) });
+        }
+        let image = monty::dump(file_name, None, SessionRef::Idle(&state));
+        Ok(Self { image: image.map_err(|error| PythonError::other(error.to_string()))?, state })
     }
 
-    /// The names of its functions.
-    pub fn functions(&self) -> &[String] {
-        &self.functions
+    pub fn functions(&self) -> Vec<&str> {
+        self.state.function_names()
     }
 
-    /// Calls a function, `async` or not, with these keyword arguments. An error is its exception's last line.
-    pub fn call(&self, function: &str, arguments: Value, time: Duration) -> Result<Value, String> {
-        let Ok(Dump { state: Session::Idle(mut repl), .. }) = Dump::load(&self.image) else {
-            return Err("the state of the Python file cannot be copied".to_owned());
+    pub fn bytes(&self) -> usize {
+        self.image.len()
+    }
+
+    /// Calls a function, which may change the file's state.
+    pub fn call(&mut self, function: &str, arguments: Value, time: Duration) -> Result<Value, PythonError> {
+        call(&mut self.state, function, arguments, time)
+    }
+
+    /// Calls a function in a copy of the file's state.
+    pub fn call_copy(&self, function: &str, arguments: Value, time: Duration) -> Result<Value, PythonError> {
+        let Ok(Dump { state: Session::Idle(mut copy), .. }) = Dump::load(&self.image) else {
+            return Err(PythonError::other("the state of the Python file cannot be copied".to_owned()));
         };
-        let code = format!("_r = {function}(**_arguments)\n(await _r) if type(_r).__name__ == 'coroutine' else _r");
-        let globals = Map::from_iter([("_arguments".to_owned(), arguments)]);
-        let limits = Limits { time, ..Limits::USER };
-        on_deep_stack(|| run(&mut repl, &code, &globals, limits).and_then(to_json)).map_err(|error| error.summary())
+        call(&mut copy, function, arguments, time)
     }
+}
+
+fn call(state: &mut MontyRepl, function: &str, arguments: Value, time: Duration) -> Result<Value, PythonError> {
+    let code = format!("_r = {function}(**_arguments)\n(await _r) if type(_r).__name__ == 'coroutine' else _r");
+    let globals = Map::from_iter([("_arguments".to_owned(), arguments)]);
+    let value = run(state, &code, &globals, Limits { time, ..Limits::USER }).and_then(to_json);
+    value.map_err(|error| PythonError::raised(&error))
 }
 
 /// Runs code that calls no tool, and gives the value of its last expression.

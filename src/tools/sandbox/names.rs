@@ -1,6 +1,12 @@
-//! The Python name of each tool.
+//! What scripts are told: the Python that there is, and the name of each tool in it.
 
 use std::collections::HashSet;
+
+/// What a model is told about the Python that it has.
+pub const DIALECT: &str = "The interpreter runs a subset of Python 3. Its only modules are asyncio (gather and run, with \
+no options), base64, collections, dataclasses, datetime, functools (reduce, partial), itertools, json, math, re, typing \
+and unicodedata. It has no class inheritance, yield, match, del, % formatting or format() (use f-strings), and no files, \
+network, environment or clock.";
 
 /// Python's keywords, and the names that every script needs.
 const RESERVED: &str = "False None True and as assert async await break class continue def del elif else except finally \

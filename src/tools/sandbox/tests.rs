@@ -1,7 +1,9 @@
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
+use super::interpreter::Interpreter;
+use super::limits::on_deep_stack;
 use super::*;
 
 fn fields(value: Value) -> Map<String, Value> {
@@ -10,17 +12,19 @@ fn fields(value: Value) -> Map<String, Value> {
 
 fn interpreter() -> Interpreter {
     let limits = Limits { time: Duration::from_secs(20), calls: 50, ..Limits::MODEL };
-    Interpreter::with_limits(&["echo".to_owned(), "get-user".to_owned()], &fields(json!({"n": 3})), limits)
+    Interpreter::new(&["echo".to_owned(), "get-user".to_owned()], &fields(json!({"n": 3})), limits)
 }
 
 /// Answers each call with its own input, and gives the sizes of the batches, the output and the error.
 fn play(interpreter: &mut Interpreter, code: &str) -> (Vec<usize>, String, String) {
     let mut batches = Vec::new();
-    let mut progress = interpreter.start(code);
+    let mut progress = on_deep_stack(|| interpreter.start(code));
     loop {
         match progress {
-            Progress::Done { stdout, error } => return (batches, stdout, error.unwrap_or_default()),
-            Progress::Calls(calls) => {
+            ScriptState::Done { stdout, error } => {
+                return (batches, stdout, error.map(|error| error.text).unwrap_or_default());
+            }
+            ScriptState::Waiting(calls) => {
                 batches.push(calls.len());
                 let results: Vec<String> = calls.iter().map(|call| format!("{}{}", call.name, call.input)).collect();
                 progress = interpreter.resume(&results.iter().map(String::as_str).collect::<Vec<_>>());
@@ -82,7 +86,7 @@ fn each_limit_ends_the_script_and_not_the_interpreter() {
 #[test]
 fn an_endless_loop_runs_out_of_time() {
     let limits = Limits { time: Duration::from_millis(200), ..Limits::USER };
-    let error = play(&mut Interpreter::with_limits(&[], &Map::new(), limits), "while True: pass").2;
+    let error = play(&mut Interpreter::new(&[], &Map::new(), limits), "while True: pass").2;
     assert!(error.contains("computed for more than 200ms"), "{error}");
 }
 
@@ -91,7 +95,7 @@ fn the_dialect_names_only_modules_that_exist() {
     let listed = DIALECT.split_once("modules are ").unwrap().1.split_once(". ").unwrap().0;
     let outside_brackets: String = listed.split(['(', ')']).step_by(2).collect();
     let modules = outside_brackets.replace(" and ", ", ");
-    assert_eq!(evaluate(&format!("import {modules}\nmath.floor(x)"), &fields(json!({"x": 2.5}))), Ok(json!(2)));
+    assert_eq!(evaluate(&format!("import {modules}\nmath.floor(x)"), fields(json!({"x": 2.5}))), Ok(json!(2)));
 }
 
 #[test]
@@ -103,9 +107,9 @@ async def add(item):
     return {'seen': seen, 1: (params['n'], datetime.date(2027, 1, 2))}
 if __name__ == '__main__':
     raise ValueError()";
-    let module = Module::load("t.py", source, &fields(json!({"n": 3}))).unwrap();
+    let module = PythonFile { name: "t.py", source, params: &fields(json!({"n": 3})), digest: 1 };
     for item in ["a", "b"] {
-        let result = module.call("add", json!({"item": item}), Limits::USER.time);
+        let result = module.call("add", &json!({"item": item}), Limits::USER.time);
         assert_eq!(result, Ok(json!({"seen": [item], "1": [3, "2027-01-02"]})));
     }
 }
@@ -113,12 +117,15 @@ if __name__ == '__main__':
 #[test]
 fn a_variable_may_have_a_builtins_name() {
     let code = "[[id, type] for id, type in zip(range(2), 'ab')] + [len([max for max in [1]]), max(3, 4)]";
-    assert_eq!(evaluate(code, &Map::new()), Ok(json!([[0, "a"], [1, "b"], 1, 4])));
+    assert_eq!(evaluate(code, Map::new()), Ok(json!([[0, "a"], [1, "b"], 1, 4])));
 }
 
 #[test]
 fn a_traceback_names_the_modules_file() {
-    let error = Module::load("t.py", "x = 1\n1 / 0", &Map::new()).err().unwrap();
+    let error = PythonFile { name: "t.py", source: "x = 1\n1 / 0", params: &Map::new(), digest: 2 }
+        .functions()
+        .unwrap_err()
+        .text;
     assert!(error.contains("File \"t.py\", line 2"), "{error}");
 }
 

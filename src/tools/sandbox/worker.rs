@@ -1,94 +1,155 @@
-//! The process in which a model's scripts run. It answers each line of JSON on stdin with one on stdout.
+//! The worker's side: it answers each request on stdin with a reply on stdout.
 
+use std::collections::HashMap;
 use std::io::{self, BufRead, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::OnceLock;
+use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Map;
+use serde_json::Value;
 
-use super::{Interpreter, Limits};
-use crate::api::Text;
+use super::convert::to_json;
+use super::interpreter::Interpreter;
+use super::limits::{Limits, MEMORY_BYTES, on_deep_stack};
+use super::module::{self, Module};
+use super::protocol::{PythonError, Reply, Request, ScriptState, USERS_PYTHON};
+use crate::util::files::MIB;
+use crate::util::{table, worker};
 
-/// The argument that makes a program a worker.
-pub const WORKER_COMMAND: &str = "worker";
+/// The interpreter stops a script between operations. The worker is ended if one operation runs this much longer.
+const GRACE: Duration = Duration::from_secs(1);
+/// The total size of the files' states that a worker keeps.
+const MOST_MODULE_BYTES: usize = 32 * MIB as usize;
+/// Past this size, forking the process is quicker than unpacking a copy of a file's state.
+const LARGE_MODULE_BYTES: usize = 16 << 10;
 
-static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
-
-/// What a worker is asked. Its reply is a [`super::Progress`].
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Request {
-    /// Runs a script. The first one sets the tools and limits of all.
-    Start { code: String, tools: Vec<String>, limits: Limits },
-    /// Gives the results of the pending calls.
-    Resume(Vec<Text>),
-}
-
-/// Names the `callcost` binary that runs self-hosted scripts, for a program that uses the library. The first call wins.
-///
-/// By default the running program starts itself with the argument `worker`, and must then call [`worker_main`].
-pub fn set_worker_program(path: impl Into<PathBuf>) {
-    PROGRAM.get_or_init(|| path.into());
-}
-
-/// The program to start with [`WORKER_COMMAND`].
-pub fn worker_program() -> io::Result<PathBuf> {
-    match PROGRAM.get() {
-        Some(path) => Ok(path.clone()),
-        // A program that ignores the argument would start copies of itself for ever.
-        None if std::env::args_os().nth(1).is_some_and(|argument| argument == WORKER_COMMAND) => {
-            Err(io::Error::other("this program was itself started as a worker"))
-        }
-        None => std::env::current_exe(),
-    }
-}
-
-/// The body of the hidden `worker` subcommand, which runs a model's scripts.
+/// The body of the hidden `worker` subcommand.
 pub fn worker_main() -> ExitCode {
-    let outcome = super::limits::on_deep_stack(|| confine().and_then(|()| serve()));
-    outcome.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    let outcome = match std::env::args().nth(2).as_deref() {
+        Some(table::PARQUET_JOB) => table::serve_parquet(),
+        Some(USERS_PYTHON) => on_deep_stack(serve),
+        _ => on_deep_stack(|| forbid_files_and_processes().and_then(|()| serve())),
+    };
+    if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// The Python that is kept from one request to the next.
+#[derive(Default)]
+pub(super) struct Responder {
+    interpreter: Option<Interpreter>,
+    modules: HashMap<String, Module>,
+}
+
+impl Responder {
+    pub fn respond(&mut self, request: Request) -> Reply {
+        match request {
+            Request::Start { code, scope } => {
+                if let Some(scope) = scope {
+                    self.interpreter = Some(Interpreter::new(&scope.tools, &scope.params, scope.limits));
+                }
+                self.step(|interpreter| interpreter.start(&code))
+            }
+            Request::Resume(results) => {
+                self.step(|interpreter| interpreter.resume(&results.iter().map(|text| &**text).collect::<Vec<_>>()))
+            }
+            Request::Evaluate { code, globals } => {
+                let value = module::run(&mut Limits::USER.repl(), &code, &globals, Limits::USER);
+                let json = value.map(|value| to_json(value.clone()).unwrap_or_else(|_| value.py_repr().into()));
+                Reply::Value(json.map_err(|error| PythonError::raised(&error)))
+            }
+            Request::Load { digest, file_name, source, params } => {
+                if self.modules.values().map(Module::bytes).sum::<usize>() > MOST_MODULE_BYTES
+                    || self.modules.len() > 64
+                {
+                    self.modules.clear();
+                }
+                Reply::Value(Module::load(&file_name, &source, &params).map(|module| {
+                    let functions = Value::from(module.functions());
+                    self.modules.insert(digest, module);
+                    functions
+                }))
+            }
+            Request::Call { digest, function, arguments, time } => match self.modules.get(&digest) {
+                Some(module) => Reply::Value(module.call_copy(&function, arguments, time)),
+                None => Reply::NotLoaded,
+            },
+        }
+    }
+
+    fn step(&mut self, step: impl FnOnce(&mut Interpreter) -> ScriptState) -> Reply {
+        self.interpreter.as_mut().map_or(Reply::NotLoaded, |interpreter| Reply::Script(step(interpreter)))
+    }
+
+    fn time_for(&self, request: &Request) -> Duration {
+        match (request, &self.interpreter) {
+            (Request::Call { time, .. }, _) => *time,
+            (Request::Start { scope: Some(scope), .. }, _) => scope.limits.time,
+            (Request::Start { .. } | Request::Resume(_), Some(interpreter)) => interpreter.limits().time,
+            _ => Limits::USER.time,
+        }
+    }
 }
 
 fn serve() -> io::Result<()> {
-    let mut interpreter = None;
-    let mut replies = io::BufWriter::new(io::stdout().lock());
+    worker::limit_memory(2 * MEMORY_BYTES);
+    let mut responder = Responder::default();
     for line in io::stdin().lock().lines() {
-        let progress = match (serde_json::from_str(&line?)?, &mut interpreter) {
-            (Request::Start { code, tools, limits }, slot) => {
-                slot.get_or_insert_with(|| Interpreter::with_limits(&tools, &Map::new(), limits)).start(&code)
-            }
-            (Request::Resume(results), Some(interpreter)) => {
-                interpreter.resume(&results.iter().map(|text| &**text).collect::<Vec<_>>())
-            }
-            (Request::Resume(_), None) => return Err(io::ErrorKind::InvalidInput.into()),
-        };
-        serde_json::to_writer(&mut replies, &progress)?;
-        replies.write_all(b"\n")?;
-        replies.flush()?;
-    }
-    Ok(())
-}
-
-/// The interpreter offers no files or sockets. These limits hold even if it has a flaw.
-#[cfg(unix)]
-fn confine() -> io::Result<()> {
-    let address_space = 2 * super::limits::MEMORY_BYTES;
-    let limits =
-        [(libc::RLIMIT_CORE, 0), (libc::RLIMIT_NOFILE, 0), (libc::RLIMIT_NPROC, 0), (libc::RLIMIT_AS, address_space)];
-    for (resource, most) in limits {
-        let limit = libc::rlimit { rlim_cur: most as libc::rlim_t, rlim_max: most as libc::rlim_t };
-        // SAFETY: the call only reads `limit`.
-        let refused = unsafe { libc::setrlimit(resource, &limit) } != 0;
-        // macOS refuses an address-space limit, and so does Linux where a lower one is already in force.
-        if refused && resource != libc::RLIMIT_AS {
-            return Err(io::Error::last_os_error());
+        let request: Request = serde_json::from_str(&line?)?;
+        let time = responder.time_for(&request);
+        if let Request::Call { digest, function, arguments, .. } = &request
+            && let Some(module) = responder.modules.get_mut(digest)
+            && module.bytes() > LARGE_MODULE_BYTES
+        {
+            in_a_fork(|| reply_within(time, || Reply::Value(module.call(function, arguments.clone(), time))))?;
+        } else {
+            reply_within(time, || responder.respond(request))?;
         }
     }
     Ok(())
 }
 
-#[cfg(not(unix))]
-fn confine() -> io::Result<()> {
+/// Sends a reply, unless making it takes too much CPU time, in which case `SIGPROF` ends the process.
+fn reply_within(time: Duration, make: impl FnOnce() -> Reply) -> io::Result<()> {
+    set_cpu_timer(time.saturating_add(GRACE));
+    let reply = make();
+    set_cpu_timer(Duration::ZERO);
+    let mut line = serde_json::to_vec(&reply)?;
+    line.push(b'\n');
+    io::stdout().write_all(&line)
+}
+
+fn set_cpu_timer(time: Duration) {
+    let timeval =
+        |time: Duration| libc::timeval { tv_sec: time.as_secs().min(1 << 24) as _, tv_usec: time.subsec_micros() as _ };
+    let timer = libc::itimerval { it_interval: timeval(Duration::ZERO), it_value: timeval(time) };
+    // SAFETY: the call only reads `timer`.
+    unsafe { libc::setitimer(libc::ITIMER_PROF, &timer, std::ptr::null_mut()) };
+}
+
+/// Does work in a copy of this process, so that it changes nothing here. Pages are copied only as they are written.
+fn in_a_fork(work: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    let mut status = 0;
+    // SAFETY: the only other thread waits for this one and holds no lock, and `waitpid` only fills in `status`.
+    unsafe {
+        match libc::fork() {
+            -1 => return Err(io::Error::last_os_error()),
+            0 => libc::_exit(work().is_err().into()),
+            copy => libc::waitpid(copy, &mut status, 0),
+        };
+        // The process that started this one learns the cause from how this one ends.
+        if libc::WIFSIGNALED(status) {
+            libc::raise(libc::WTERMSIG(status));
+        }
+    }
+    if status == 0 { Ok(()) } else { Err(io::ErrorKind::BrokenPipe.into()) }
+}
+
+/// The interpreter offers no files or sockets. These limits hold even if it has a flaw.
+fn forbid_files_and_processes() -> io::Result<()> {
+    for resource in [libc::RLIMIT_NOFILE, libc::RLIMIT_NPROC] {
+        // SAFETY: the call only reads the limit.
+        if unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) } != 0 {
+            return Err(io::Error::last_os_error());
+        }
+    }
     Ok(())
 }

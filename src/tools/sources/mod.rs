@@ -22,7 +22,7 @@ use crate::privacy::secrets::Secrets;
 use crate::scenario::{Scenario, Source, Tool, ToolEntry};
 use crate::util::problem::{Problem, Result};
 use crate::util::table::{Index, Table};
-use pure::PythonFile;
+use pure::PythonSource;
 use recorded::Recording;
 
 pub(super) enum Backend {
@@ -39,7 +39,7 @@ pub(super) struct Loader<'a> {
     redactor: &'a Redactor,
     secrets: &'a mut Secrets,
     tables: HashMap<(PathBuf, Option<char>), Arc<Index>>,
-    python: HashMap<PathBuf, Arc<PythonFile>>,
+    python: HashMap<PathBuf, Arc<PythonSource>>,
     recordings: HashMap<PathBuf, Arc<Recording>>,
     clients: HashMap<String, reqwest::Client>,
 }
@@ -93,7 +93,7 @@ impl<'a> Loader<'a> {
             Source::Python(path) => {
                 let params =
                     Params::new(self.scenario.tasks.first().map(|task| task.params.clone()).unwrap_or_default());
-                let read = move |path: PathBuf| PythonFile::read(&path, &params);
+                let read = move |path: PathBuf| PythonSource::read(&path, &params);
                 let (file, is_new) = shared(&mut self.python, path.clone(), read).await?;
                 if redacts && is_new {
                     learn(&file.source);

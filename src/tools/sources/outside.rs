@@ -42,9 +42,6 @@ async fn post(client: &reqwest::Client, endpoint: &Endpoint, input: &Value, limi
     let mut response =
         request.headers(endpoint.headers.clone()).body(input.to_string()).send().await.map_err(failed)?;
     let status = response.status();
-    if status.is_redirection() {
-        return Err(format!("HTTP {status}: redirects are not followed"));
-    }
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(failed)? {
         body.extend_from_slice(&chunk);

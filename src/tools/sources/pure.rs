@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::api::Text;
-use crate::tools::sandbox::{Module, function_names};
+use crate::tools::sandbox::{Cause, PythonFile, function_names};
 use crate::util::files::{self, MIB};
 use crate::util::problem::{Problem, Result};
 use crate::util::table::Index;
@@ -17,14 +17,12 @@ use crate::util::table::Index;
 const IMPORT_HELP: &str = "`python:` runs in a sandbox with a few standard modules and no packages. To call your real code, \
 see \"Serving Python functions over MCP\" in docs/tools.md";
 const CACHE_BYTES: u64 = 256 * MIB;
-/// One for each task in flight is enough.
-const MOST_MODULES: usize = 64;
 
 #[derive(Clone)]
 pub enum Pure {
     Text(Text),
     Table(Arc<Index>),
-    Python { file: Arc<PythonFile>, function: String },
+    Python { file: Arc<PythonSource>, function: String },
 }
 
 impl Pure {
@@ -40,11 +38,11 @@ impl Pure {
         match self {
             Self::Text(text) => Ok(text.to_string()),
             Self::Table(index) => index.lookup(input.as_object().unwrap_or(&Map::new())),
-            Self::Python { file, function } => match file.module(params)?.call(function, input, timeout) {
+            Self::Python { file, function } => match file.with(params).call(function, &input, timeout) {
                 Ok(Value::String(text)) => Ok(text),
                 Ok(value) => Ok(value.to_string()),
-                Err(error) if is_failed_import(&error) => Err(format!("{error}\n{IMPORT_HELP}")),
-                Err(error) => Err(error),
+                Err(error) if error.cause == Cause::Import => Err(format!("{}\n{IMPORT_HELP}", error.summary)),
+                Err(error) => Err(error.summary),
             },
         }
     }
@@ -62,27 +60,27 @@ impl Params {
     }
 }
 
-pub struct PythonFile {
+pub struct PythonSource {
     path: PathBuf,
     pub source: String,
     reads_params: bool,
     functions: Vec<String>,
-    /// The file's state after its top level, for each set of parameters.
-    modules: Mutex<HashMap<u128, Arc<Module>>>,
+    name: String,
+    digest: u128,
 }
 
-impl PythonFile {
+impl PythonSource {
     /// Runs the file with the first task's parameters, to find its mistakes early.
     pub fn read(path: &Path, params: &Params) -> Result<Self> {
         let source = files::read_text(path, 16 * MIB)?.replace("\r\n", "\n");
         let reads_params = source.contains("params");
-        let mut file =
-            Self { path: path.to_owned(), source, reads_params, functions: Vec::new(), modules: Mutex::default() };
-        let module = file.module(params).map_err(|traceback| {
-            let problem = Problem::new(format!("the Python file failed:\n{traceback}")).in_file(path);
-            if is_failed_import(&traceback) { problem.help(IMPORT_HELP) } else { problem }
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let digest = xxh3_128(format!("{name}\n{source}").as_bytes());
+        let mut file = Self { path: path.to_owned(), source, reads_params, functions: Vec::new(), name, digest };
+        file.functions = file.with(params).functions().map_err(|error| {
+            let problem = Problem::new(format!("the Python file failed:\n{}", error.text)).in_file(path);
+            if error.cause == Cause::Import { problem.help(IMPORT_HELP) } else { problem }
         })?;
-        file.functions = module.functions().to_vec();
         Ok(file)
     }
 
@@ -101,24 +99,10 @@ impl PythonFile {
         if self.reads_params { *params.digest.get_or_init(digest) } else { 0 }
     }
 
-    fn module(&self, params: &Params) -> Result<Arc<Module>, String> {
-        let digest = self.params_digest(params);
-        let mut modules = self.modules.lock().map_err(|_| "the interpreter failed earlier")?;
-        if let Some(module) = modules.get(&digest) {
-            return Ok(Arc::clone(module));
-        }
-        if modules.len() == MOST_MODULES {
-            modules.clear();
-        }
-        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        let module = Arc::new(Module::load(&name, &self.source, &params.values)?);
-        modules.insert(digest, Arc::clone(&module));
-        Ok(module)
+    fn with<'a>(&'a self, params: &'a Params) -> PythonFile<'a> {
+        let digest = self.digest ^ self.params_digest(params);
+        PythonFile { name: &self.name, source: &self.source, params: &params.values, digest }
     }
-}
-
-fn is_failed_import(error: &str) -> bool {
-    error.contains("ModuleNotFoundError") || error.contains("ImportError")
 }
 
 /// The tool's index, the digest of the parameters, and the arguments.

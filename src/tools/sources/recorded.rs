@@ -41,7 +41,8 @@ impl Recording {
         let mut answers = HashMap::<_, Answers>::new();
         let text = files::read_text(path, 256 * MIB)?;
         for (index, line) in text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
-            let line: Line = serde_json::from_str(line).map_err(|error| {
+            let line = crate::util::json::well_formed(line.as_bytes());
+            let line: Line = serde_json::from_slice(&line).map_err(|error| {
                 let cause = error.to_string().replace(" at line 1 ", " at ");
                 Problem::new(format!("this is not a recorded call: {cause}"))
                     .at_line(path, index + 1)

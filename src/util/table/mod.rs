@@ -17,6 +17,7 @@ use serde_json::{Map, Value};
 
 pub use index::Index;
 pub(crate) use json::tokens as json_tokens;
+pub use parquet::{PARQUET_JOB, serve_parquet};
 
 use crate::util::files::{self, MIB};
 use crate::util::problem::{Problem, Result};

@@ -2,46 +2,74 @@
 //!
 //! It stops at polars' arrays: a data frame needs a crate feature for each of dates, times and small integers.
 
-use std::cell::Cell;
-use std::io::Cursor;
-use std::panic::{self, UnwindSafe};
-use std::sync::Once;
+use std::io::{self, Cursor, Read, Write};
 
 use jiff::{SignedDuration, civil};
-use polars::io::parquet::read::{_internal::to_deserializer, FileMetadata, infer_schema};
+use polars::io::parquet::read::{FileMetadata, infer_schema};
 use polars::polars_compute::cast::{cast_default, primitive_to_primitive};
 use polars::prelude::{
     ArrayRef, ArrowDataType, ArrowField, ArrowTimeUnit, BinaryType, BooleanType, LargeListArray, ParquetReader,
     PolarsDataType, PolarsError, SerReader, StringType,
 };
+use polars_parquet::read::{BasicDecompressor, PageReader, column_iter_to_arrays};
 
 use super::{MOST_BYTES, Table, check_size, number, too_large, write_string};
 use crate::util::files::MIB;
 use crate::util::problem::{Problem, Result};
+use crate::util::worker;
 
 /// Writes the JSON of a column's value in one row, which is not null.
 type Writer = Box<dyn Fn(usize, &mut Vec<u8>)>;
 
+/// The job of a worker that unpacks a Parquet file.
+pub const PARQUET_JOB: &str = "parquet";
+
+/// A worker unpacks the file, because polars trusts the lengths in it, and aborts or panics if they are damaged.
 pub(super) fn read(bytes: Vec<u8>) -> Result<Table> {
-    catch_quietly(|| unpack(&bytes)).unwrap_or_else(|| Err(damaged("its data cannot be decoded")))
+    let undecodable = || damaged("its data cannot be decoded");
+    let Some(program) = worker::named_program() else {
+        return std::panic::catch_unwind(|| unpack(&bytes)).unwrap_or_else(|_| Err(undecodable()));
+    };
+    let output = worker::spawn(program, PARQUET_JOB).and_then(|mut child| {
+        child.stdin.take().expect("it is piped").write_all(&bytes)?;
+        drop(bytes);
+        child.wait_with_output()
+    });
+    let output = output.map_err(|error| Problem::new(format!("the worker that reads Parquet failed: {error}")))?;
+    let mut lines = output.stdout.split(|byte| *byte == b'\n');
+    let header = lines.next().filter(|_| output.status.success()).and_then(|line| serde_json::from_slice(line).ok());
+    let header: Header = header.ok_or_else(undecodable)?;
+    let (columns, rows) = header.map_err(|(message, help)| Problem { help, ..Problem::new(message) })?;
+    let mut table = Table { columns, ..Table::default() };
+    for _ in 0..rows {
+        for (column, cell) in (0..table.columns.len()).zip(&mut lines) {
+            table.values.extend(cell);
+            table.end_cell(column)?;
+        }
+        table.end_row()?;
+    }
+    Ok(table)
 }
 
-/// polars panics on some damaged files. That is bad input, so it is not printed as a crash; other panics still are.
-fn catch_quietly<T>(work: impl FnOnce() -> T + UnwindSafe) -> Option<T> {
-    thread_local!(static IS_QUIET: Cell<bool> = const { Cell::new(false) });
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let usual = panic::take_hook();
-        panic::set_hook(Box::new(move |info| {
-            if !IS_QUIET.get() {
-                usual(info);
-            }
-        }));
-    });
-    IS_QUIET.set(true);
-    let outcome = panic::catch_unwind(work);
-    IS_QUIET.set(false);
-    outcome.ok()
+/// A worker's first line: the columns and the number of rows, or a problem and its help. Each cell then has a line.
+type Header = Result<(Vec<String>, usize), (String, Option<String>)>;
+
+/// The worker's side: the file on stdin, and its table on stdout.
+pub fn serve_parquet() -> io::Result<()> {
+    worker::limit_memory(16 * MOST_BYTES);
+    let mut bytes = Vec::new();
+    io::stdin().read_to_end(&mut bytes)?;
+    let (header, table): (Header, _) = match unpack(&bytes) {
+        Ok(table) => (Ok((table.columns.clone(), table.len())), table),
+        Err(problem) => (Err((problem.message, problem.help)), Table::default()),
+    };
+    let mut out = io::BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    serde_json::to_writer(&mut out, &header)?;
+    for cell in 0..table.cells.len() {
+        out.write_all(b"\n")?;
+        out.write_all(table.value(cell))?;
+    }
+    out.flush()
 }
 
 fn damaged(cause: impl std::fmt::Display) -> Problem {
@@ -64,14 +92,16 @@ fn unpack(bytes: &[u8]) -> Result<Table> {
     let mut table = Table { columns: schema.iter_names().map(ToString::to_string).collect(), ..Table::default() };
     for group in groups {
         let column = |field: &ArrowField| {
-            let mut parts = Vec::new();
+            let (mut pages, mut types) = (Vec::new(), Vec::new());
             for chunk in group.columns_under_root_iter(&field.name).into_iter().flatten() {
                 let range = chunk.byte_range();
                 let data =
                     bytes.get(range.start as usize..range.end as usize).ok_or_else(|| damaged("it is cut short"))?;
-                parts.push((chunk, data.to_vec().into()));
+                let reader = PageReader::new(Cursor::new(data.to_vec().into()), chunk, Vec::new(), MOST_BYTES as usize);
+                pages.push(BasicDecompressor::new(reader, Vec::new()));
+                types.push(&chunk.descriptor().descriptor.primitive_type);
             }
-            let (arrays, _) = to_deserializer(parts, field.clone(), None).map_err(damaged)?;
+            let (arrays, _) = column_iter_to_arrays(pages, types, field.clone(), None).map_err(damaged)?;
             let writers = arrays.iter().map(|array| Ok((array.len(), nullable(array)?)));
             writers.collect::<Result<Vec<_>, PolarsError>>().map_err(|_| unsupported(field))
         };

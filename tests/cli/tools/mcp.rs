@@ -112,6 +112,78 @@ fn a_server_can_speak_streamable_http() {
     assert_eq!(server.requests().len(), received);
 }
 
+/// A server over HTTP at `/mcp/` whose tools give back their `result` argument, with `HALF` as half of an emoji.
+fn echoing(as_events: bool, next_cursor: &'static str) -> Api {
+    Api::raw(move |request, body| {
+        let result = match body["method"].as_str() {
+            _ if request.url.path() == "/mcp" => return ResponseTemplate::new(307).insert_header("location", "/mcp/"),
+            None => return ResponseTemplate::new(405),
+            Some("initialize") => {
+                json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "s", "version": "1"}})
+            }
+            Some("tools/list") => {
+                let typed = json!({"name": "typed", "inputSchema": {}, "outputSchema": {"type": "object"}});
+                json!({"tools": [{"name": "echo", "inputSchema": {}}, typed], "nextCursor": next_cursor})
+            }
+            Some("tools/call") => body["params"]["arguments"]["result"].clone(),
+            Some(_) => return ResponseTemplate::new(202),
+        };
+        let reply =
+            json!({"jsonrpc": "2.0", "id": body["id"], "result": result}).to_string().replace("HALF", r"\ud83d");
+        match as_events {
+            true => ResponseTemplate::new(200).set_body_raw(format!("data: {reply}\n\n"), "text/event-stream"),
+            false => ResponseTemplate::new(200).set_body_raw(reply, "application/json"),
+        }
+    })
+}
+
+#[test]
+fn nothing_that_a_result_says_is_lost() {
+    let text = |text: &str| json!({"type": "text", "text": text});
+    let image = json!({"type": "image", "data": "AA==", "mimeType": "image/png"});
+    let summary = json!({"content": [text("One bin.")], "structuredContent": {"bin": "A", "units": 4}});
+    let cases = [
+        ("typed", summary.clone(), r#"{"bin":"A","units":4}"#),
+        ("echo", summary, "One bin.\n{\"bin\":\"A\",\"units\":4}"),
+        ("typed", json!({"content": [text("a"), text("b")], "structuredContent": {"result": ["a", "b"]}}), "a\nb"),
+        ("echo", json!({"content": [text("A chart."), image]}), "A chart.\n[binary content left out]"),
+        ("echo", json!({"content": [], "isError": true}), "error: the tool failed, and gave no reason"),
+        ("echo", json!({"content": [text("cut HALF")]}), "cut \u{fffd}"),
+    ];
+    for (as_events, next_cursor) in [(false, ""), (true, "again")] {
+        let server = echoing(as_events, next_cursor);
+        let project = project("direct", &format!("- mcp: {{ url: '{}/mcp', read: '*' }}", server.url));
+        let made = cases.clone().map(|(tool, result, _)| (tool, json!({"result": result})));
+        assert_eq!(answers(&project, &made), cases.clone().map(|case| case.2));
+    }
+}
+
+#[test]
+fn half_an_emoji_from_a_program_is_replaced() {
+    let project = served("read: [get_*]");
+    project.write("scenarios/server.sh", SERVER.replace("no such bin", r"cut \ud83d"));
+    assert_eq!(answers(&project, &plain(["get_error"])), ["error: cut \u{fffd}"]);
+}
+
+#[test]
+fn a_server_that_wants_authorisation_or_has_moved_says_what_to_do() {
+    let elsewhere = Api::raw(|_, _| ResponseTemplate::new(500));
+    let moved = format!("{}/mcp", elsewhere.url);
+    let cases = [
+        (ResponseTemplate::new(401), "wants authorisation (HTTP 401)"),
+        (
+            ResponseTemplate::new(403).insert_header("www-authenticate", "Bearer"),
+            "Authorization: \"Bearer ${MCP_TOKEN}",
+        ),
+        (ResponseTemplate::new(307).insert_header("location", &*moved), &format!("redirects to {moved}")),
+    ];
+    for (response, advice) in cases {
+        let server = Api::raw(move |_, _| response.clone());
+        refused(&project("direct", &format!("- mcp: {{ url: '{}' }}", server.url)), "").says(advice);
+    }
+    assert!(elsewhere.requests().is_empty());
+}
+
 #[test]
 #[ignore = "needs Node and the npm registry"]
 fn the_reference_filesystem_server_reads_and_does_not_write() {

@@ -168,7 +168,7 @@ fn http_posts_the_arguments_and_a_replay_needs_neither_server_nor_variable() {
             assert!(!request.headers.contains_key("x-api-key"));
             ResponseTemplate::new(200).set_body_string(format!("{body} {:?}", request.headers["authorization"]))
         }
-        "/moved" => ResponseTemplate::new(307).insert_header("location", "/echo"),
+        "/moved" => ResponseTemplate::new(302).insert_header("location", "/echo"),
         "/large" => ResponseTemplate::new(200).set_body_string("x".repeat(101)),
         _ => ResponseTemplate::new(503).set_body_string("try later"),
     });
@@ -181,7 +181,7 @@ fn http_posts_the_arguments_and_a_replay_needs_neither_server_nor_variable() {
     Outcome::of(project.live_command(&api.url, LIVE).env("SHOP", "shop-credential")).exits(0);
     let got = results(&api);
     assert_eq!(got[0], r#"{"n":1} "[secret]""#);
-    for (result, cause) in got[1..].iter().zip(["redirects are not followed", "limit of 100 bytes", "try later"]) {
+    for (result, cause) in got[1..].iter().zip(["/echo, so write that address", "limit of 100 bytes", "try later"]) {
         assert_error(result, cause);
     }
     project.run("run scenarios/s.yaml").exits(0);
