@@ -38,6 +38,7 @@ models:
     thinking: [adaptive]
     thinks_by_default: true
     efforts: [low, medium, high, xhigh, max]
+    needs_retention: true
     fast: 2
     forced_tool_choice: false
   claude-fable-5-1:
@@ -54,6 +55,7 @@ models:
     thinking: [adaptive]
     thinks_by_default: true
     efforts: [low, medium, high, xhigh, max]
+    needs_retention: true
     forced_tool_choice: false
   claude-mythos-5-1:
     input: 10
@@ -69,6 +71,7 @@ models:
     thinking: [adaptive]
     thinks_by_default: true
     efforts: [low, medium, high, xhigh, max]
+    needs_retention: true
     forced_tool_choice: false
   claude-fable-5:
     input: 10
@@ -84,6 +87,7 @@ models:
     thinking: [adaptive]
     thinks_by_default: true
     efforts: [low, medium, high, xhigh, max]
+    needs_retention: true
   claude-mythos-5:
     input: 10
     cache_write_5m: 12.50
@@ -98,6 +102,7 @@ models:
     thinking: [adaptive]
     thinks_by_default: true
     efforts: [low, medium, high, xhigh, max]
+    needs_retention: true
   claude-opus-5-6:
     input: 4
     cache_write_5m: 5
@@ -111,6 +116,7 @@ models:
     thinking: [adaptive]
     thinks_by_default: true
     efforts: [low, medium, high, xhigh, max]
+    strict_nullable: false
     needs_retention: true
     fast: 2
     forced_tool_choice: false
@@ -211,7 +217,7 @@ models:
     context_window: 200000
     max_output: 64000
     thinking: [enabled, disabled]
-    efforts: [low, medium, high, max]
+    efforts: [low, medium, high]
     retires: 2027-01-22
     keeps_thinking: true
     old_code_tool: true
@@ -228,6 +234,7 @@ models:
     thinking: [adaptive]
     thinks_by_default: true
     efforts: [low, medium, high, xhigh, max]
+    strict_nullable: false
     forced_tool_choice: false
   claude-sonnet-5-5:
     input: 2

@@ -14,7 +14,7 @@ use super::sample::Pool;
 use super::workload::{Drawn, Workload, is_custom};
 use crate::privacy::redact::Redactor;
 use crate::privacy::secrets::Secrets;
-use crate::scenario::{Definition, SCRIPT_TOOL};
+use crate::scenario::{SCRIPT_TOOL};
 use crate::traffic::conversations::{Assembler, Call, Conversation};
 use crate::traffic::{self, Unread};
 use crate::util::problem::{Problem, Result};
@@ -97,7 +97,9 @@ fn obstacle(conversation: &Conversation) -> Option<String> {
             false => format!("a call of `{}` that no request defines, which is unsupported", call.tool),
         });
     }
-    if let Some(name) = custom.iter().filter(|name| !Definition::is_valid_name(name) || *name == SCRIPT_TOOL).min() {
+    if let Some(name) =
+        custom.iter().filter(|name| !crate::api::limits::is_tool_name(name) || *name == SCRIPT_TOOL).min()
+    {
         return Some(format!("the tool name `{name}`, which is unsupported"));
     }
     if conversation.calls().next().is_none() {

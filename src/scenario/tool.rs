@@ -46,11 +46,6 @@ impl Definition {
         let (name, description) = (name.into(), description.into());
         Self { name, description, input_schema, strict: None, input_examples: None, eager_input_streaming: None }
     }
-
-    /// Whether the API accepts this as a tool's name.
-    pub fn is_valid_name(name: &str) -> bool {
-        (1..=128).contains(&name.len()) && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-".contains(&b))
-    }
 }
 
 /// A tool that callcost answers.

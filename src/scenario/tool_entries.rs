@@ -138,7 +138,7 @@ impl Entry<'_> {
 
     fn tool(&self, definition: Definition, effect: Option<Effect>) -> Result<ToolEntry> {
         let name = &definition.name;
-        if !Definition::is_valid_name(name) {
+        if !crate::api::limits::is_tool_name(name) {
             return Err(self
                 .problem("name", format!("`{name}` is not a tool name"))
                 .help("use 1 to 128 letters, digits, _ or -"));

@@ -9,7 +9,7 @@ use super::context::Context;
 use super::request::{Offered, RequestBody};
 use crate::api::{self, ApiError};
 use crate::cost::catalog::Model;
-use crate::scenario::{Callers, Definition};
+use crate::scenario::Callers;
 
 /// How long a script in the container waits for a result.
 pub(super) const CALL_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(270);
@@ -68,7 +68,7 @@ fn tool_fault(tool: &Offered, tools: &[Offered], model: &Model) -> Option<&'stat
     let is_old_container = |other: &Offered| {
         other.kind().starts_with("code_execution_") && api::tool_version(other.kind()) < Some(20260120)
     };
-    Some(if custom && !definition["name"].as_str().is_some_and(Definition::is_valid_name) {
+    Some(if custom && !definition["name"].as_str().is_some_and(api::limits::is_tool_name) {
         "name: String should match pattern '^[a-zA-Z0-9_-]{1,64}$'"
     } else if custom && definition["input_schema"]["type"] != "object" {
         "input_schema.type: Input should be 'object'"

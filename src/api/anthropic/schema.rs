@@ -1,5 +1,7 @@
 //! What is wrong with a tool's input schema, by the API's rules.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use crate::util::files::clip;
@@ -71,4 +73,52 @@ pub fn strict_fault(schema: &Value, allows_nullable: bool) -> Option<SchemaFault
 
 fn brief(error: &jsonschema::ValidationError) -> String {
     clip(&error.to_string(), 120)
+}
+
+/// Whether some chain of `$ref`s leads back to where it began.
+pub fn has_cycle(schema: &Value) -> bool {
+    fn targets<'a>(value: &'a Value, found: &mut Vec<&'a str>) {
+        match value {
+            Value::Array(items) => items.iter().for_each(|item| targets(item, found)),
+            Value::Object(fields) => {
+                found.extend(fields.get("$ref").and_then(Value::as_str).and_then(|to| to.strip_prefix('#')));
+                fields.values().for_each(|field| targets(field, found));
+            }
+            _ => {}
+        }
+    }
+    // Depth first, on a stack of our own: the second visit to a pointer closes it.
+    let (mut is_open, mut stack) = (HashMap::new(), vec![("", false)]);
+    while let Some((pointer, leaving)) = stack.pop() {
+        match is_open.insert(pointer, !leaving) {
+            _ if leaving => {}
+            Some(true) => return true,
+            Some(false) => drop(is_open.insert(pointer, false)),
+            None => {
+                let mut next = Vec::new();
+                targets(schema.pointer(pointer).unwrap_or(&Value::Null), &mut next);
+                stack.push((pointer, true));
+                stack.extend(next.into_iter().map(|pointer| (pointer, false)));
+            }
+        }
+    }
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::has_cycle;
+
+    #[test]
+    fn a_definition_used_twice_is_no_cycle() {
+        let with = |leaf| {
+            let pair = json!({ "items": [{ "$ref": "#/$defs/leaf" }, { "$ref": "#/$defs/leaf" }] });
+            json!({ "properties": { "a": { "$ref": "#/$defs/pair" } }, "$defs": { "pair": pair, "leaf": leaf } })
+        };
+        assert!(!has_cycle(&with(json!({ "type": "string" }))));
+        assert!(has_cycle(&with(json!({ "$ref": "#/$defs/pair" }))));
+        assert!(has_cycle(&with(json!({ "$ref": "#" }))));
+    }
 }

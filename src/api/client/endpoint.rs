@@ -5,6 +5,7 @@ use std::time::Duration;
 use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue, USER_AGENT};
 
+use super::http::is_loopback;
 use crate::privacy::secrets::Secrets;
 use crate::util::problem::{Problem, Result};
 
@@ -19,12 +20,6 @@ pub struct Endpoint {
     pub(super) secrets: Secrets,
     /// How long a response may stay silent before it is given up.
     pub stall: Duration,
-}
-
-/// Whether a URL names this machine.
-pub fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
 impl Endpoint {

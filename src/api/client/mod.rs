@@ -1,157 +1,17 @@
 //! HTTP to the Messages API, or to a loopback server that plays it.
 
+mod connection;
 mod endpoint;
 mod failure;
 mod files;
+mod http;
 mod loopback;
 mod pace;
 mod receive;
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard};
-use std::time::{Duration, Instant};
-
-use reqwest::header::{CONTENT_TYPE, HeaderValue};
-use reqwest::{Method, RequestBuilder, StatusCode, Url};
-
-pub use endpoint::{Endpoint, is_loopback};
+pub use connection::{Client, Route};
+pub use endpoint::Endpoint;
 pub use failure::{Failure, Remedy, Retries};
+pub use http::{http_client, http_client_builder, is_loopback};
 pub use loopback::{Loopback, Reply};
 pub use receive::Received;
-
-use self::receive::{Body, LARGEST_RESPONSE, within};
-use crate::privacy::secrets::Secrets;
-use crate::util::files::{MIB, clip};
-use crate::util::problem::{Problem, Result};
-
-/// An HTTP client for this URL that follows no redirect.
-pub fn http_client(url: &str) -> Result<reqwest::Client> {
-    http_client_builder(url)?.build().map_err(unusable)
-}
-
-fn unusable(error: impl std::fmt::Display) -> Problem {
-    Problem::new(format!("the URL cannot be used: {error}"))
-}
-
-pub fn http_client_builder(url: &str) -> Result<reqwest::ClientBuilder> {
-    let url = Url::parse(url).map_err(unusable)?;
-    // It fails only if a provider is installed already, which is as good.
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but aws-lc adds a long C build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let mut builder =
-        reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).connect_timeout(Duration::from_secs(5));
-    if url.scheme() == "http" {
-        // Reading the system's certificates takes longer than a whole trial.
-        builder = builder.tls_certs_only([]);
-    }
-    if is_loopback(&url) {
-        builder = builder.no_proxy();
-    }
-    Ok(builder)
-}
-
-/// A connection to one endpoint, shared by all trials.
-pub struct Client {
-    http: reqwest::Client,
-    endpoint: Endpoint,
-    pace: pace::Pace,
-    /// The endpoint's secrets, and the organisation id and cookies that responses have shown.
-    secrets: Mutex<Secrets>,
-    /// Whether the API has accepted any request yet.
-    has_succeeded: AtomicBool,
-}
-
-/// Where one trial's requests go.
-#[derive(Clone, Debug)]
-pub struct Route {
-    url: Url,
-    model: String,
-    betas: Option<HeaderValue>,
-}
-
-impl Client {
-    pub fn new(endpoint: Endpoint) -> Result<Self> {
-        let secrets = Mutex::new(endpoint.secrets.clone());
-        let http = http_client(endpoint.base.as_str())?;
-        Ok(Self { http, endpoint, pace: pace::Pace::default(), secrets, has_succeeded: AtomicBool::new(false) })
-    }
-
-    pub fn secrets(&self) -> MutexGuard<'_, Secrets> {
-        self.secrets.lock().expect("no holder panics")
-    }
-
-    /// A route to the Messages endpoint under `prefix`, which is empty for the real API.
-    pub fn route(&self, prefix: &str, model: &str, betas: &[&str]) -> Route {
-        Route {
-            url: self.endpoint.url(&format!("{prefix}/v1/messages")),
-            model: model.to_owned(),
-            betas: self.endpoint.betas(betas),
-        }
-    }
-
-    /// Waits until at least half of the model's rate limit is free.
-    pub async fn wait_for_room(&self, route: &Route) {
-        self.pace.wait(&route.model).await;
-    }
-
-    /// Makes one attempt at a request.
-    pub async fn send(&self, route: &Route, body: Vec<u8>) -> Result<Received, Failure> {
-        let request = self.request(Method::POST, route.url.clone(), route.betas.clone());
-        let request = request.header(CONTENT_TYPE, HeaderValue::from_static("application/json")).body(body);
-        let started = Instant::now();
-        self.exchange(request, &route.model, LARGEST_RESPONSE, |body| body.message(started)).await
-    }
-
-    fn request(&self, method: Method, url: Url, betas: Option<HeaderValue>) -> RequestBuilder {
-        let mut headers = self.endpoint.headers.clone();
-        headers.extend(betas.map(|betas| (endpoint::BETA, betas)));
-        self.http.request(method, url).headers(headers)
-    }
-
-    /// Sends a request, and reads its response if that is a success. A failure holds no secret.
-    async fn exchange<T, F: Future<Output = Result<T, Failure>>>(
-        &self,
-        request: RequestBuilder,
-        model: &str,
-        limit: u64,
-        read: impl FnOnce(Body) -> F,
-    ) -> Result<T, Failure> {
-        let stall = self.endpoint.stall;
-        let response = within(stall, request.send()).await.map_err(|failure| self.for_user(failure, None))?;
-        let (status, headers) = (response.status(), response.headers());
-        self.pace.observe(model, headers);
-        for name in ["anthropic-organization-id", "set-cookie"] {
-            for value in headers.get_all(name).iter().filter_map(|value| value.to_str().ok()) {
-                self.secrets().add_header(name, value);
-            }
-        }
-        let request_id = ["request-id", "x-request-id"].iter().find_map(|name| headers.get(*name)).cloned();
-        let outcome = if status.is_success() {
-            self.has_succeeded.store(true, Ordering::Relaxed);
-            read(Body { response, stall, limit }).await
-        } else {
-            let headers = headers.clone();
-            let body = Body { response, stall, limit: MIB }.bytes().await.unwrap_or_default();
-            let mut failure = Failure::of_status(status, &headers, &body);
-            // The API has no code for this error, but it meets the very first request.
-            if status == StatusCode::BAD_REQUEST && !self.has_succeeded.load(Ordering::Relaxed) {
-                failure.help = failure.help.or(self.endpoint.workspace_help());
-            }
-            Err(failure)
-        };
-        outcome.map_err(|failure| self.for_user(failure, request_id.as_ref().and_then(|id| id.to_str().ok())))
-    }
-
-    /// Shortens a failure's text, takes secrets out of it, and adds the id that the provider's support asks for.
-    fn for_user(&self, mut failure: Failure, request_id: Option<&str>) -> Failure {
-        let secrets = self.secrets();
-        failure.reason = clip(&secrets.scrub_error(&failure.reason), 450);
-        if let Some(id) = request_id.or(failure.error.as_ref().and_then(|error| error.request_id.as_deref())) {
-            failure.reason += &format!(" (request id {})", clip(&secrets.scrub(id), 80));
-        }
-        if let Some(error) = &mut failure.error {
-            error.message = clip(secrets.scrub_error(&error.message).trim(), 400);
-        }
-        failure
-    }
-}

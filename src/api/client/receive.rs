@@ -59,7 +59,7 @@ impl Body {
 
     async fn streamed_message(&mut self, started: Instant) -> Result<Received, Failure> {
         let (mut fold, mut first_token) = (Fold::default(), None);
-        let outcome = self.read_events(&mut fold, || drop(first_token.get_or_insert_with(|| started.elapsed()))).await;
+        let outcome = self.read_events(&mut fold, &mut first_token).await;
         let (duration, reported) = (started.elapsed(), fold.reported().map(Box::new));
         let message = match outcome {
             Err(failure) if !fold.has_totals() => Err(failure),
@@ -69,10 +69,10 @@ impl Body {
         let message = message.map_err(|failure| Failure { reported, ..failure })?;
         // Reading to the end frees the connection, but a server that lingers is not waited for.
         let _ = tokio::time::timeout(Duration::from_millis(100), self.response.chunk()).await;
-        Ok(Received { message, started, first_token: first_token.unwrap_or(duration), duration })
+        Ok(Received { message, started, first_token: first_token.map_or(duration, |at| at - started), duration })
     }
 
-    async fn read_events(&mut self, fold: &mut Fold, mut on_content: impl FnMut()) -> Result<(), Failure> {
+    async fn read_events(&mut self, fold: &mut Fold, first_token: &mut Option<Instant>) -> Result<(), Failure> {
         let (mut splitter, mut size, mut last_progress) = (EventSplitter::default(), 0, Instant::now());
         while !fold.is_whole() {
             let Some(chunk) = self.chunk(size).await? else {
@@ -87,7 +87,7 @@ impl Body {
             let progress = fold.progress();
             splitter.feed(&chunk, |data| fold.event(data)).map_err(|e| Failure::of_stream(e, fold.has_begun()))?;
             if fold.has_content() {
-                on_content();
+                first_token.get_or_insert_with(Instant::now);
             }
             let waited = last_progress.elapsed();
             if fold.progress() > progress {

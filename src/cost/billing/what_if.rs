@@ -6,7 +6,8 @@ use rust_decimal::Decimal;
 
 use super::counts::sum;
 use super::rates::price_as;
-use crate::cost::catalog::PriceBook;
+use crate::api::limits::USUAL_CACHE_MINIMUM;
+use crate::cost::catalog::{Model, PriceBook};
 use crate::cost::meter::{RequestUse, Tokens};
 use crate::scenario::Cache;
 
@@ -54,7 +55,7 @@ pub fn cold_cache_cost(book: &PriceBook, requests: &[RequestUse], recorded_with:
     let mut cached = 0;
     reprice(book, requests, |at, tokens| {
         let request = &requests[at];
-        let shortest = book.model(&request.charges[0].model).and_then(|model| model.min_cache_prefix).unwrap_or(1024);
+        let shortest = book.model(&request.charges[0].model).map_or(USUAL_CACHE_MINIMUM, Model::cache_minimum);
         let passes = if request.charges.len() == 1 { request.prompt_by_pass() } else { vec![tokens.prompt()] };
         for prompt in passes.into_iter().filter(|prompt| *prompt >= shortest) {
             let (cacheable, read) = (prompt.min(tokens.input), cached.min(prompt).min(tokens.input));

@@ -6,6 +6,8 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use super::ids::{respelled, undated};
+use crate::api::Abilities;
+use crate::api::limits::USUAL_CACHE_MINIMUM;
 
 /// A book older than this is called out.
 pub const FRESH_DAYS: i32 = 90;
@@ -78,6 +80,8 @@ pub struct Model {
     pub long_framing: Option<bool>,
     /// Whether `code_execution_20250825` can call tools on it, as a beta.
     pub old_code_tool: Option<bool>,
+    /// Whether a strict tool's schema may use `nullable`.
+    pub strict_nullable: Option<bool>,
     /// Whether it refuses organisations with zero data retention.
     pub needs_retention: Option<bool>,
     pub retired: Option<bool>,
@@ -104,6 +108,27 @@ pub enum Tokenizer {
     #[default]
     #[serde(rename = "from_4_7")]
     From47,
+}
+
+impl Model {
+    /// What the API's rules need to know of it.
+    pub(crate) fn abilities(&self) -> Abilities<'_> {
+        Abilities {
+            programmatic: self.programmatic,
+            old_code_tool: self.old_code_tool,
+            forced_tool_choice: self.forced_tool_choice,
+            strict_nullable: self.strict_nullable,
+            max_output: self.max_output,
+            thinking: self.thinking.as_deref(),
+            efforts: self.efforts.as_deref(),
+            efforts_that_think: &self.efforts_that_think,
+        }
+    }
+
+    /// The shortest prefix that it caches, or the usual one if its own is not published.
+    pub(crate) fn cache_minimum(&self) -> u64 {
+        self.min_cache_prefix.unwrap_or(USUAL_CACHE_MINIMUM)
+    }
 }
 
 impl PriceBook {

@@ -5,7 +5,7 @@ use std::io::Write;
 use serde_json::json;
 
 use crate::api::anthropic::message::Sent;
-use crate::api::{Block, Fields, Message, Usage, raw};
+use crate::api::anthropic::{Block, Fields, Message, Usage, raw};
 
 /// The `text/event-stream` body that folds back into this message.
 pub fn unfold(message: &Message) -> Vec<u8> {

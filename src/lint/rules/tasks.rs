@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Findings, Severity, tool_names};
+use super::arm::tool_names;
+use crate::lint::finding::{Findings, Severity};
 use crate::scenario::{Expect, SCRIPT_TOOL, Scenario, Task, Tool};
 use crate::util::problem::Problem;
 
@@ -15,7 +16,9 @@ pub(super) fn check(scenario: &Scenario, tools: &[Tool], found: &mut Findings) {
     let (system, names) = (system.to_lowercase(), tool_names(scenario, tools));
     let mut entries = HashSet::new();
     for task in &scenario.tasks {
-        task.turns.iter().for_each(|turn| unfilled(turn, &format!("{}.prompt", task.key), found));
+        for turn in &task.turns {
+            unfilled(turn, &format!("{}.prompt", task.key), found);
+        }
         let Some(expect) = &task.expect else { continue };
         given_away(task, expect, &system, found);
         // The rows of a task file all name the same tools.
@@ -37,7 +40,10 @@ pub(super) fn check(scenario: &Scenario, tools: &[Tool], found: &mut Findings) {
 fn unfilled(text: &str, key: &str, found: &mut Findings) {
     static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\{\{ *([\w -]+?) *\}\}").expect("it is valid"));
     // Most texts have no braces, and then the expression is never compiled.
-    for placeholder in text.contains("{{").then(|| PLACEHOLDER.captures_iter(text)).into_iter().flatten() {
+    if !text.contains("{{") {
+        return;
+    }
+    for placeholder in PLACEHOLDER.captures_iter(text) {
         let message = format!("`{}` is not filled in, so the model would see the braces", &placeholder[0]);
         found.warn(
             "unfilled-placeholder",

@@ -1,9 +1,10 @@
 //! Runs each task's solution, and holds it to the task's own expectation.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Findings, Lint, Severity, Timings};
+use crate::lint::finding::{Findings, Lint, Severity};
 use crate::record::ToolCall;
 use crate::scenario::{Scenario, Task};
 use crate::tools::grade::{Attempt, Grader};
@@ -11,6 +12,9 @@ use crate::tools::{Solved, Toolbox};
 use crate::util::files::clip;
 
 const RULE: &str = "failing-solution";
+
+/// The longest that a call of each tool has been seen to take.
+pub type Timings = HashMap<String, Duration>;
 
 /// Checks the solutions of these tasks, and notes how long their calls took. No write is run.
 pub async fn solutions(

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Findings, Sent};
+use super::arm::Sent;
 use crate::cost::tokens;
+use crate::lint::finding::Findings;
 use crate::scenario::Cache;
 
 const MOST_DEFINITION_TOKENS: u64 = 10_000;
@@ -11,7 +12,9 @@ const MOST_DEFINITION_TOKENS: u64 = 10_000;
 /// `count` asks for tokens to be counted. Otherwise bytes stand in for them wherever they can.
 pub(super) fn check(sent: &Sent, count: bool, found: &mut Findings) {
     let tokenizer = sent.book.tokenizer(&sent.arm.model);
-    let loaded: Vec<&Value> = sent.offered().iter().filter(|tool| tool["defer_loading"] != true).collect();
+    let mut request = sent.request.to_value();
+    let offered = request["tools"].as_array().into_iter().flatten();
+    let loaded: Vec<&Value> = offered.filter(|tool| tool["defer_loading"] != true).collect();
     let bytes = loaded.iter().map(|tool| tool.to_string().len() as u64).sum::<u64>();
     let from_bytes = |bytes: u64| (bytes as f64 / tokens::bytes_per_token(tokenizer)) as u64;
 
@@ -35,13 +38,12 @@ pub(super) fn check(sent: &Sent, count: bool, found: &mut Findings) {
         sent.scenario.tasks.iter().filter_map(|task| task.turns.first()).filter(|_| sent.arm.cache == Cache::Cold);
     let prompt = prompts.max_by_key(|prompt| prompt.len()).map_or("", String::as_str);
     let prefix = if count {
-        let mut request = sent.request.clone();
         request["messages"] = json!([{ "role": "user", "content": prompt }]);
         tokens::request(sent.book, &request)
     } else {
         // Twice the usual tokens for its bytes, so that a prefix is never called short on a guess.
         let text = sent.scenario.system.as_deref().unwrap_or_default().len() + prompt.len();
-        tokens::hidden(sent.book, &sent.request) + 2 * from_bytes(bytes + text as u64)
+        tokens::hidden(sent.book, &request) + 2 * from_bytes(bytes + text as u64)
     };
     if prefix < least {
         let message = format!(

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::{Findings, Lint};
+use crate::lint::finding::{Findings, Lint};
 use crate::record::{Handling, ToolCall, Trial};
 use crate::scenario::{Effect, Scenario, Share, Source, Tool};
 use crate::tools::Toolbox;
@@ -93,12 +93,14 @@ async fn repeat_reads<'a>(scenario: &Scenario, trials: &'a [Trial], toolbox: &Ar
     let was_answered = |call: &&ToolCall| call.answer.handling == Handling::Ran && !call.answer.is_error;
     let tasks: HashMap<_, _> = scenario.tasks.iter().map(|task| (&task.id, task)).collect();
     let redactor = toolbox.redactor();
-    scenario.system.iter().for_each(|system| drop(redactor.redact(system)));
+    redactor.redact(scenario.system.as_deref().unwrap_or_default());
 
     let (mut by_tool, mut made) = (HashMap::<_, Sizes>::new(), HashSet::new());
     for trial in trials {
         let Some(task) = trial.key.task.as_ref().and_then(|id| tasks.get(id)) else { continue };
-        task.turns.iter().for_each(|turn| drop(redactor.redact(turn)));
+        for turn in &task.turns {
+            redactor.redact(turn);
+        }
         let session = toolbox.session(task, None);
         for call in trial.calls().filter(was_answered).filter(|call| reads.contains(&*call.name)) {
             let sizes = by_tool.entry(&*call.name).or_default();
