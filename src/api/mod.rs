@@ -1,7 +1,7 @@
 //! Typed requests and responses, the client, the loopback server, and the API's limits and rules.
 
-mod anthropic;
 mod client;
+mod messages;
 
-pub use anthropic::*;
 pub use client::*;
+pub use messages::*;

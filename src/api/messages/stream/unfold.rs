@@ -4,8 +4,8 @@ use std::io::Write;
 
 use serde_json::json;
 
-use crate::api::anthropic::message::Sent;
-use crate::api::anthropic::{Block, Fields, Message, Usage, raw};
+use crate::api::messages::message::Sent;
+use crate::api::messages::{Block, Fields, Message, Usage, raw};
 
 /// The `text/event-stream` body that folds back into this message.
 pub fn unfold(message: &Message) -> Vec<u8> {
