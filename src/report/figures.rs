@@ -31,6 +31,14 @@ pub fn short(value: f64) -> String {
     }
 }
 
+pub fn short_usd(usd: f64) -> String {
+    format!("${}", short(usd))
+}
+
+pub fn short_seconds(ms: f64) -> String {
+    format!("{} s", short(ms / 1000.0))
+}
+
 pub fn duration(ms: Option<f64>) -> String {
     ms.map_or_else(|| UNKNOWN.into(), words::seconds)
 }

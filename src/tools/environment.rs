@@ -12,12 +12,12 @@ const MOST_REDIRECTS: usize = 3;
 
 /// A URL of the user's, with the headers that it needs.
 #[derive(Clone)]
-pub(super) struct Endpoint {
+pub(super) struct ToolUrl {
     pub url: Url,
     pub headers: HeaderMap,
 }
 
-impl Endpoint {
+impl ToolUrl {
     pub fn new(url: &str, headers: &IndexMap<String, String>, secrets: &mut Secrets) -> Result<Self> {
         let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = parsed

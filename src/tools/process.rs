@@ -10,7 +10,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 
-use super::too_large;
+use super::limits::too_large;
 use crate::privacy::secrets::is_api_variable;
 use crate::util::problem::{Problem, Result};
 
@@ -49,13 +49,13 @@ impl Program {
         Ok(Self { path, arguments: arguments.to_vec(), folder, env: Vec::new() })
     }
 
-    pub fn spawn(&self) -> Result<(Group, ChildStdin, ChildStdout), String> {
+    pub fn spawn(&self) -> Result<(ProcessGroup, ChildStdin, ChildStdout), String> {
         let mut command = Command::new(&self.path);
         command.args(&self.arguments).current_dir(&self.folder).stderr(Stdio::piped());
         for (name, _) in std::env::vars_os().filter(|(name, _)| is_api_variable(&name.to_string_lossy())) {
             command.env_remove(name);
         }
-        Group::spawn(command.envs(self.env.iter().cloned()))
+        ProcessGroup::spawn(command.envs(self.env.iter().cloned()))
             .map_err(|error| format!("the program did not start: {error}"))
     }
 
@@ -112,14 +112,14 @@ fn is_executable(path: &Path) -> bool {
 }
 
 /// A child and all that it starts. Dropping it kills them.
-pub(super) struct Group {
+pub(super) struct ProcessGroup {
     child: Child,
     id: Option<u32>,
     stderr: Arc<Mutex<Vec<u8>>>,
     reader: Option<JoinHandle<()>>,
 }
 
-impl Group {
+impl ProcessGroup {
     pub fn spawn(command: &mut Command) -> io::Result<(Self, ChildStdin, ChildStdout)> {
         #[cfg(unix)]
         command.process_group(0);
@@ -159,7 +159,7 @@ impl Group {
     }
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         self.kill();
     }

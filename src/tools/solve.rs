@@ -6,9 +6,10 @@ use std::time::Instant;
 
 use tokio::sync::OnceCell;
 
-use super::ledger::Ledger;
+use super::script_calls::ScriptCalls;
 use super::sources::canonical;
-use super::{Session, Toolbox};
+use super::toolbox::Toolbox;
+use super::trial::TrialTools;
 use crate::record::{Timing, ToolCall};
 use crate::scenario::Task;
 use crate::tools::sandbox::{Call, Cause, Limits, PythonError, ScriptState, Scripts};
@@ -24,7 +25,7 @@ pub struct Solved {
 }
 
 impl Toolbox {
-    /// Runs one turn's solution after another in a new session, and gives what each did.
+    /// Runs one turn's solution after another as one trial, and gives what each did.
     pub async fn solve(self: &Arc<Self>, task: &Task) -> Result<Vec<Solved>> {
         let names: Vec<String> = self.tools.iter().map(|tool| tool.definition.name.clone()).collect();
         // A model sees stand-ins everywhere, so a solution must too, or its comparisons with results would fail.
@@ -32,14 +33,14 @@ impl Toolbox {
         params.values_mut().for_each(|value| self.redactor.redact_value(value));
         let limits = Limits { time: self.scenario.script_timeout, ..Limits::USER };
         let scripts = Scripts::of_the_user(names, params, limits);
-        let mut solver = Solver { session: self.session(task, None), scripts, made: HashMap::new() };
-        solver.session.stubs_every_write = true;
+        let mut solver = Solver { tools: self.session(task, None), scripts, made: HashMap::new() };
+        solver.tools.stubs_every_write = true;
         let mut turns = Vec::new();
         for code in &task.solutions {
-            let mut ledger = Ledger::new(turns.len() + 1);
-            let stdout = solver.run(&self.redactor.redact(code), &mut ledger).await;
-            let stdout = stdout.map_err(|error| self.failed(task, &error, &ledger.batches))?;
-            turns.push(Solved { batches: ledger.batches, stdout });
+            let mut made = ScriptCalls::new(turns.len() + 1);
+            let stdout = solver.run(&self.redactor.redact(code), &mut made).await;
+            let stdout = stdout.map_err(|error| self.failed(task, &error, &made.batches))?;
+            turns.push(Solved { batches: made.batches, stdout });
         }
         Ok(turns)
     }
@@ -62,7 +63,7 @@ impl Toolbox {
 }
 
 struct Solver {
-    session: Session,
+    tools: TrialTools,
     scripts: Scripts,
     /// The calls that reached the user's systems, each of which is made only once.
     made: HashMap<(String, String), Arc<OnceCell<ToolCall>>>,
@@ -70,7 +71,7 @@ struct Solver {
 
 impl Solver {
     /// Gives what the script printed.
-    async fn run(&mut self, code: &str, ledger: &mut Ledger) -> Result<String, PythonError> {
+    async fn run(&mut self, code: &str, made: &mut ScriptCalls) -> Result<String, PythonError> {
         let stopped = |reason| PythonError::other(format!("The script was stopped: {reason}."));
         let origin = Instant::now();
         let mut state = self.scripts.start(code).await.map_err(stopped)?;
@@ -81,24 +82,24 @@ impl Solver {
                 ScriptState::Done { stdout, .. } => return Ok(stdout),
             };
             let cells: Vec<_> = calls.iter().map(|call| self.cell_for(call)).collect();
-            let session = &self.session;
-            let calls = calls.iter().zip(cells).map(|(call, cell)| call_once(session, call, cell, origin)).collect();
-            let results = ledger.make(calls).await.map_err(stopped)?;
+            let tools = &self.tools;
+            let calls = calls.iter().zip(cells).map(|(call, cell)| call_once(tools, call, cell, origin)).collect();
+            let results = made.make(calls).await.map_err(stopped)?;
             state = self.scripts.resume(results).await.map_err(stopped)?;
         }
     }
 
     /// Where a call's answer is kept. Repeats share it, unless the tool is pure: a `recorded` one must see them.
     fn cell_for(&mut self, call: &Call) -> Arc<OnceCell<ToolCall>> {
-        match self.session.toolbox.tool(&call.name).is_some_and(|tool| tool.source.is_pure()) {
+        match self.tools.toolbox.tool(&call.name).is_some_and(|tool| tool.source.is_pure()) {
             true => Arc::default(),
             false => Arc::clone(self.made.entry((call.name.clone(), canonical(&call.input))).or_default()),
         }
     }
 }
 
-async fn call_once(session: &Session, call: &Call, cell: Arc<OnceCell<ToolCall>>, origin: Instant) -> ToolCall {
+async fn call_once(tools: &TrialTools, call: &Call, cell: Arc<OnceCell<ToolCall>>, origin: Instant) -> ToolCall {
     let start_us = origin.elapsed().as_micros() as u64;
-    let first = cell.get_or_init(|| session.call_from_script(call, origin)).await.clone();
+    let first = cell.get_or_init(|| tools.call_from_script(call, origin)).await.clone();
     ToolCall { input: crate::api::raw(&call.input), timing: Timing { start_us, ..first.timing }, ..first }
 }

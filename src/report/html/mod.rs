@@ -1,20 +1,19 @@
 //! One self-contained page, with no script and no outside request.
 
-mod canvas;
-mod charts;
-mod ledger;
+pub(super) mod charts;
+mod details;
+pub(super) mod fragments;
 mod scenario;
 mod transcripts;
-mod trials;
 
 use askama::Template;
-use indexmap::IndexSet;
 
-use self::canvas::{Key, Plot, Strip, Strips};
+use self::charts::shapes::{Plot, Strips};
+use self::fragments::{Grid, Palette, cell, prose, tone};
 use self::scenario::{Evidence, Verdict};
 use self::transcripts::Transcripts;
 use super::figures::{self, counted};
-use super::table::{Cell, Row, Table, Tone, at_most};
+use super::table::{Cell, Table, Tone, at_most};
 use super::text::{self, LISTED, first_of};
 use super::{tables, tally, words};
 use crate::results::{Check, Results, ScenarioResult, Tally};
@@ -27,93 +26,6 @@ const TRANSCRIPT_BYTES: usize = 3_000_000;
 const MOST_SCENARIOS: usize = 200;
 const MOST_COMPARISONS: usize = 400;
 const MOST_ROWS: usize = 500;
-
-/// Gives each arm's name one colour for the whole page.
-struct Palette(IndexSet<String>);
-
-impl Palette {
-    const COLOURS: usize = 8;
-
-    fn of(results: &Results) -> Self {
-        Self(results.scenarios.iter().flat_map(|scenario| &scenario.arms).map(|arm| text::name(&arm.name)).collect())
-    }
-
-    /// Lines differ in their dashes too, so that colour is never the only sign.
-    fn class(&self, arm: &str) -> String {
-        let index = self.0.get_index_of(&text::name(arm)).unwrap_or_default();
-        format!("arm{} dash{}", index % Self::COLOURS, [0, 0, 1, 2, 3, 1, 2][index % 7])
-    }
-
-    fn line_key(&self, arm: &str) -> Key {
-        Key { class: format!("line {}", self.class(arm)), label: text::name(arm) }
-    }
-
-    fn strip(&self, arm: &str) -> Strip {
-        Strip { class: self.class(arm), label: text::name(arm), ..Strip::default() }
-    }
-
-    /// A table whose rows are arms.
-    fn grid(&self, table: Table) -> Grid {
-        Grid { swatches: table.rows.iter().map(|row| self.class(&row.name)).collect(), ..Grid::plain(table) }
-    }
-}
-
-#[derive(Template)]
-#[template(path = "table.html")]
-struct Grid {
-    table: Table,
-    /// The class of each row's swatch.
-    swatches: Vec<String>,
-    winner: Option<String>,
-}
-
-impl Grid {
-    fn plain(table: Table) -> Self {
-        Self { table: table.trimmed(), swatches: Vec::new(), winner: None }
-    }
-
-    fn is_empty(&self) -> bool {
-        self.table.rows.is_empty()
-    }
-
-    fn wins(&self, row: &Row) -> bool {
-        self.winner.as_ref() == Some(&row.name)
-    }
-}
-
-#[derive(Template)]
-#[template(
-    ext = "html",
-    source = r#"<span class="{{ self::tone(cell) }}">{{ cell.text }}</span>
-{%- if !cell.aside.is_empty() %} <span class="faint">{{ cell.aside }}</span>{% endif %}"#
-)]
-struct CellHtml<'a> {
-    cell: &'a Cell,
-}
-
-fn cell(cell: &Cell) -> CellHtml<'_> {
-    CellHtml { cell }
-}
-
-fn tone(cell: &Cell) -> &'static str {
-    match cell.tone {
-        Tone::Plain => "plain",
-        Tone::Good => "good",
-        Tone::Bad => "bad",
-        Tone::Open => "open",
-    }
-}
-
-/// A sentence, with what stood between backticks set as code.
-#[derive(Template)]
-#[template(path = "prose.html")]
-struct Prose {
-    sentence: String,
-}
-
-fn prose(sentence: &str) -> Prose {
-    Prose { sentence: text::sentence(sentence) }
-}
 
 /// A scenario of a suite, or a point of a sweep.
 #[derive(Template)]
@@ -175,8 +87,8 @@ pub fn report(results: &Results) -> String {
     let most_arms = listed.iter().map(|scenario| scenario.arms.len()).fold(1, usize::max);
     let charted = at_most(MOST_COMPARISONS / most_arms, listed);
     let sweeps = results.sweeps.iter().map(|sweep| {
-        let table = Grid::plain(tables::sweep(sweep, objective, ledger::MOST_ROWS));
-        SweepSection { summary: &sweep.summary, plot: charts::sweep(sweep, objective, palette), table }
+        let table = Grid::plain(tables::sweep(sweep, objective, details::MOST_ROWS));
+        SweepSection { summary: &sweep.summary, plot: charts::sweep::chart(sweep, objective, palette), table }
     });
     let page = Page {
         results,
@@ -188,7 +100,7 @@ pub fn report(results: &Results) -> String {
         listed,
         palette,
         suite: Grid::plain(tables::suite(results)),
-        ratios: charts::ratios(charted, objective, palette),
+        ratios: charts::ratios::chart(charted, objective, palette),
         charted: charted.len(),
         sections,
         sweeps: within(SWEEP_BYTES, sweeps),
@@ -197,7 +109,7 @@ pub fn report(results: &Results) -> String {
             .map(|each| transcripts::of(each, palette, TRANSCRIPT_BYTES / detailed.len()))
             .collect(),
         checks: Grid::plain(checks(results)),
-        runs: Grid::plain(ledger::provenance(listed)),
+        runs: Grid::plain(details::provenance(listed)),
         assumptions: assumptions(detailed),
         notes: first_of(LISTED, results.notes.iter().cloned()),
     };
@@ -272,7 +184,7 @@ fn assumptions(scenarios: &[ScenarioResult]) -> Vec<(String, Grid)> {
     }
     let described = sets.iter().map(|set| {
         let labels: Vec<String> = set.iter().map(|scenario| text::name(&scenario.label)).collect();
-        (labels.join(", "), Grid::plain(ledger::assumptions(set[0])))
+        (labels.join(", "), Grid::plain(details::assumptions(set[0])))
     });
     described.collect()
 }

@@ -2,8 +2,10 @@
 
 use askama::Template;
 
-use super::canvas::{Plot, Strips};
-use super::{Grid, Palette, charts, ledger, prose, trials};
+use super::charts::shapes::{Plot, Strips};
+use super::charts::{breakdown, context, dots, examples, timeline, volume};
+use super::details;
+use super::fragments::{Grid, Palette, prose};
 use crate::report::figures::{counted, number};
 use crate::report::table::{Table, at_most};
 use crate::report::text::{self, LISTED, first_of};
@@ -29,7 +31,7 @@ impl<'a> Verdict<'a> {
     pub fn new(scenario: &'a ScenarioResult, objective: Objective, palette: &Palette) -> Self {
         let routing = scenario.routing.iter().map(|routing| &routing.summary);
         let alone = std::slice::from_ref(scenario);
-        let mut table = palette.grid(ledger::headline(scenario, objective));
+        let mut table = palette.grid(details::headline(scenario, objective));
         table.winner = words::winner(scenario).map(text::name);
         Self {
             scenario,
@@ -66,25 +68,25 @@ pub struct Evidence {
 
 impl Evidence {
     pub fn new(scenario: &ScenarioResult, objective: Objective, palette: &Palette) -> Self {
-        let arms = trials::by_arm(scenario);
-        let examples = trials::examples(scenario, &arms);
+        let arms = examples::by_arm(scenario);
+        let examples = examples::examples(scenario, &arms);
         let grids = |tables: Vec<Table>| tables.into_iter().map(|table| palette.grid(table)).collect();
         let routing =
-            scenario.routing.as_ref().map(|routing| (routing.summary.clone(), Grid::plain(ledger::routing(routing))));
+            scenario.routing.as_ref().map(|routing| (routing.summary.clone(), Grid::plain(details::routing(routing))));
         Self {
             simulated: words::is_simulated(scenario),
-            breakdown: charts::breakdown(scenario, palette)
-                .map(|chart| (chart, palette.grid(ledger::breakdown(scenario)))),
-            volume: charts::volume(scenario, palette),
-            month: grids(ledger::month(scenario)),
+            breakdown: breakdown::chart(scenario, palette)
+                .map(|chart| (chart, palette.grid(details::breakdown(scenario)))),
+            volume: volume::chart(scenario, palette),
+            month: grids(details::month(scenario)),
             month_reading: month_reading(scenario),
-            dots: trials::dots(scenario, &arms, objective, palette),
-            setbacks: palette.grid(ledger::setbacks(scenario)),
-            context: examples.as_ref().and_then(|examples| trials::context(examples, palette)),
-            timeline: examples.as_ref().and_then(|examples| trials::timeline(examples, palette)),
+            dots: dots::chart(scenario, &arms, objective, palette),
+            setbacks: palette.grid(details::setbacks(scenario)),
+            context: examples.as_ref().and_then(|examples| context::chart(examples, palette)),
+            timeline: examples.as_ref().and_then(|examples| timeline::chart(examples, palette)),
             routing,
-            estimate: palette.grid(ledger::estimate(scenario)),
-            figures: grids(ledger::figures(scenario)),
+            estimate: palette.grid(details::estimate(scenario)),
+            figures: grids(details::figures(scenario)),
             tools: winning_tools(scenario),
             stale: stale(scenario),
             notes: first_of(LISTED, words::notes(scenario).into_iter()),

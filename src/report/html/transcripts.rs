@@ -3,7 +3,7 @@
 use askama::Template;
 use indexmap::IndexMap;
 
-use super::Palette;
+use super::fragments::Palette;
 use crate::record::Case;
 use crate::report::figures::{counted, number, usd};
 use crate::report::sheet::{case_name, status_name};

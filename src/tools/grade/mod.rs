@@ -1,5 +1,6 @@
 //! Checks an answer, and the calls behind it, against a task's expectation.
 
+mod attempt;
 mod calls;
 mod json;
 mod prose;
@@ -9,44 +10,13 @@ mod solution;
 mod tests;
 
 use regex::Regex;
-use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use crate::privacy::redact::Redactor;
 use crate::scenario::{Expect, Task, TextOrFile};
-use crate::util::files::clip;
+pub use attempt::{Attempt, Failure};
 use json::Fit;
 use prose::Prose;
-
-/// How much of a text a failure quotes.
-const QUOTED_CHARS: usize = 600;
-
-/// What a model, or a solution, did.
-pub struct Attempt<'a> {
-    pub answer: &'a str,
-    /// Each call's tool and arguments, stubbed writes included.
-    pub calls: &'a [(&'a str, &'a RawValue)],
-    pub params: &'a Map<String, Value>,
-    /// What the task's solution printed on its last turn, if the expectation needs it.
-    pub solution_output: Option<&'a str>,
-}
-
-/// Why an attempt failed.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Failure {
-    /// Which check failed, without any expected or actual text.
-    pub reason: String,
-    /// What was expected and what came.
-    pub detail: String,
-}
-
-impl Failure {
-    fn new(reason: &str, expected: &str, came: &str) -> Self {
-        let came = if came.trim().is_empty() { "nothing" } else { came.trim() };
-        let detail = format!("expected {}; got: {}", clip(expected, QUOTED_CHARS), clip(came, QUOTED_CHARS));
-        Self { reason: reason.to_owned(), detail }
-    }
-}
 
 /// An expectation, compiled once for many attempts.
 pub struct Grader {

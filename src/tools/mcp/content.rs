@@ -3,7 +3,6 @@
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents, Tool};
 use serde_json::Value;
 
-use super::ListedTool;
 use crate::scenario::Definition;
 
 /// What introduces a server's output schema in a description.
@@ -11,6 +10,14 @@ pub const OUTPUT_SCHEMA: &str = "Output schema: ";
 
 /// Stands for an image or a sound beside some text.
 const LEFT_OUT: &str = "[binary content left out]";
+
+/// A tool as its server lists it.
+#[derive(Clone, Debug)]
+pub struct ListedTool {
+    pub definition: Definition,
+    /// The server's own claim that the tool changes nothing, which callcost never acts on.
+    pub read_only_hint: bool,
+}
 
 pub(super) fn listed(tool: &Tool) -> ListedTool {
     // MCP allows dots, slashes and longer names than the API does.

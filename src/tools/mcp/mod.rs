@@ -12,23 +12,16 @@ use std::time::Duration;
 
 use futures_util::future::{join_all, try_join_all};
 
+pub use content::ListedTool;
 pub(super) use content::OUTPUT_SCHEMA;
 pub(super) use server::Server;
 
-use super::Access;
+use super::access::Access;
 use crate::api::{self, Text};
 use crate::privacy::secrets::Secrets;
 use crate::scenario::{Definition, McpServer, McpTransport, Patterns, SCRIPT_TOOL, Scenario, Source, Tool, ToolEntry};
 use crate::util::problem::{Problem, Result};
 use server::Address;
-
-/// A tool as its server lists it.
-#[derive(Clone, Debug)]
-pub struct ListedTool {
-    pub definition: Definition,
-    /// The server's own claim that the tool changes nothing, which callcost never acts on.
-    pub read_only_hint: bool,
-}
 
 /// Starts a server in this folder, lists its tools and stops it.
 pub async fn list_mcp_tools(transport: &McpTransport, folder: &Path) -> Result<Vec<ListedTool>> {

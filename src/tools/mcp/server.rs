@@ -20,13 +20,14 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
+use super::content::{self, ListedTool};
 use super::http::{Http, HttpError};
-use super::{ListedTool, content, stdio};
+use super::stdio;
 use crate::privacy::secrets::Secrets;
 use crate::scenario::{Effect, McpTransport, Tool};
-use crate::tools::environment::{Endpoint, expand_all};
-use crate::tools::process::{Group, Program};
-use crate::tools::{timed_out, within};
+use crate::tools::environment::{ToolUrl, expand_all};
+use crate::tools::limits::{MOST_OUTSIDE_CALLS, timed_out, within};
+use crate::tools::process::{ProcessGroup, Program};
 use crate::util::problem::{Problem, Result};
 
 /// A first start through `npx` or `uvx` downloads the server.
@@ -41,7 +42,7 @@ ${MCP_TOKEN}\" }`. callcost opens no browser to sign in; for that, use `command:
 
 pub(super) enum Address {
     Stdio(Program),
-    Http(reqwest::Client, Endpoint),
+    Http(reqwest::Client, ToolUrl),
 }
 
 impl Address {
@@ -53,7 +54,7 @@ impl Address {
                 Self::Stdio(program)
             }
             McpTransport::Http { url, headers } => {
-                let endpoint = Endpoint::new(url, headers, secrets)?;
+                let endpoint = ToolUrl::new(url, headers, secrets)?;
                 Self::Http(endpoint.client()?, endpoint)
             }
         })
@@ -95,7 +96,7 @@ impl Address {
                 let headers = endpoint.headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
                 let config = StreamableHttpClientTransportConfig::with_uri(endpoint.url.as_str())
                     .custom_headers(headers)
-                    .max_concurrent_requests(crate::tools::MOST_OUTSIDE_CALLS);
+                    .max_concurrent_requests(MOST_OUTSIDE_CALLS);
                 let http = Http { client: http.clone(), largest_response: LARGEST_MESSAGE };
                 let transport = StreamableHttpClientTransport::with_client(http, config);
                 let service = serve_client_with_lifecycle(client, transport, lifecycle).await;
@@ -127,7 +128,7 @@ fn explain(error: &(dyn Error + 'static)) -> String {
 /// Dropping it kills the server's processes.
 struct Connection {
     service: RunningService<RoleClient, ClientConfig>,
-    process: Option<Mutex<Group>>,
+    process: Option<Mutex<ProcessGroup>>,
 }
 
 impl Connection {

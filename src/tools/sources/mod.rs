@@ -9,25 +9,28 @@ use std::hash::Hash;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde_json::{Map, Value};
+use serde_json::Map;
 
 pub(super) use outside::Outside;
+pub use outside::RustTool;
 pub(super) use pure::{Cache, Params, Pure};
+pub(super) use recorded::canonical;
 
-use super::environment::Endpoint;
+use super::environment::ToolUrl;
+use super::limits::off_thread;
+use super::mcp;
 use super::process::Program;
-use super::{RustTool, mcp, off_thread};
 use crate::privacy::redact::Redactor;
 use crate::privacy::secrets::Secrets;
 use crate::scenario::{Scenario, Source, Tool, ToolEntry};
 use crate::util::problem::{Problem, Result};
 use crate::util::table::{Index, Table};
 use pure::PythonSource;
-use recorded::Recording;
+use recorded::RecordedResults;
 
-pub(super) enum Backend {
+pub(super) enum OpenSource {
     Pure(Pure),
-    Recorded(Arc<Recording>),
+    Recorded(Arc<RecordedResults>),
     Outside(Outside),
 }
 
@@ -40,7 +43,7 @@ pub(super) struct Loader<'a> {
     secrets: &'a mut Secrets,
     tables: HashMap<(PathBuf, Option<char>), Arc<Index>>,
     python: HashMap<PathBuf, Arc<PythonSource>>,
-    recordings: HashMap<PathBuf, Arc<Recording>>,
+    recordings: HashMap<PathBuf, Arc<RecordedResults>>,
     clients: HashMap<String, reqwest::Client>,
 }
 
@@ -56,7 +59,7 @@ impl<'a> Loader<'a> {
         Self { scenario, servers, rust, redactor, secrets, tables, python, recordings, clients }
     }
 
-    pub async fn load(&mut self, tool: &Tool) -> Result<Backend> {
+    pub async fn load(&mut self, tool: &Tool) -> Result<OpenSource> {
         let opened = self.open(tool).await;
         opened.map_err(|problem| self.scenario.locate(problem, &format!("{}.source", tool.options.key)))
     }
@@ -70,13 +73,13 @@ impl<'a> Loader<'a> {
         self.scenario.tools.iter().filter_map(description).collect()
     }
 
-    async fn open(&mut self, tool: &Tool) -> Result<Backend> {
+    async fn open(&mut self, tool: &Tool) -> Result<OpenSource> {
         let name = &tool.definition.name;
         // A replay serves other tools' stand-ins from its fixture, and only our files can say what those stood for.
         let redacts = !self.scenario.redact.is_empty();
         let learn = |text: &str| drop(self.redactor.redact(text));
         Ok(match &tool.source {
-            Source::Text(text) => Backend::Pure(Pure::Text(text.as_str().into())),
+            Source::Text(text) => OpenSource::Pure(Pure::Text(text.as_str().into())),
             Source::Table { file, decimal } => {
                 let key = (file.clone(), *decimal);
                 let is_read = self.tables.contains_key(&key);
@@ -88,7 +91,7 @@ impl<'a> Loader<'a> {
                 if redacts && is_new {
                     learn(&index.lookup(&Map::new()).unwrap_or_default());
                 }
-                Backend::Pure(Pure::Table(index))
+                OpenSource::Pure(Pure::Table(index))
             }
             Source::Python(path) => {
                 let params =
@@ -98,31 +101,33 @@ impl<'a> Loader<'a> {
                 if redacts && is_new {
                     learn(&file.source);
                 }
-                Backend::Pure(Pure::Python { function: file.function_for(name)?, file })
+                OpenSource::Pure(Pure::Python { function: file.function_for(name)?, file })
             }
             Source::Recorded(path) => {
-                let read = |path: PathBuf| Recording::read(&path);
+                let read = |path: PathBuf| RecordedResults::read(&path);
                 let (recording, is_new) = shared(&mut self.recordings, path.clone(), read).await?;
                 if redacts && is_new {
                     recording.inputs().for_each(learn);
                 }
-                Backend::Recorded(recording)
+                OpenSource::Recorded(recording)
             }
-            Source::Command(words) => Backend::Outside(Outside::Command(Program::find(words, self.scenario.folder())?)),
+            Source::Command(words) => {
+                OpenSource::Outside(Outside::Command(Program::find(words, self.scenario.folder())?))
+            }
             Source::Http { url, headers } => {
-                let endpoint = Endpoint::new(url, headers, self.secrets)?;
+                let endpoint = ToolUrl::new(url, headers, self.secrets)?;
                 let host = endpoint.url.origin().ascii_serialization();
                 let client = self.clients.get(&host).cloned().map_or_else(|| endpoint.client(), Ok)?;
                 self.clients.insert(host, client.clone());
-                Backend::Outside(Outside::Http(client, endpoint))
+                OpenSource::Outside(Outside::Http(client, endpoint))
             }
-            Source::Mcp(entry) => Backend::Outside(Outside::Mcp(self.servers.running(*entry))),
+            Source::Mcp(entry) => OpenSource::Outside(Outside::Mcp(self.servers.running(*entry))),
             Source::Rust => {
                 let missing = || {
                     Problem::new(format!("`{name}` is a Rust tool, and no function was supplied for it"))
                         .help("run this scenario from the program that defines the tool")
                 };
-                Backend::Outside(Outside::Rust(Arc::clone(self.rust.get(name).ok_or_else(missing)?)))
+                OpenSource::Outside(Outside::Rust(Arc::clone(self.rust.get(name).ok_or_else(missing)?)))
             }
         })
     }
@@ -141,11 +146,4 @@ async fn shared<K: Clone + Eq + Hash + Send + 'static, T: Send + 'static>(
     let fresh = Arc::new(off_thread(move || read(argument)).await.map_err(Problem::new)??);
     known.insert(key, Arc::clone(&fresh));
     Ok((fresh, true))
-}
-
-/// Arguments as text that does not depend on the order of their keys.
-pub(super) fn canonical(arguments: &Value) -> String {
-    let mut sorted = arguments.clone();
-    sorted.sort_all_objects();
-    sorted.to_string()
 }

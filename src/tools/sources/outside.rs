@@ -4,18 +4,23 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
 
 use crate::scenario::Tool;
-use crate::tools::environment::Endpoint;
+use crate::tools::environment::ToolUrl;
+use crate::tools::limits::{too_large, within};
+use crate::tools::mcp;
 use crate::tools::process::Program;
-use crate::tools::{RustTool, mcp, too_large, within};
 use crate::util::problem::with_causes;
+
+/// A tool written in Rust: arguments in, and the result's text or an error's out.
+pub type RustTool = Arc<dyn Fn(Value) -> BoxFuture<'static, Result<String, String>> + Send + Sync>;
 
 pub(in crate::tools) enum Outside {
     Command(Program),
-    Http(reqwest::Client, Endpoint),
+    Http(reqwest::Client, ToolUrl),
     Mcp(Arc<mcp::Server>),
     Rust(RustTool),
 }
@@ -36,7 +41,7 @@ impl Outside {
     }
 }
 
-async fn post(client: &reqwest::Client, endpoint: &Endpoint, input: &Value, limit: u64) -> Result<String, String> {
+async fn post(client: &reqwest::Client, endpoint: &ToolUrl, input: &Value, limit: u64) -> Result<String, String> {
     let failed = |error: reqwest::Error| with_causes(&error.without_url());
     let request = client.post(endpoint.url.clone()).header(CONTENT_TYPE, "application/json");
     let mut response =

@@ -7,7 +7,6 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::canonical;
 use crate::api::Text;
 use crate::record::Answer;
 use crate::util::files::{self, MIB};
@@ -27,7 +26,7 @@ struct Line<'a> {
 }
 
 /// The answers to each call, by tool and arguments.
-pub struct Recording(HashMap<(String, String), Answers>);
+pub struct RecordedResults(HashMap<(String, String), Answers>);
 
 /// In the order of the file.
 #[derive(Default)]
@@ -36,7 +35,7 @@ struct Answers {
     by_task: HashMap<String, Vec<Answer>>,
 }
 
-impl Recording {
+impl RecordedResults {
     pub fn read(path: &Path) -> Result<Self> {
         let mut answers = HashMap::<_, Answers>::new();
         let text = files::read_text(path, 256 * MIB)?;
@@ -87,4 +86,11 @@ fn key(mut input: Value) -> String {
     }
     plain_numbers(&mut input);
     canonical(&input)
+}
+
+/// Arguments as text that does not depend on the order of their keys.
+pub fn canonical(arguments: &Value) -> String {
+    let mut sorted = arguments.clone();
+    sorted.sort_all_objects();
+    sorted.to_string()
 }

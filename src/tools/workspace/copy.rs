@@ -12,6 +12,8 @@ use crate::scenario::Scenario;
 use crate::util::files::MIB;
 use crate::util::problem::{Problem, Result};
 
+/// Where the model sees the workspace.
+pub(super) const MOUNT: &str = "/workspace";
 /// Every trial copies the folder, so it has to be small.
 const MOST_ENTRIES: usize = 50_000;
 const MOST_BYTES: u64 = 512 * MIB;
@@ -38,9 +40,9 @@ pub(super) fn entries(scenario: &Scenario) -> Result<Vec<(PathBuf, FileType)>> {
 }
 
 /// A private folder that holds the copy, and the shell's own `/tmp`.
-pub(super) struct Scratch(TempDir);
+pub(super) struct WorkspaceCopy(TempDir);
 
-impl Scratch {
+impl WorkspaceCopy {
     pub fn empty() -> Result<Self> {
         let create = || {
             let mut builder = tempfile::Builder::new();
@@ -84,7 +86,7 @@ fn copy(from: &Path, to: &Path, kind: FileType) -> io::Result<()> {
     }
 }
 
-impl Drop for Scratch {
+impl Drop for WorkspaceCopy {
     fn drop(&mut self) {
         // A process that has just been killed may still write, and a command may have locked a folder.
         for _ in 0..20 {

@@ -7,7 +7,7 @@ use cap_std::fs::{Dir, File, OpenOptions};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::MOUNT;
+use super::copy::MOUNT;
 use crate::scenario::{BuiltIn, Family};
 use crate::util::files::MIB;
 

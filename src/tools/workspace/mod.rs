@@ -3,7 +3,7 @@
 mod allow;
 mod copy;
 mod editor;
-mod jail;
+mod isolation;
 mod shell;
 #[cfg(test)]
 mod tests;
@@ -11,16 +11,13 @@ mod tests;
 use serde_json::Value;
 use tokio::sync::Mutex;
 
-use super::off_thread;
+use super::limits::off_thread;
 use crate::scenario::{BuiltIn, Family, Scenario};
 use crate::util::problem::Result;
-use copy::Scratch;
+use copy::WorkspaceCopy;
 use editor::Editor;
-use jail::Jail;
+use isolation::Isolation;
 use shell::Shell;
-
-/// Where the model sees the workspace.
-const MOUNT: &str = "/workspace";
 
 /// Refuses a scenario whose `bash` would have no sandbox to run in, or whose workspace cannot be copied.
 pub fn check_sandbox(scenario: &Scenario) -> Result<()> {
@@ -28,7 +25,7 @@ pub fn check_sandbox(scenario: &Scenario) -> Result<()> {
         copy::entries(scenario)?;
     }
     match scenario.built_ins().find(|tool| tool.family == Family::Bash) {
-        Some(bash) => Jail::of(scenario).check(scenario, &bash.options.key),
+        Some(bash) => Isolation::of(scenario).check(scenario, &bash.options.key),
         None => Ok(()),
     }
 }
@@ -38,15 +35,15 @@ pub struct Workspace {
     /// Every call takes this lock, which is fair, so calls made together run in their order.
     /// It is dropped first, so that nothing writes to the copy while that is removed.
     shell: Mutex<Option<Shell>>,
-    jail: Jail,
+    isolation: Isolation,
     allow: Option<Vec<String>>,
-    scratch: Scratch,
+    scratch: WorkspaceCopy,
 }
 
 impl Workspace {
     pub fn create(scenario: &Scenario) -> Result<Self> {
-        let (scratch, allow) = (Scratch::copy_of(scenario)?, scenario.workspace.allow.clone());
-        Ok(Self { shell: Mutex::default(), jail: Jail::of(scenario), allow, scratch })
+        let (scratch, allow) = (WorkspaceCopy::copy_of(scenario)?, scenario.workspace.allow.clone());
+        Ok(Self { shell: Mutex::default(), isolation: Isolation::of(scenario), allow, scratch })
     }
 
     /// Runs one call within the tool's time and size limits: its result, or its error's text.
@@ -74,8 +71,8 @@ impl Workspace {
             let mut shell = match slot.take() {
                 Some(shell) => shell,
                 None => {
-                    let jailed = self.jail.command(&self.scratch).map_err(|problem| problem.message)?;
-                    Shell::start(jailed, self.allow.is_some()).await?
+                    let isolated = self.isolation.command(&self.scratch).map_err(|problem| problem.message)?;
+                    Shell::start(isolated, self.allow.is_some()).await?
                 }
             };
             let ran = shell.run(command, tool.options.max_result_bytes).await?;

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStdin, ChildStdout};
 
-use crate::tools::process::Group;
+use crate::tools::process::ProcessGroup;
 
 pub(super) const ENDED: &str = "The shell has ended; the next command gets a new one, with the same files.";
 
@@ -15,7 +15,7 @@ const LIMITS: &str = "ulimit -c 0; ulimit -f 1048576; ulimit -d 4194304";
 const NO_EVALUATING_BUILT_INS: &str = "enable -n printf test '['";
 
 pub(super) struct Shell {
-    group: Group,
+    group: ProcessGroup,
     stdin: ChildStdin,
     stdout: ChildStdout,
     /// What came after the end of the last command, from a job in the background.
@@ -46,7 +46,7 @@ impl Ran {
 impl Shell {
     pub async fn start(command: Command, has_allow_list: bool) -> Result<Self, String> {
         let failed = |cause: &dyn std::fmt::Display| format!("The sandbox did not start: {cause}");
-        let spawned = Group::spawn(tokio::process::Command::from(command).stderr(Stdio::piped()));
+        let spawned = ProcessGroup::spawn(tokio::process::Command::from(command).stderr(Stdio::piped()));
         let (group, stdin, stdout) = spawned.map_err(|error| failed(&error))?;
         let mut shell = Self { group, stdin, stdout, unread: Vec::new() };
         let setup = if has_allow_list { format!("{LIMITS}; {NO_EVALUATING_BUILT_INS}") } else { LIMITS.to_owned() };

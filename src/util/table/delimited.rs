@@ -5,8 +5,9 @@ use std::path::Path;
 use csv::StringRecord;
 
 use super::layout::{self, is_blank, offset};
+use super::number;
+use super::rows::{Table, check_size};
 use super::typing::{self, Doubt, Kind, Survey, is_number};
-use super::{Table, check_size, number};
 use crate::util::files::clip;
 use crate::util::problem::{Problem, Result};
 

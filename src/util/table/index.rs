@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use serde_json::{Map, Value};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{Table, json, number, write_string};
+use super::rows::{Table, write_string};
+use super::{json, number};
 use crate::util::files::MIB;
 
 /// A model chooses the arguments, so the sets of columns whose index is kept must be bounded.

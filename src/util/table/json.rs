@@ -9,7 +9,8 @@ use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::{Table, check_size, number, write_string};
+use super::number;
+use super::rows::{Table, check_size, write_string};
 use crate::util::problem::{Place, Problem, Result};
 
 pub(super) fn read(text: &str, path: &Path) -> Result<Table> {

@@ -13,7 +13,8 @@ use polars::prelude::{
 };
 use polars_parquet::read::{BasicDecompressor, PageReader, column_iter_to_arrays};
 
-use super::{MOST_BYTES, Table, check_size, number, too_large, write_string};
+use super::number;
+use super::rows::{MOST_BYTES, Table, check_size, too_large, write_string};
 use crate::util::files::MIB;
 use crate::util::problem::{Problem, Result};
 use crate::util::worker;

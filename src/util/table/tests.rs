@@ -2,6 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
+use super::rows::MOST_COLUMNS;
 use super::*;
 
 fn read(name: &str, content: impl AsRef<[u8]>, decimal: Option<char>) -> Result<Table> {

@@ -1,6 +1,7 @@
 //! Decides what each column of a CSV file holds, from all of its cells.
 
-use super::{number, write_string};
+use super::number;
+use super::rows::write_string;
 
 /// What a column of numbers or booleans has in place of a value.
 const MISSING: [&str; 13] =

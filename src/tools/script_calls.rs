@@ -2,7 +2,7 @@
 
 use futures_util::{StreamExt, stream};
 
-use super::CALLS_AT_ONCE;
+use super::limits::CALLS_AT_ONCE;
 use crate::api::Text;
 use crate::record::ToolCall;
 use crate::util::files::MIB;
@@ -11,15 +11,15 @@ use crate::util::files::MIB;
 const MOST_RESULT_BYTES: u64 = 256 * MIB;
 
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(super) struct ScriptCalls {
     script: String,
     pub batches: Vec<Vec<ToolCall>>,
     calls: usize,
     result_bytes: u64,
 }
 
-impl Ledger {
-    /// For the script with this number in its session.
+impl ScriptCalls {
+    /// For the script with this number in its trial.
     pub fn new(script: usize) -> Self {
         Self { script: format!("script_{script}"), ..Self::default() }
     }

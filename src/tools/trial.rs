@@ -9,20 +9,22 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 
-use super::sources::{Backend, Outside, Params, Pure, canonical};
+use super::limits::{off_thread, too_large};
+use super::sandbox::{Call, Limits, PythonError, ScriptState, Scripts};
+use super::script_calls::ScriptCalls;
+use super::sources::{OpenSource, Outside, Params, Pure, canonical};
+use super::toolbox::Toolbox;
 use super::workspace::Workspace;
-use super::{Toolbox, off_thread, script, too_large};
 use crate::api;
 use crate::record::{Answer, Handling, Timing, ToolCall};
 use crate::scenario::{Arm, BuiltIn, Callers, Effect, Mode, SCRIPT_TOOL, Task, Tool};
-use crate::tools::sandbox::Call;
 use crate::util::files::clip;
 
 /// Above this size, searching a result for secrets and customer data takes long enough to leave the runtime's thread.
 const LARGE_RESULT_BYTES: usize = 64 << 10;
 
 /// One trial's workspace and script state. Dropping it leaves no file or process behind.
-pub struct Session {
+pub struct TrialTools {
     pub(super) toolbox: Arc<Toolbox>,
     task: String,
     arm: Option<Arm>,
@@ -32,13 +34,15 @@ pub struct Session {
     /// How often each call of a `recorded` tool has been made.
     repeats: Mutex<HashMap<(usize, String), usize>>,
     workspace: OnceCell<Workspace>,
-    pub(super) scripts: tokio::sync::Mutex<script::ModelScripts>,
+    /// A model's scripts, and how many it has run.
+    scripts: tokio::sync::Mutex<(Option<Scripts>, usize)>,
 }
 
-impl Session {
-    pub(super) fn new(toolbox: Arc<Toolbox>, task: &Task, arm: Option<&Arm>) -> Self {
-        Self {
-            toolbox,
+impl Toolbox {
+    /// The tools as one trial sees them. With no arm, any caller is allowed.
+    pub fn session(self: &Arc<Self>, task: &Task, arm: Option<&Arm>) -> TrialTools {
+        TrialTools {
+            toolbox: Arc::clone(self),
             task: task.id.clone(),
             arm: arm.cloned(),
             params: Arc::new(Params::new(task.params.clone())),
@@ -48,7 +52,9 @@ impl Session {
             scripts: tokio::sync::Mutex::default(),
         }
     }
+}
 
+impl TrialTools {
     /// Answers a call. Any failure is an error result. `run_python` runs a self-hosted script.
     pub async fn call(&self, name: &str, input: &RawValue, from_code: bool) -> Answer {
         let Ok(input) = crate::util::json::parse::<Map<String, Value>>(input.get()) else {
@@ -69,6 +75,47 @@ impl Session {
         }
     }
 
+    async fn run_script(&self, code: &str) -> Answer {
+        let (scripts, count) = &mut *self.scripts.lock().await;
+        let scripts = scripts.get_or_insert_with(|| {
+            let offered = self.toolbox.tools.iter().filter(|tool| self.callers_of(tool).code());
+            let limits = Limits { time: self.toolbox.scenario.script_timeout, ..Limits::MODEL };
+            Scripts::of_a_model(offered.map(|tool| tool.definition.name.clone()).collect(), limits)
+        });
+        *count += 1;
+        let mut made = ScriptCalls::new(*count);
+        let answer = match self.run_to_end(scripts, code, &mut made).await {
+            Ok((stdout, None)) if stdout.is_empty() => Answer::ok("(the script printed nothing)"),
+            Ok((stdout, None)) => Answer::ok(stdout),
+            Ok((stdout, Some(error))) => Answer::error(stdout + &error.text),
+            Err(reason) => {
+                scripts.stop();
+                Answer::error(format!("The script was stopped: {reason}. Its variables are lost."))
+            }
+        };
+        let nested = made.batches.into_iter().flatten().collect();
+        Answer { nested, ..self.finish(answer, u64::MAX).await }
+    }
+
+    /// Gives the script's output and its error.
+    async fn run_to_end(
+        &self,
+        scripts: &mut Scripts,
+        code: &str,
+        made: &mut ScriptCalls,
+    ) -> Result<(String, Option<PythonError>), String> {
+        let origin = Instant::now();
+        let mut state = scripts.start(code).await?;
+        loop {
+            let calls = match state {
+                ScriptState::Waiting(calls) => calls,
+                ScriptState::Done { stdout, error } => return Ok((stdout, error)),
+            };
+            let calls = calls.iter().map(|call| self.call_from_script(call, origin)).collect();
+            state = scripts.resume(made.make(calls).await?).await?;
+        }
+    }
+
     /// Makes a script's call, and times it from `origin`. The caller numbers it.
     pub(super) async fn call_from_script(&self, call: &Call, origin: Instant) -> ToolCall {
         let start = origin.elapsed();
@@ -79,7 +126,7 @@ impl Session {
         ToolCall { id: String::new(), name, input, script: None, timing, answer }
     }
 
-    pub(super) fn callers_of(&self, tool: &Tool) -> Callers {
+    fn callers_of(&self, tool: &Tool) -> Callers {
         self.arm.as_ref().map_or(Callers::Both, |arm| arm.callers_of(&tool.definition.name, &tool.options))
     }
 
@@ -88,7 +135,7 @@ impl Session {
         let Some(&index) = toolbox.by_name.get(name) else {
             return rejected(format!("there is no tool `{}`", clip(name, 64)));
         };
-        let (tool, backend) = (&toolbox.tools[index], &toolbox.slots[index].backend);
+        let (tool, source) = (&toolbox.tools[index], &toolbox.slots[index].source);
         let is_write = tool.effect == Effect::Write;
         if is_write && !if from_code { self.callers_of(tool).code() } else { self.callers_of(tool).direct() } {
             let (wrong, right) = if from_code { ("from code", "directly") } else { ("directly", "from code") };
@@ -101,11 +148,11 @@ impl Session {
             return toolbox.clean(rejected(format!("the arguments do not fit the schema of `{name}`: {violations}")));
         }
 
-        let answer = match backend.as_ref().filter(|_| !(is_write && self.stubs_every_write)) {
+        let answer = match source.as_ref().filter(|_| !(is_write && self.stubs_every_write)) {
             None if is_write => Answer::ok(tool.options.stub.as_str()).handled(Handling::Stubbed),
             None => not_in_a_replay(name),
-            Some(Backend::Pure(source)) => return self.compute(index, source, input).await,
-            Some(Backend::Recorded(recording)) => {
+            Some(OpenSource::Pure(source)) => return self.compute(index, source, input).await,
+            Some(OpenSource::Recorded(recording)) => {
                 let mut repeats = self.repeats.lock().expect("never poisoned");
                 let count = repeats.entry((index, canonical(&input))).and_modify(|count| *count += 1).or_default();
                 // A file that was redacted on import holds the stand-ins.
@@ -115,7 +162,7 @@ impl Session {
                     || Answer::error("no result was recorded for these arguments").handled(Handling::Unanswered);
                 found.unwrap_or_else(missing)
             }
-            Some(Backend::Outside(source)) => {
+            Some(OpenSource::Outside(source)) => {
                 let _core = match source {
                     Outside::Command(_) => toolbox.commands.acquire().await.ok(),
                     _ => None,
@@ -163,7 +210,7 @@ impl Session {
         self.finish(answer_of(outcome), tool.options.max_result_bytes).await
     }
 
-    pub(super) async fn finish(&self, answer: Answer, limit: u64) -> Answer {
+    async fn finish(&self, answer: Answer, limit: u64) -> Answer {
         if answer.result.len() < LARGE_RESULT_BYTES {
             return self.toolbox.bound_and_clean(answer, limit);
         }
@@ -192,10 +239,6 @@ impl Toolbox {
         let bound = if answer.is_error { limit.max(LARGE_RESULT_BYTES as u64) } else { limit };
         if answer.result.len() as u64 > bound {
             return Answer { result: too_large(limit).into(), is_error: true, ..answer };
-        }
-        // The API rejects an error result that has no content.
-        if answer.is_error && answer.result.trim().is_empty() {
-            return Answer { result: "the tool failed, and gave no reason".into(), ..answer };
         }
         self.clean(answer)
     }

@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::MOUNT;
-use super::copy::Scratch;
+use super::copy::{MOUNT, WorkspaceCopy};
 use crate::scenario::Scenario;
 use crate::tools::process::Program;
 use crate::util::problem::Result;
@@ -18,7 +17,7 @@ const SYSTEM: [&str; 8] =
 const WRAPPER_VARIABLES: [&str; 7] =
     ["PATH", "HOME", "USER", "XDG_RUNTIME_DIR", "DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST"];
 
-pub(super) struct Jail {
+pub(super) struct Isolation {
     /// Programs are found from here. The shell starts in the copy, where a `.` in `PATH` would find the model's files.
     folder: PathBuf,
     wrapper: Option<Vec<String>>,
@@ -26,7 +25,7 @@ pub(super) struct Jail {
     private: Vec<PathBuf>,
 }
 
-impl Jail {
+impl Isolation {
     pub fn of(scenario: &Scenario) -> Self {
         let folder = scenario.folder().to_owned();
         let own = [Some(folder.clone()), scenario.workspace.folder.clone(), std::env::home_dir(), Some(".".into())];
@@ -37,7 +36,7 @@ impl Jail {
 
     /// Fails before any money is spent. A wrapper may be slow to start, so it only has to exist.
     pub fn check(&self, scenario: &Scenario, key: &str) -> Result<()> {
-        let scratch = Scratch::empty()?;
+        let scratch = WorkspaceCopy::empty()?;
         let command = self.command(&scratch);
         if self.wrapper.is_some() {
             return command.map(drop).map_err(|problem| scenario.locate(problem, "workspace.wrapper"));
@@ -53,7 +52,7 @@ impl Jail {
     }
 
     /// The command that starts a shell in this copy of the workspace.
-    pub fn command(&self, scratch: &Scratch) -> Result<Command> {
+    pub fn command(&self, scratch: &WorkspaceCopy) -> Result<Command> {
         let mut command = match &self.wrapper {
             Some(words) => wrapper(Program::find(words, &self.folder)?, scratch),
             None => bubblewrap(Program::find(&["bwrap".to_owned()], &self.folder)?, scratch, &self.private),
@@ -63,7 +62,7 @@ impl Jail {
     }
 }
 
-fn bubblewrap(program: Program, scratch: &Scratch, private: &[PathBuf]) -> Command {
+fn bubblewrap(program: Program, scratch: &WorkspaceCopy, private: &[PathBuf]) -> Command {
     let mut command = Command::new(program.path);
     // The sandbox can read bubblewrap's own environment in /proc, so that is cleared too.
     command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
@@ -80,7 +79,7 @@ fn bubblewrap(program: Program, scratch: &Scratch, private: &[PathBuf]) -> Comma
     command
 }
 
-fn wrapper(program: Program, scratch: &Scratch) -> Command {
+fn wrapper(program: Program, scratch: &WorkspaceCopy) -> Command {
     let mut command = Command::new(program.path);
     let workspace = scratch.workspace();
     command.args(program.arguments.iter().map(|word| word.replace("{workspace}", &workspace.to_string_lossy())));

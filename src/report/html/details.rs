@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use rust_decimal::Decimal;
 
-use super::charts::{COMPONENTS, components, spends_on};
+use super::charts::breakdown::{COMPONENTS, components, spends_on};
 use crate::cost::billing::Counts;
 use crate::report::figures::{UNKNOWN, count, duration, number, thousand, usd, usd_parts, usd_per_thousand};
 use crate::report::sheet::status_name;

@@ -1,0 +1,149 @@
+//! A scenario's tools, opened once for all its trials.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use tokio::sync::Semaphore;
+
+use super::access::Access;
+use super::limits::{MOST_OUTSIDE_CALLS, within};
+use super::sandbox::{Limits, Scripts};
+use super::sources::{self, Loader, OpenSource, RustTool};
+use super::{mcp, process, workspace};
+use crate::api::Text;
+use crate::privacy::redact::Redactor;
+use crate::privacy::secrets::Secrets;
+use crate::scenario::{Effect, Mode, Scenario, Tool};
+use crate::util::problem::{Problem, Result};
+
+const RESET_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// A scenario's tools, ready to be called from many trials at once.
+pub struct Toolbox {
+    pub(super) scenario: Arc<Scenario>,
+    pub(super) access: Access,
+    pub(super) tools: Vec<Tool>,
+    /// One for each of `tools`.
+    pub(super) slots: Vec<Slot>,
+    pub(super) by_name: HashMap<String, usize>,
+    pub(super) servers: mcp::Servers,
+    pub(super) redactor: Redactor,
+    pub(super) secrets: Secrets,
+    pub(super) results: sources::Cache,
+    pub(super) outside_calls: Semaphore,
+    /// Programs that share too few cores would all time out together.
+    pub(super) commands: Semaphore,
+    pub(super) cores: Semaphore,
+}
+
+pub(super) struct Slot {
+    pub(super) source: Option<OpenSource>,
+    /// Compiled at the first call. A schema that does not compile checks nothing.
+    pub(super) validator: OnceLock<Option<jsonschema::Validator>>,
+}
+
+impl Toolbox {
+    /// Reads the tools' files and starts their servers, so that a mistake shows before any money is spent.
+    pub async fn open(scenario: Arc<Scenario>, access: Access, rust: &HashMap<String, RustTool>) -> Result<Arc<Self>> {
+        let redactor = Redactor::new(&scenario.redact).map_err(|problem| scenario.locate(problem, "redact"))?;
+        let mut secrets = Secrets::from_env();
+        if !access.is_replay() {
+            workspace::check_sandbox(&scenario)?;
+        }
+        let servers = mcp::Servers::open(&scenario, &access, &mut secrets).await?;
+        let tools = servers.with_custom_tools(&scenario)?;
+        check_allowed_writes(access.allowed_writes(), &tools)?;
+
+        let mut loader = Loader::new(&scenario, &servers, rust, &redactor, &mut secrets);
+        let mut slots = Vec::with_capacity(tools.len());
+        for tool in &tools {
+            let source = if access.may_run(tool) { Some(loader.load(tool).await?) } else { None };
+            slots.push(Slot { source, validator: OnceLock::new() });
+        }
+        if !access.is_replay() && scenario.arms.iter().any(|arm| arm.mode == Mode::SelfHosted) {
+            check_worker().await?;
+        }
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Ok(Arc::new(Self {
+            by_name: tools.iter().enumerate().map(|(index, tool)| (tool.definition.name.clone(), index)).collect(),
+            results: sources::Cache::default(),
+            outside_calls: Semaphore::new(MOST_OUTSIDE_CALLS),
+            commands: Semaphore::new((2 * cores).max(4)),
+            cores: Semaphore::new(cores),
+            scenario,
+            access,
+            tools,
+            slots,
+            servers,
+            redactor,
+            secrets,
+        }))
+    }
+
+    /// The custom tools and those of MCP servers, in the scenario's order.
+    pub fn tools(&self) -> &[Tool] {
+        &self.tools
+    }
+
+    /// What the MCP servers listed, as JSON; `None` if the scenario has none.
+    pub fn mcp_snapshot(&self) -> Option<Text> {
+        self.servers.snapshot()
+    }
+
+    pub fn redactor(&self) -> &Redactor {
+        &self.redactor
+    }
+
+    /// The environment's secrets, and those that the tools' headers and variables name.
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
+    /// Whether a replay runs this tool again: it is pure, and not a write.
+    pub fn reruns(&self, name: &str) -> bool {
+        self.tool(name).is_some_and(|tool| tool.source.is_pure() && tool.effect == Effect::Read)
+    }
+
+    /// Runs the scenario's `reset` command, if it has one and writes are allowed.
+    pub async fn reset(&self) -> Result<()> {
+        let Some(words) = self.scenario.reset.as_ref().filter(|_| !self.access.allowed_writes().is_empty()) else {
+            return Ok(());
+        };
+        let program = process::Program::find(words, self.scenario.folder());
+        let program = program.map_err(|problem| self.scenario.locate(problem, "reset"))?;
+        let outcome = within(RESET_TIMEOUT, program.run_for_effect()).await;
+        outcome.map_err(|error| {
+            self.scenario.problem("reset", format!("the reset failed: {}", self.secrets.scrub(&error)))
+        })
+    }
+
+    /// Stops the MCP servers.
+    pub async fn close(&self) {
+        self.servers.close().await;
+    }
+
+    pub(super) fn tool(&self, name: &str) -> Option<&Tool> {
+        self.by_name.get(name).map(|index| &self.tools[*index])
+    }
+}
+
+fn check_allowed_writes(allowed: &[String], tools: &[Tool]) -> Result<()> {
+    let writes = || tools.iter().filter(|tool| tool.effect == Effect::Write).map(|tool| tool.definition.name.as_str());
+    match allowed.iter().find(|name| writes().all(|write| write != *name)) {
+        Some(name) => {
+            Err(Problem::new(format!("--allow-writes names `{name}`, which is not a write tool of the scenario"))
+                .help("the scenario has no write tool, so leave the flag out")
+                .suggest(name, writes()))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Tries a worker, since without one every trial of a self-hosted arm would be paid for and fail.
+async fn check_worker() -> Result<()> {
+    Scripts::of_a_model(Vec::new(), Limits::MODEL).start("").await.map(drop).map_err(|reason| {
+        Problem::new(format!("self-hosted mode cannot run a script: {reason}"))
+            .help("a program that uses the library names the callcost binary with `sandbox::set_worker_program`")
+    })
+}
