@@ -9,7 +9,7 @@ use crate::record::{Case, Origin};
 use crate::results::{ArmResult, Breakdown, Eligibility, Objective, Status, TrialResult};
 use crate::scenario::{Cache, Mode};
 use crate::util::decimal::float;
-use crate::util::words::{amount, change, counted, listed, per_thousand, percent, seconds};
+use crate::util::words::{amount, change, counted, listed, per_thousand, percent, seconds, usd};
 
 fn parts(breakdown: &Breakdown) -> [(&'static str, Decimal); 5] {
     [
@@ -171,9 +171,14 @@ pub(super) fn notes(study: &Study, arms: &[ArmResult], trials: &[TrialResult]) -
         )
     });
     add(!abandoned.is_zero(), &|| {
+        let broken: Vec<_> = trials.iter().flat_map(|trial| trial.record.broken_requests.iter().cloned()).collect();
+        let amount = match crate::cost::billing::price(study.book, &broken).cost_usd.filter(|_| !broken.is_empty()) {
+            Some(cost) => format!("for the {} of usage that they reported and any output after it", usd(cost)),
+            None => "for an amount that is unknown".to_owned(),
+        };
+        let requests = counted(float(abandoned), "request");
         format!(
-            "Abandoned after the API had taken them: {}. They may have been billed, for an amount that is unknown and in no total.",
-            counted(float(abandoned), "request")
+            "Abandoned after the API had taken them, and in no total: {requests}. They may have been billed, {amount}."
         )
     });
     add(!refused.is_zero(), &|| {

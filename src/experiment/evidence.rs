@@ -194,6 +194,7 @@ impl RecordBuilder<'_, '_> {
             let result = &call.answer.result;
             *self.result_tokens.entry((tokenizer, result.digest())).or_insert_with(|| tokens::text(tokenizer, result))
         });
+        let reported = trial.failed_attempts.iter().filter_map(|attempt| attempt.reported.as_deref());
         TrialRecord {
             task: trial.key.task.clone(),
             arm: trial.key.arm.clone(),
@@ -206,6 +207,7 @@ impl RecordBuilder<'_, '_> {
             failed_attempts: trial.failed_attempts.len() as u32,
             possibly_billed_attempts: trial.failed_attempts.iter().filter(|attempt| attempt.may_be_billed).count()
                 as u32,
+            broken_requests: reported.map(|message| meter::request(&Default::default(), message, None)).collect(),
             hidden_result_tokens: hidden.sum(),
             requests: meter::trial(trial),
             transcript: None,

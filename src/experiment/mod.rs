@@ -13,15 +13,17 @@ mod transcript;
 pub use schedule::Shard;
 pub use settings::{Backend, Event, Experiment, Live, Point};
 
+use self::evidence::Observed;
 use crate::analysis;
 use crate::record::{StoredFile, TrialKey};
 use crate::results::Results;
 use crate::util::problem::{Problem, Result};
+use crate::util::words::amount;
 
 /// The most values that one sweep may have.
 pub const MOST_SWEEP_VALUES: usize = 100;
-/// The most trials that one scenario may have in a run.
-const MOST_TRIALS: u64 = 1_000_000;
+/// The most trials in a run. They are all held in memory, at up to 60 KB each.
+const MOST_TRIALS: u64 = 50_000;
 
 /// What a run gives.
 pub struct Finished {
@@ -38,24 +40,9 @@ impl Experiment {
         self.check_points()?;
         let (observed, incomplete) = match &self.backend {
             Backend::Live(live) => live::run(self, live).await?,
-            offline => {
-                let mut observed = Vec::new();
-                for point in &self.points {
-                    let one = self.interrupt.or(async {
-                        match *offline {
-                            Backend::Simulate { record, calibrate } => {
-                                simulate::run(self, point, record, calibrate).await
-                            }
-                            _ => {
-                                replay::run(self, point, matches!(offline, Backend::Replay { estimate_stale: true }))
-                                    .await
-                            }
-                        }
-                    });
-                    let Some(one) = one.await else { break };
-                    observed.push(one?);
-                }
-                (observed, self.interrupt.is_triggered().then(|| "the run was interrupted".to_owned()))
+            &Backend::Replay { estimate_stale } => self.each(|point| replay::run(self, point, estimate_stale)).await?,
+            &Backend::Simulate { record, calibrate } => {
+                self.each(|point| simulate::run(self, point, record, calibrate)).await?
             }
         };
         let (evidence, downloads): (Vec<_>, Vec<_>) =
@@ -69,7 +56,30 @@ impl Experiment {
         Ok(Finished { downloads: labelled.collect(), results })
     }
 
+    /// Observes one point after another, until an interrupt.
+    async fn each<'a, F: Future<Output = Result<Observed>>>(
+        &'a self,
+        observe: impl Fn(&'a Point) -> F,
+    ) -> Result<(Vec<Observed>, Option<String>)> {
+        let mut observed = Vec::new();
+        for point in &self.points {
+            let Some(one) = self.interrupt.or(observe(point)).await else { break };
+            observed.push(one?);
+        }
+        Ok((observed, self.interrupt.is_triggered().then(|| "the run was interrupted".to_owned())))
+    }
+
     fn check_points(&self) -> Result<()> {
+        if self.concurrency == 0 || self.rounds == Some(0) {
+            return Err(Problem::new("a run needs a `concurrency` and `rounds` of at least 1"));
+        }
+        let cells: usize = self.points.iter().map(|point| point.scenario.tasks.len() * point.scenario.arms.len()).sum();
+        let trials = self.shard.rounds(self.rounds.unwrap_or(1)).size_hint().0 as u64 * cells as u64;
+        if trials > MOST_TRIALS && !matches!(self.backend, Backend::Replay { .. }) {
+            let [trials, limit] = [trials, MOST_TRIALS].map(|count| amount(count as f64));
+            let problem = Problem::new(format!("this run would have {trials} trials, and the limit is {limit}"));
+            return Err(problem.help("ask for fewer rounds, or run fewer scenarios or tasks at a time"));
+        }
         for (index, point) in self.points.iter().enumerate() {
             let scenario = &point.scenario;
             let is_twin =
@@ -80,13 +90,6 @@ impl Experiment {
                 return Err(scenario
                     .problem("name", message)
                     .help("give each scenario its own name, and a sweep each value once"));
-            }
-            let trials = u64::from(self.rounds.unwrap_or(1)) * (scenario.tasks.len() * scenario.arms.len()) as u64;
-            if trials > MOST_TRIALS {
-                return Err(Problem::new(format!(
-                    "`{}` would have {trials} trials, and the limit is {MOST_TRIALS}",
-                    scenario.name
-                )));
             }
         }
         Ok(())

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::settings::{Event, Experiment, Point};
-use crate::api::{self, Client, Raw, Settings, Text};
+use crate::api::{self, Client, Raw, Settings, SharedSettings, Text};
 use crate::lint::{self, Lint, Severity};
 use crate::record::{self, Origin, Trial, TrialKey};
-use crate::runner::{self, Backend, Caps, Sender, Stop, request};
+use crate::runner::{self, Caps, Host, Sender, Stop, request};
 use crate::scenario::{Arm, Cache, Scenario, Task};
 use crate::tools::{Access, Toolbox};
 use crate::util::problem::{Problem, Result};
@@ -26,8 +26,8 @@ pub(super) struct Prepared<'a> {
 }
 
 struct ArmRequests {
-    settings: Text,
-    priming: Option<Text>,
+    settings: SharedSettings,
+    priming: Option<SharedSettings>,
     betas: Vec<&'static str>,
 }
 
@@ -47,7 +47,7 @@ impl<'a> Prepared<'a> {
                 }
             }
         }
-        let text = |settings: &Settings| Text::from(&*toolbox.secrets().scrub(api::raw(settings).get()));
+        let text = |settings: &Settings| Text::from(&*toolbox.secrets().scrub(api::raw(settings).get())).into();
         let requests = |arm: &Arm| {
             let settings = request::settings(scenario, arm, toolbox.tools(), toolbox.redactor());
             let priming = request::priming_settings(arm, &settings).as_ref().map(text);
@@ -67,9 +67,14 @@ impl<'a> Prepared<'a> {
         }
     }
 
-    /// The task and arm of a key that [`Self::locate`] finds.
+    /// The same for a key that is known to be the scenario's.
+    pub fn indexes(&self, key: &TrialKey) -> (Option<usize>, usize) {
+        self.locate(key).expect("only the scenario's own trials are played")
+    }
+
+    /// The task and arm of such a key.
     pub fn cell(&self, key: &TrialKey) -> (Option<&'a Task>, &'a Arm) {
-        let (task, arm) = self.locate(key).expect("only the scenario's own trials are played");
+        let (task, arm) = self.indexes(key);
         (task.map(|task| &self.scenario.tasks[task]), &self.scenario.arms[arm])
     }
 
@@ -80,12 +85,12 @@ impl<'a> Prepared<'a> {
     }
 
     pub fn settings(&self) -> impl Iterator<Item = &Text> {
-        self.arms.iter().map(|requests| &requests.settings)
+        self.arms.iter().map(|requests| requests.settings.json())
     }
 
     /// A trial that is ready to be played. `tag_number` makes its tag, if its arm caches.
     pub fn new_trial(&self, key: TrialKey, origin: Origin, tag_number: u64) -> Trial {
-        let (task, arm) = self.locate(&key).expect("only the scenario's own trials are played");
+        let (task, arm) = self.indexes(&key);
         let requests = &self.arms[arm];
         let settings = requests.priming.as_ref().filter(|_| task.is_none()).unwrap_or(&requests.settings);
         let tag = (self.scenario.arms[arm].cache != Cache::None).then(|| request::tag(tag_number));
@@ -107,17 +112,11 @@ impl<'a> Prepared<'a> {
         texts.iter().enumerate().map(content).collect()
     }
 
-    pub async fn play(
-        &self,
-        trial: &mut Trial,
-        client: &Client,
-        prefix: &str,
-        backend: &impl Backend,
-    ) -> Result<(), Stop> {
-        let (_, arm) = self.locate(&trial.key).expect("only the scenario's own trials are played");
+    pub async fn play(&self, trial: &mut Trial, client: &Client, prefix: &str, host: &impl Host) -> Result<(), Stop> {
+        let (_, arm) = self.indexes(&trial.key);
         let route = client.route(prefix, &self.scenario.arms[arm].model, &self.arms[arm].betas);
         let sender = Sender { client, route, interrupt: &self.experiment.interrupt };
-        runner::play(trial, self.turns(trial), &sender, Caps::of(self.scenario), backend).await
+        runner::play(trial, self.turns(trial), &sender, Caps::of(self.scenario), host).await
     }
 
     /// What each task's solution prints, for the tasks that are graded against that.
@@ -129,6 +128,28 @@ impl<'a> Prepared<'a> {
             outputs.insert(task.id.clone(), last_turn.map(|solved| solved.stdout).unwrap_or_default());
         }
         Ok(outputs)
+    }
+
+    /// A digest of the solution that a trial's answer is graded against, if it is.
+    fn solution_digest(&self, trial: &Trial) -> Option<String> {
+        let task = self.cell(&trial.key).0.filter(|task| task.expect.as_ref().is_some_and(|expect| expect.solution))?;
+        let source = serde_json::to_vec(&(&task.solutions, &task.params)).unwrap_or_default();
+        Some(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&source)))
+    }
+
+    /// Has a trial graded against today's solution, given [`Self::solution_outputs`].
+    pub fn set_solution(&self, trial: &mut Trial, outputs: &HashMap<String, String>) {
+        trial.solution_output = trial.key.task.as_ref().and_then(|id| outputs.get(id).cloned());
+        trial.solution_digest = self.solution_digest(trial);
+    }
+
+    /// Whether a trial lacks the output of today's solution. The first release kept the output with no digest.
+    pub fn solution_has_changed(&self, trial: &Trial) -> bool {
+        match (self.solution_digest(trial), &trial.solution_digest) {
+            (None, _) => false,
+            (Some(today), Some(recorded)) => today != *recorded,
+            (Some(_), None) => trial.solution_output.is_none(),
+        }
     }
 
     /// Whether its solutions can run without reaching anything but the scenario's own files.

@@ -2,7 +2,6 @@
 
 use std::str::FromStr;
 
-use crate::analysis::stats;
 use crate::record::{Case, TrialKey};
 use crate::scenario::Scenario;
 
@@ -36,11 +35,6 @@ impl FromStr for Shard {
             .and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }));
         shard.filter(|shard| (1..=shard.count).contains(&shard.index)).ok_or("write it like 2/4, counting from 1")
     }
-}
-
-/// The most live rounds that a run plays unless it is told otherwise.
-pub(super) fn default_rounds(tasks: usize, until_decided: bool) -> u32 {
-    if until_decided { stats::default_limit(tasks) } else { *stats::default_rounds(tasks).end() }
 }
 
 /// Every task in every arm, in the scenario's order.

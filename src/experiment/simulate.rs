@@ -14,7 +14,7 @@ use crate::api::{ApiError, Block, Loopback, Reply, Text};
 use crate::record::fixture::{Area, Store};
 use crate::record::{Answer, Case, Origin, Trial, TrialKey};
 use crate::results::{AssumptionRow, Setup};
-use crate::runner::{Backend, Stop};
+use crate::runner::{Host, Stop};
 use crate::scenario::Scenario;
 use crate::simulator::{Assumptions, Simulator};
 use crate::tools::Access;
@@ -43,12 +43,12 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, record: bool, ca
     let scenario = &point.scenario;
     experiment.check_baseline(scenario, Origin::Simulated)?;
     let live = Store::of(scenario, Origin::Live, experiment.fixtures.as_deref());
-    if record && live.has_trials() {
+    if record && live.is_measured() {
         let problem =
             Problem::new(format!("`{}` has a live recording, which a simulated one never replaces", scenario.name));
         return Err(problem.help("drop --record, or pass another --fixtures folder"));
     }
-    let mut measured = live.trials()?;
+    let mut measured = live.measured_trials()?;
     let prepared = Prepared::open(experiment, point, Access::Run { allow_writes: Vec::new() }).await?;
     let assumptions = match calibrate {
         true => calibrated(&prepared, point.sweep.as_ref().map_or(scenario, |(_, unswept)| unswept)).await?,
@@ -100,7 +100,7 @@ pub(super) async fn add_estimate(prepared: &Prepared<'_>, setup: &mut Setup) -> 
 
 async fn calibrated(prepared: &Prepared<'_>, measured: &Arc<Scenario>) -> Result<Assumptions> {
     let experiment = prepared.experiment;
-    let live = Store::of(measured, Origin::Live, experiment.fixtures.as_deref()).trials()?;
+    let live = Store::of(measured, Origin::Live, experiment.fixtures.as_deref()).measured_trials()?;
     if live.is_empty() {
         let problem = Problem::new(format!("`{}` has no live recording to calibrate from", measured.name));
         return Err(problem.help("record one with --live, or drop --calibrate"));
@@ -126,7 +126,7 @@ async fn play(
     prepared: &Prepared<'_>,
     simulator: &Arc<Simulator>,
     keys: Vec<TrialKey>,
-    on_played: &dyn Fn(),
+    on_played: &(dyn Fn() + Sync),
 ) -> Result<Vec<Trial>> {
     let keys: Arc<[TrialKey]> = keys.into();
     let (served, served_keys) = (simulator.clone(), keys.clone());
@@ -164,7 +164,7 @@ struct Simulating<'a> {
     key: &'a TrialKey,
 }
 
-impl Backend for Simulating<'_> {
+impl Host for Simulating<'_> {
     type Hold = ();
 
     async fn answer(&self, _: usize, call: &Block) -> Answer {

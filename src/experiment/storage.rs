@@ -3,8 +3,11 @@
 use std::path::Path;
 
 use super::prepared::Prepared;
+use super::settings::{Experiment, Point};
+use crate::api::Text;
 use crate::record::fixture::{Store, Writer, keep_out_of_git};
 use crate::record::{Origin, StoredFile};
+use crate::scenario::ToolEntry;
 use crate::util::files::{self, MIB};
 use crate::util::problem::Result;
 
@@ -13,12 +16,18 @@ const LARGEST_UPLOAD: u64 = 500 * MIB;
 /// Locks a scenario's recording, once git has been told whether to ignore it.
 pub(super) fn open_writer(prepared: &Prepared, origin: Origin) -> Result<Writer> {
     let store = Store::of(prepared.scenario, origin, prepared.experiment.fixtures.as_deref());
-    let writer = Writer::open(&store)?;
-    keep_out_of_git(
-        store.folder().parent().unwrap_or(store.folder()),
-        if prepared.scenario.is_private() { &["*"] } else { &[] },
-    )?;
+    let writer = store.writer()?;
+    keep_out_of_git(store.scenario_folder(), if prepared.scenario.is_private() { &["*"] } else { &[] })?;
     Ok(writer)
+}
+
+/// What the MCP servers listed when the scenario was last recorded.
+pub(super) fn recorded_mcp_tools(experiment: &Experiment, point: &Point, origin: Origin) -> Result<Option<Text>> {
+    if !point.scenario.tools.iter().any(|entry| matches!(entry, ToolEntry::Mcp(_))) {
+        return Ok(None);
+    }
+    let trials = Store::of(&point.scenario, origin, experiment.fixtures.as_deref()).trials()?;
+    Ok(trials.into_iter().max_by_key(|trial| trial.recorded_at).and_then(|trial| trial.mcp_tools))
 }
 
 /// A file to upload, and its record without an id.

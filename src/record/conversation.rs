@@ -1,6 +1,6 @@
 //! Builds request bodies from a trial's record. The loop and the replay both use it, so they cannot disagree.
 
-use crate::record::{Exchange, Trial};
+use super::trial::{Exchange, Trial};
 
 /// The API rejects an error result with no content, so this JSON string stands in.
 pub const SILENT_ERROR: &str = r#""the tool failed, and gave no reason""#;
@@ -14,7 +14,7 @@ pub struct Conversation {
 
 impl Conversation {
     pub fn new(trial: &Trial) -> Self {
-        let settings = trial.settings.trim_end().strip_suffix('}').unwrap_or_default();
+        let settings = trial.settings.json().trim_end().strip_suffix('}').unwrap_or_default();
         Self { body: [settings, r#","messages":["#].concat().into_bytes(), prompts: 0, exchanges: 0 }
     }
 

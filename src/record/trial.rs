@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::clock::now;
 use super::origin::Origin;
-use crate::api::{Message, Raw, Text};
+use crate::api::{Message, Raw, SharedSettings, Text};
 
 /// Which end of the simulator's assumptions a trial ran under. A live trial is typical.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -40,7 +40,7 @@ pub struct Trial {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tag: Option<String>,
     /// A JSON object of what every request holds besides `messages` and `container`.
-    pub settings: Text,
+    pub settings: SharedSettings,
     /// The tools that MCP servers listed, so that a replay need not start them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mcp_tools: Option<Text>,
@@ -57,6 +57,9 @@ pub struct Trial {
     /// What the task's solution printed, where the answer is graded against that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub solution_output: Option<String>,
+    /// A digest of that solution.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub solution_digest: Option<String>,
     /// A digest of the solution and the assumptions that the simulator was given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub simulated_from: Option<String>,
@@ -210,7 +213,7 @@ pub enum Ending {
 
 impl Trial {
     /// A trial that has sent nothing yet.
-    pub fn new(key: TrialKey, origin: Origin, settings: Text) -> Self {
+    pub fn new(key: TrialKey, origin: Origin, settings: SharedSettings) -> Self {
         Self {
             format: Format,
             key,
@@ -226,6 +229,7 @@ impl Trial {
             failed_attempts: Vec::new(),
             ending: Ending::Answered,
             solution_output: None,
+            solution_digest: None,
             simulated_from: None,
             simulation: None,
             sequential_limit: None,

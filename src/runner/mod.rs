@@ -8,4 +8,4 @@ mod send;
 
 pub use interrupt::Interrupt;
 pub use play::{Caps, input_of, play};
-pub use send::{Backend, Sender, Stop};
+pub use send::{Host, Sender, Stop};

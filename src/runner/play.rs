@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use futures_util::StreamExt;
 use serde_json::json;
 
-use super::send::{Backend, Sender, Stop};
+use super::send::{Host, Sender, Stop};
 use crate::api::{self, Block, Message, Raw, Remedy};
 use crate::cost::meter::count_passes;
 use crate::record::conversation::{Conversation, container_for};
@@ -44,10 +44,10 @@ pub async fn play(
     turns: Vec<Raw>,
     sender: &Sender<'_>,
     caps: Caps,
-    backend: &impl Backend,
+    host: &impl Host,
 ) -> Result<(), Stop> {
     let conversation = Conversation::new(trial);
-    let mut tool_loop = ToolLoop { trial, sender, caps, backend, conversation, began: Instant::now(), passes: 0 };
+    let mut tool_loop = ToolLoop { trial, sender, caps, host, conversation, began: Instant::now(), passes: 0 };
     let outcome = tool_loop.all_turns(turns).await;
     trial.ending = match &outcome {
         Ok(ending) => ending.clone(),
@@ -65,7 +65,7 @@ struct ToolLoop<'a, B> {
     trial: &'a mut Trial,
     sender: &'a Sender<'a>,
     caps: Caps,
-    backend: &'a B,
+    host: &'a B,
     conversation: Conversation,
     began: Instant,
     passes: u32,
@@ -79,7 +79,7 @@ enum Next {
     Fail(String),
 }
 
-impl<B: Backend> ToolLoop<'_, B> {
+impl<B: Host> ToolLoop<'_, B> {
     async fn all_turns(&mut self, turns: Vec<Raw>) -> Result<Ending, Stop> {
         for (turn, prompt) in turns.into_iter().enumerate() {
             if let Some(cap) = self.caps.reached(self.passes, self.trial.exchanges.len()) {
@@ -102,7 +102,7 @@ impl<B: Backend> ToolLoop<'_, B> {
             }
             let (trial, mut failed) = (&*self.trial, Vec::new());
             let body = || self.conversation.request(trial, index);
-            let sent = self.sender.send(self.backend, trial, body, &mut failed).await;
+            let sent = self.sender.send(self.host, trial, body, &mut failed).await;
             self.trial.failed_attempts.extend(failed);
             let received = match sent {
                 Err(Stop::Api(failure)) if failure.remedy == Remedy::TooLarge => {
@@ -145,7 +145,7 @@ impl<B: Backend> ToolLoop<'_, B> {
             let call = calls[position];
             async move {
                 let started = Instant::now();
-                let answer = self.backend.answer(index, call).await;
+                let answer = self.host.answer(index, call).await;
                 ToolCall {
                     id: call.id().to_owned(),
                     name: call.name().to_owned(),

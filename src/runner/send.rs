@@ -5,15 +5,15 @@ use crate::api::{Block, Client, Failure, Message, Received, Retries, Route};
 use crate::record::{Answer, FailedAttempt, Trial};
 
 /// What differs between a live run, a replay and a simulation, besides the base URL.
-pub trait Backend {
+pub trait Host: Sync {
     /// Money set aside for one attempt.
-    type Hold;
+    type Hold: Send;
 
     /// Answers a call in the response to request number `request`, from 0.
-    fn answer(&self, request: usize, call: &Block) -> impl Future<Output = Answer>;
+    fn answer(&self, request: usize, call: &Block) -> impl Future<Output = Answer> + Send;
 
     /// Lets the trial's next request go, once it may, or says why it never will.
-    fn admit(&self, trial: &Trial) -> impl Future<Output = Result<Self::Hold, String>>;
+    fn admit(&self, trial: &Trial) -> impl Future<Output = Result<Self::Hold, String>> + Send;
 
     /// Accounts for an attempt that `admit` let go.
     fn settle(&self, _hold: Self::Hold, _outcome: Result<&Message, &FailedAttempt>) {}
@@ -38,7 +38,7 @@ impl Sender<'_> {
     /// Only the attempt that succeeds is timed. The others are added to `failed`.
     pub async fn send(
         &self,
-        backend: &impl Backend,
+        host: &impl Host,
         trial: &Trial,
         mut body: impl FnMut() -> Vec<u8>,
         failed: &mut Vec<FailedAttempt>,
@@ -48,12 +48,12 @@ impl Sender<'_> {
         loop {
             let admitted = interrupt.or(async {
                 client.wait_for_room(route).await;
-                backend.admit(trial).await
+                host.admit(trial).await
             });
             let hold = admitted.await.ok_or(Stop::Interrupted)?.map_err(Stop::NotAdmitted)?;
             let failure = match interrupt.or(client.send(route, body())).await {
                 Some(Ok(received)) => {
-                    backend.settle(hold, Ok(&received.message));
+                    host.settle(hold, Ok(&received.message));
                     return Ok(received);
                 }
                 Some(Err(failure)) => Some(failure),
@@ -69,7 +69,7 @@ impl Sender<'_> {
                     FailedAttempt { reason: "abandoned on interrupt".to_owned(), may_be_billed: true, reported: None }
                 }
             };
-            backend.settle(hold, Err(&attempt));
+            host.settle(hold, Err(&attempt));
             failed.push(attempt);
             let failure = failure.ok_or(Stop::Interrupted)?;
             let wait = retries.wait_after(&failure).ok_or(Stop::Api(failure))?;

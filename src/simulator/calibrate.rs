@@ -44,7 +44,7 @@ impl Assumptions {
 fn observe(samples: &mut Samples, simulator: &Simulator, trial: &Trial, typical: &Behaviour) -> Option<()> {
     let turns = simulator.plans.get(trial.key.task.as_ref()?)?;
     trial.exchanges.iter().for_each(|exchange| observe_speed(samples, exchange));
-    let preamble = simulator.preambles.of(&RequestBody::parse(trial.settings.as_bytes()).ok()?).ok()?;
+    let preamble = simulator.preambles.of(&RequestBody::parse(trial.settings.json().as_bytes()).ok()?).ok()?;
     let flawless = Behaviour { mixed_script_bytes: typical.mixed_script_bytes, ..Behaviour::default() };
     for (turn, ideal) in steps::of_turns(turns, &preamble, &flawless).ok()?.iter().enumerate() {
         let exchanges: Vec<&Exchange> = trial.exchanges.iter().filter(|exchange| exchange.turn == turn).collect();

@@ -10,6 +10,7 @@ mod init;
 mod layout;
 mod lint;
 mod live;
+mod paid_trials;
 mod readme;
 mod replay;
 mod report;

@@ -1,6 +1,5 @@
 //! Counts what a response, or each response of a trial, used.
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::usage::{Calls, Charge, RequestUse, Tokens};
@@ -109,19 +108,9 @@ pub fn trial(trial: &Trial) -> Vec<RequestUse> {
     metered.collect()
 }
 
-fn facts_of(settings: &str) -> RequestFacts {
-    #[derive(Deserialize)]
-    struct Typed {
-        r#type: Option<String>,
-    }
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Settings {
-        model: Option<String>,
-        tools: Vec<Typed>,
-    }
-    let Settings { model, tools } = serde_json::from_str(settings).unwrap_or_default();
-    let has_filtering_web_tool = tools.iter().filter_map(|tool| tool.r#type.as_deref()).any(api::is_filtering_web_tool);
+fn facts_of(settings: &api::Settings) -> RequestFacts {
+    let model = Some(settings.model.clone());
+    let has_filtering_web_tool = settings.tools.iter().any(|tool| api::is_filtering_web_tool(tool.kind()));
     RequestFacts { model, has_filtering_web_tool, ..RequestFacts::default() }
 }
 

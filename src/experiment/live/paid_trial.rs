@@ -1,60 +1,78 @@
 //! One live trial: its uploads, its requests within the budget, and the files that it leaves.
 
-use std::sync::Mutex;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rust_decimal::Decimal;
-use serde_json::Value;
 
-use super::budget::{Budget, Reservation};
+use super::budget::{Account, AccountId, Budget, Cost};
+use super::plan::Plan;
+use super::reservation::{most_for, next_prompt};
+use super::saved::Slot;
 use crate::api::{Block, Client, Message};
 use crate::cost::billing;
-use crate::cost::meter;
-use crate::cost::meter::RequestFacts;
+use crate::cost::catalog::PriceBook;
+use crate::cost::meter::{self, RequestFacts};
 use crate::experiment::prepared::Prepared;
+use crate::experiment::settings::Live;
 use crate::experiment::storage::read_upload;
-use crate::record::fixture;
-use crate::record::{Answer, Ending, FailedAttempt, StoredFile, Trial};
-use crate::runner::{Backend, Stop, input_of};
+use crate::record::conversation::container_for;
+use crate::record::{Answer, Ending, FailedAttempt, Origin, StoredFile, Trial, TrialKey, fixture};
+use crate::runner::{Host, Stop, input_of};
 use crate::tools::Session;
+use crate::util::problem::Result;
 
-/// What all the trials of one arm share.
-pub(super) struct Purse<'r, 'a> {
-    pub prepared: &'r Prepared<'a>,
+/// What all the trials of a live run share.
+#[derive(Clone, Copy)]
+pub(super) struct Spending<'r> {
     pub client: &'r Client,
     pub budget: &'r Budget,
-    pub reservation: &'r Reservation,
+    pub live: &'r Live,
 }
 
-/// Plays a trial, and gives what the budget was charged for it. No secret is left in it afterwards.
-pub(super) async fn play(purse: Purse<'_, '_>, trial: &mut Trial) -> (Decimal, Result<(), Stop>) {
-    let Purse { prepared, client, budget, .. } = purse;
-    let (task, arm) = prepared.cell(&trial.key);
+pub(super) struct Played {
+    /// No secret is left in it.
+    pub trial: Trial,
+    pub account: Account,
+    pub outcome: Result<(), Stop>,
+    pub saving: Result<()>,
+}
+
+/// Plays a trial, and saves it unless it is void.
+pub(super) async fn play(
+    plan: &Plan<'_>,
+    spending: Spending<'_>,
+    account: AccountId,
+    key: TrialKey,
+    slot: Slot,
+) -> Played {
+    let (prepared, Spending { client, budget, .. }) = (&plan.prepared, spending);
+    let book = &*prepared.experiment.book;
+    let (task, arm) = prepared.cell(&key);
+    let mut trial = prepared.new_trial(key, Origin::Live, fastrand::u64(..));
+    trial.sequential_limit = plan.setup.sequential_limit;
+    prepared.set_solution(&mut trial, &plan.solution_outputs);
+
     let session = task.map(|task| prepared.toolbox.session(task, Some(arm)));
-    let backend = Paying { purse, session, charged: Mutex::default() };
-    let outcome = match prepare(prepared, client, trial).await {
-        Ok(()) => prepared.play(trial, client, "", &backend).await,
+    let host = Paying { book, budget, account, session };
+    let outcome = match prepare(prepared, client, &mut trial).await {
+        Ok(()) => prepared.play(&mut trial, client, "", &host).await,
         Err(reason) => {
             trial.ending = Ending::Void(reason.clone());
             Err(Stop::NotAdmitted(reason))
         }
     };
     trial.settle_origin();
-    tidy_up(prepared, client, trial, outcome.is_ok()).await;
-    fixture::sanitise(trial, prepared.toolbox.secrets());
-    fixture::sanitise(trial, &client.secrets());
-
+    tidy_up(prepared, client, &mut trial, outcome.is_ok()).await;
+    fixture::sanitise(&mut trial, prepared.toolbox.secrets());
+    fixture::sanitise(&mut trial, &client.secrets());
     if prepared.scenario.built_ins().any(|tool| tool.family.is_client()) {
         // Deleting a workspace takes long enough to show in other trials' latency.
-        let _ = tokio::task::spawn_blocking(move || drop(backend.session)).await;
+        let _ = tokio::task::spawn_blocking(move || drop(host.session)).await;
     }
-
-    // Container time past the minimum is known only now.
-    let charged = *backend.charged.lock().expect("no holder panics");
-    let cost =
-        billing::price(&prepared.experiment.book, &meter::trial(trial)).cost_usd.unwrap_or_default().max(charged);
-    budget.charge(cost - charged);
-    (cost, outcome)
+    let cost = billing::price(book, &meter::trial(&trial)).cost_usd.unwrap_or_default();
+    let account = budget.close_account(account, cost);
+    let is_kept = outcome.is_ok() && trial.origin <= plan.setup.origin;
+    let saving = if is_kept { slot.save(trial.clone()).await } else { Ok(()) };
+    Played { trial, account, outcome, saving }
 }
 
 async fn prepare(prepared: &Prepared<'_>, client: &Client, trial: &mut Trial) -> Result<(), String> {
@@ -71,45 +89,55 @@ async fn prepare(prepared: &Prepared<'_>, client: &Client, trial: &mut Trial) ->
 
 /// A file that cannot be fetched or deleted is worth a word, but not the loss of a paid trial.
 async fn tidy_up(prepared: &Prepared<'_>, client: &Client, trial: &mut Trial, is_finished: bool) {
-    let results = trial
-        .exchanges
-        .iter()
-        .flat_map(|exchange| &exchange.response.content)
-        .filter(|block| is_finished && block.ends_code());
-    let produced =
-        results.filter_map(|block| block.field::<Value>("content")?.get("content")?.as_array().cloned()).flatten();
-    for file_id in produced.filter_map(|file| Some(file["file_id"].as_str()?.to_owned())).collect::<Vec<_>>() {
-        match client.download(&file_id).await {
-            Ok((name, bytes)) => {
-                trial.downloads.push(StoredFile { file_id, name, content: BASE64_STANDARD.encode(bytes).into() })
+    let blocks = trial.exchanges.iter().flat_map(|exchange| &exchange.response.content);
+    let produced: Vec<String> = blocks.flat_map(Block::produced_files).collect();
+    if is_finished {
+        for file_id in &produced {
+            match client.download(file_id).await {
+                Ok((name, bytes)) => {
+                    let content = BASE64_STANDARD.encode(bytes).into();
+                    trial.downloads.push(StoredFile { file_id: file_id.clone(), name, content });
+                }
+                Err(failure) => {
+                    prepared.experiment.note(format!("the produced file {file_id} could not be downloaded: {failure}"));
+                }
             }
-            Err(failure) => prepared
+        }
+    }
+    let uploaded: Vec<String> = trial.uploads.iter().map(|file| file.file_id.clone()).collect();
+    for file_id in [produced, uploaded].concat() {
+        if let Err(failure) = client.delete(&file_id).await {
+            prepared
                 .experiment
-                .note(format!("the produced file {file_id} could not be downloaded: {}", failure.reason)),
-        }
-    }
-    for file in &trial.uploads {
-        if let Err(failure) = client.delete(&file.file_id).await {
-            prepared.experiment.note(format!(
-                "the upload {} could not be deleted, so delete it yourself: {}",
-                file.file_id, failure.reason
-            ));
+                .note(format!("the file {file_id} could not be deleted, so delete it yourself: {failure}"));
         }
     }
 }
 
-struct Paying<'r, 'a> {
-    purse: Purse<'r, 'a>,
+struct Paying<'r> {
+    book: &'r PriceBook,
+    budget: &'r Budget,
+    account: AccountId,
     session: Option<Session>,
-    charged: Mutex<Decimal>,
 }
 
-pub(super) struct Hold {
+struct Hold {
     amount: Decimal,
+    /// The price of the longest response that the request allows.
+    most_output: Decimal,
     has_container: bool,
 }
 
-impl Backend for Paying<'_, '_> {
+impl Paying<'_> {
+    /// `None` if the book lacks the model, which a gateway may have renamed.
+    fn price(&self, response: &Message, hold: &Hold) -> Option<Decimal> {
+        let mut request = meter::request(&RequestFacts::default(), response, None);
+        request.container.take_if(|_| hold.has_container);
+        billing::price(self.book, &[request]).cost_usd
+    }
+}
+
+impl Host for Paying<'_> {
     type Hold = Hold;
 
     async fn answer(&self, _: usize, call: &Block) -> Answer {
@@ -118,31 +146,21 @@ impl Backend for Paying<'_, '_> {
     }
 
     async fn admit(&self, trial: &Trial) -> Result<Hold, String> {
-        let Purse { prepared, budget, reservation, .. } = self.purse;
-        let amount = reservation.for_next(&prepared.experiment.book, trial).ok_or("the model is unpriced")?;
-        budget.reserve(amount).await?;
-        Ok(Hold {
-            amount,
-            has_container: crate::record::conversation::container_for(trial, trial.exchanges.len()).is_some(),
-        })
+        let most = |prompt| most_for(self.book, &trial.settings, prompt).ok_or("the model is unpriced");
+        let (most_output, amount) = (most(0)?, most(next_prompt(trial))?);
+        let amount = self.budget.reserve(self.account, amount).await?;
+        Ok(Hold { amount, most_output, has_container: container_for(trial, trial.exchanges.len()).is_some() })
     }
 
     fn settle(&self, hold: Hold, outcome: Result<&Message, &FailedAttempt>) {
-        let Purse { prepared, budget, reservation, .. } = self.purse;
-        let cost = match outcome {
-            Ok(response) => {
-                let mut request = meter::request(&RequestFacts::default(), response, None);
-                request.container.take_if(|_| hold.has_container);
-                // A gateway may answer under a name that the book lacks.
-                let cost = billing::price(&prepared.experiment.book, &[request]).cost_usd.unwrap_or(hold.amount);
-                reservation.learn(cost);
-                *self.charged.lock().expect("no holder panics") += cost;
-                cost
-            }
-            // What it cost will never be known, so the budget assumes the worst.
-            Err(attempt) if attempt.may_be_billed => hold.amount,
-            Err(_) => Decimal::ZERO,
+        let (known, unknown) = match outcome {
+            Ok(response) => (self.price(response, &hold).unwrap_or(hold.amount), Decimal::ZERO),
+            Err(attempt) if !attempt.may_be_billed => (Decimal::ZERO, Decimal::ZERO),
+            Err(attempt) => match attempt.reported.as_ref().and_then(|reported| self.price(reported, &hold)) {
+                Some(reported) => (reported, hold.most_output),
+                None => (Decimal::ZERO, hold.amount),
+            },
         };
-        budget.settle(hold.amount, cost);
+        self.budget.settle(self.account, hold.amount, Cost { known, unknown });
     }
 }

@@ -1,16 +1,25 @@
 //! A live run's fixtures: which trials are on disk already, where new ones go, and when they replace old ones.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rust_decimal::Decimal;
+
+use crate::analysis::budget_for;
 use crate::experiment::prepared::Prepared;
 use crate::experiment::replay::verify;
 use crate::experiment::schedule;
-use crate::experiment::settings::Live;
 use crate::experiment::storage::open_writer;
 use crate::record::fixture::{Area, Mismatch, Writer};
 use crate::record::{Case, Origin, Trial, TrialKey, date_of};
+use crate::results::Setup;
+use crate::util::files::{self, MIB};
 use crate::util::problem::{Problem, Result};
+use crate::util::words::usd;
+
+/// Holds a scenario's fingerprint, and the least budget that could finish the trial which the last one cut off.
+const CUT_OFF: &str = ".cut-off";
 
 /// A task, or priming, in one arm.
 type Cell = (Option<String>, String);
@@ -37,20 +46,16 @@ pub(super) struct SavedTrials {
 impl SavedTrials {
     /// Takes stock of what is recorded. A cell with one stale trial is recorded anew as a whole, since keeping
     /// the trials that happened not to touch the change would bias it.
-    pub async fn open(prepared: &Prepared<'_>, last_round: u32, live: &Live) -> Result<Self> {
-        let writer = open_writer(prepared, Origin::Live)?;
+    pub async fn open(prepared: &Prepared<'_>, origin: Origin, last_round: u32, fresh: bool) -> Result<Self> {
+        let writer = open_writer(prepared, origin)?;
         let stored = writer.read()?;
         let shard = prepared.experiment.shard;
         let ours =
             |trials: Vec<Trial>| trials.into_iter().filter(|trial| prepared.locate(&trial.key).is_some()).collect();
         let mut current = verify(prepared, ours(stored.current), &|| {}).await?;
         let mut next = verify(prepared, ours(stored.next), &|| {}).await?;
-        // A rehearsal against `serve --simulate` does not stand in for the API.
-        for (_, mismatch) in current
-            .iter_mut()
-            .chain(&mut next)
-            .filter(|(trial, _)| !trial.origin.is_measured() && !live.endpoint.is_local())
-        {
+        // The first release kept rehearsals among the paid trials.
+        for (_, mismatch) in current.iter_mut().chain(&mut next).filter(|(trial, _)| trial.origin > origin) {
             mismatch.get_or_insert(Mismatch::new("the simulator answered it"));
         }
 
@@ -63,12 +68,13 @@ impl SavedTrials {
             .chain(schedule::round(prepared.scenario, 1, Case::Typical))
             .map(|key| cell(&key));
         let is_replaced = |cell: &Cell| {
-            live.fresh || stale_cells.contains(cell) || (begun_cells.contains(cell) && !recorded_cells.contains(cell))
+            fresh || stale_cells.contains(cell) || (begun_cells.contains(cell) && !recorded_cells.contains(cell))
         };
         let replaced: HashSet<Cell> = all_cells.filter(is_replaced).collect();
 
         let stale = current.iter().filter(|(trial, miss)| miss.is_some() && trial.key.task.is_some()).count();
         let (mut usable, mut outdated, mut successors) = (Vec::new(), Vec::new(), Vec::new());
+        let mut discarded = Vec::new();
         for (trial, _) in current {
             let cell = cell(&trial.key);
             if !replaced.contains(&cell) {
@@ -79,7 +85,7 @@ impl SavedTrials {
         }
         for (trial, mismatch) in next.into_iter().filter(|(trial, _)| replaced.contains(&cell(&trial.key))) {
             if mismatch.is_some() {
-                writer.discard(&trial.key)?;
+                discarded.push(trial.key);
             } else if shard.has(trial.key.round) {
                 successors.push(trial.key.clone());
                 usable.push(trial);
@@ -87,6 +93,7 @@ impl SavedTrials {
         }
         usable
             .retain(|trial| shard.has(trial.key.round) && (trial.key.task.is_none() || trial.key.round <= last_round));
+        discard(&writer, &discarded)?;
         let done = usable.iter().map(|trial| trial.key.clone()).collect();
         Ok(Self { writer: Arc::new(writer), trials: usable, done, replaced, outdated, successors, stale })
     }
@@ -110,30 +117,111 @@ impl SavedTrials {
         self.done.contains(key)
     }
 
-    pub fn check_writable(&self) -> Result<()> {
+    pub fn folder(&self) -> &Path {
+        self.writer.folder()
+    }
+
+    /// Shows, before any money is spent, that the folder takes files and that the budget is not known to be too small.
+    pub fn check_can_record(&self, setup: &Setup, budget: Decimal) -> Result<()> {
+        let note = files::read_text(&self.folder().join(CUT_OFF), MIB).unwrap_or_default();
+        if let Ok((fingerprint, needed)) = serde_json::from_str::<(String, Decimal)>(&note)
+            && fingerprint == setup.fingerprint
+            && needed > budget
+        {
+            let (name, least, budget) = (&setup.name, usd(needed), usd(budget));
+            let message = format!(
+                "the last run cut off a trial of `{name}` that needs at least {least}, so a budget of {budget} would too; nothing was spent"
+            );
+            return Err(Problem::new(message).help(format!("pass --budget {} or more", budget_for(needed + needed))));
+        }
         self.writer.check_writable()
     }
 
-    /// Puts a trial on disk, off the thread that times the other trials' requests.
-    pub fn save(&self, trial: &Trial) -> impl Future<Output = Result<()>> + use<> {
-        let (writer, area, trial) = (self.writer.clone(), self.area(&trial.key), trial.clone());
-        let saving = tokio::task::spawn_blocking(move || writer.save(trial, area));
-        async { saving.await.map_err(|error| Problem::new(format!("saving a trial failed: {error}")))? }
+    /// Keeps the next run from paying for the same part of a trial again. Failing to is no reason to fail this one.
+    pub fn note_cut_off(&self, fingerprint: &str, needed: Decimal) {
+        let _ =
+            files::write(&self.folder().join(CUT_OFF), serde_json::json!((fingerprint, needed)).to_string().as_bytes());
     }
 
-    /// Counts a trial that [`Self::save`] has put on disk.
+    /// Records anew the tasks and arms that have one round. A run stops there when its comparison is not valid.
+    pub fn give_up_first_round(&mut self) -> Result<()> {
+        let mut rounds: HashMap<Cell, u32> = HashMap::new();
+        for trial in self.trials.iter().filter(|trial| trial.key.task.is_some()) {
+            *rounds.entry(cell(&trial.key)).or_default() += 1;
+        }
+        let mut discarded = Vec::new();
+        for Trial { key, .. } in self.trials.extract_if(.., |trial| rounds.get(&cell(&trial.key)) == Some(&1)) {
+            self.done.remove(&key);
+            if self.replaced.insert(cell(&key)) {
+                self.outdated.push(key);
+            } else {
+                self.successors.retain(|successor| *successor != key);
+                discarded.push(key);
+            }
+        }
+        discard(&self.writer, &discarded)
+    }
+
+    /// Gives each trial whose solution has changed what today's prints.
+    pub fn regrade(&mut self, prepared: &Prepared, outputs: &HashMap<String, String>) -> Result<()> {
+        for index in 0..self.trials.len() {
+            let area = self.area(&self.trials[index].key);
+            let trial = &mut self.trials[index];
+            if prepared.solution_has_changed(trial) {
+                prepared.set_solution(trial, outputs);
+                self.writer.save(trial.clone(), area)?;
+            } else if prepared.is_self_contained() {
+                prepared.set_solution(trial, outputs);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn slot(&self, key: &TrialKey) -> Slot {
+        Slot { writer: self.writer.clone(), area: self.area(key) }
+    }
+
+    /// Counts a trial that is on disk.
     pub fn count(&mut self, trial: Trial) {
-        self.successors.extend((self.area(&trial.key) == Area::Next).then(|| trial.key.clone()));
+        if self.area(&trial.key) == Area::Next {
+            self.successors.push(trial.key.clone());
+        }
         self.done.insert(trial.key.clone());
         self.trials.push(trial);
     }
 
-    /// Lets the new trials take the place of the old. The run must be whole.
-    pub fn promote(&mut self) -> Result<()> {
-        self.writer.replace(std::mem::take(&mut self.outdated), std::mem::take(&mut self.successors))
+    /// Lets the new trials take the place of the old, and gives the folder that keeps those. The run must be whole.
+    pub fn promote(&mut self) -> Result<Option<PathBuf>> {
+        let _ = std::fs::remove_file(self.folder().join(CUT_OFF));
+        let replaces = !self.successors.is_empty() && self.outdated.iter().any(|key| key.task.is_some());
+        let copy = if replaces { Some(self.writer.keep_copy()?) } else { None };
+        self.writer.replace(std::mem::take(&mut self.outdated), std::mem::take(&mut self.successors))?;
+        Ok(copy)
     }
 
     fn area(&self, key: &TrialKey) -> Area {
         if self.replaced.contains(&cell(key)) { Area::Next } else { Area::Current }
+    }
+}
+
+/// Removes trials of an unfinished replacement. They were paid for, so a copy stays.
+fn discard(writer: &Writer, keys: &[TrialKey]) -> Result<()> {
+    if !keys.is_empty() {
+        writer.keep_copy()?;
+    }
+    keys.iter().try_for_each(|key| writer.discard(key))
+}
+
+/// Where a new trial goes.
+pub(super) struct Slot {
+    writer: Arc<Writer>,
+    area: Area,
+}
+
+impl Slot {
+    /// Puts a trial on disk, off the thread that times the other trials' requests.
+    pub async fn save(self, trial: Trial) -> Result<()> {
+        let saving = tokio::task::spawn_blocking(move || self.writer.save(trial, self.area));
+        saving.await.map_err(|error| Problem::new(format!("saving a trial failed: {error}")))?
     }
 }

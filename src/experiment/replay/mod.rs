@@ -12,11 +12,12 @@ use super::prepared::{LOOPBACK_CONCURRENCY, Prepared};
 use super::settings::{Event, Experiment, Point};
 use super::simulate::{self, Simulation};
 use super::{schedule, storage};
+use crate::analysis::stats::default_rounds;
 use crate::api::{Block, Client, Loopback, Reply};
 use crate::record::fixture::{Mismatch, Playback, Store};
 use crate::record::{Answer, Case, Origin, ToolCall, Trial};
 use crate::results::Stale;
-use crate::runner::{Backend, Stop, input_of};
+use crate::runner::{Host, Stop, input_of};
 use crate::tools::{Access, Session};
 use crate::util::problem::{Problem, Result};
 use crate::util::words::counted;
@@ -24,7 +25,7 @@ use crate::util::words::counted;
 pub(super) async fn run(experiment: &Experiment, point: &Point, estimate_stale: bool) -> Result<Observed> {
     let mut recorded = Store::to_replay(&point.scenario, experiment.fixtures.as_deref()).trials()?;
     let newest = recorded.iter().max_by_key(|trial| trial.recorded_at);
-    let origin = newest.map_or(Origin::Live, |trial| trial.origin);
+    let origin = recorded.iter().map(|trial| trial.origin).max().unwrap_or(Origin::Live);
     let mcp_tools = newest.and_then(|trial| trial.mcp_tools.clone());
     if newest.is_some() {
         experiment.check_baseline(&point.scenario, origin)?;
@@ -43,10 +44,7 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, estimate_stale: 
     let rounds =
         recorded.iter().filter(|trial| trial.key.task.is_some()).map(|trial| trial.key.round).collect::<BTreeSet<_>>();
     let highest = rounds.last().copied().unwrap_or(0);
-    if origin == Origin::Live
-        && highest > 0
-        && highest != schedule::default_rounds(prepared.scenario.tasks.len(), false)
-    {
+    if origin != Origin::Simulated && highest > 0 && !default_rounds(prepared.scenario.tasks.len()).contains(&highest) {
         setup.record_command += &format!(" --rounds {highest}");
     }
     if recorded.is_empty() {
@@ -63,7 +61,12 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, estimate_stale: 
 
     (experiment.on_event)(Event::Planned(recorded.len() as u64));
     let checked = verify(&prepared, recorded, &|| (experiment.on_event)(Event::Played { spent_usd: None })).await?;
-    let (mut trials, mismatched) = split(checked);
+    let (mut trials, mut mismatched) = split(checked);
+    if origin != Origin::Simulated && !prepared.is_self_contained() {
+        let reason = "the solution has changed, and a replay cannot run its tools; a live run grades it again for free";
+        let ungradable = trials.extract_if(.., |trial| prepared.solution_has_changed(trial));
+        mismatched.extend(ungradable.map(|trial| (trial, Mismatch::new(reason))));
+    }
     let (stale, tolerated) = stale::review(&prepared, mismatched, estimate_stale).await;
     setup.stale.extend(stale);
     setup.notes.extend((!tolerated.is_empty()).then(|| {
@@ -71,11 +74,11 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, estimate_stale: 
     }));
     trials.extend(tolerated);
 
-    if origin == Origin::Live && prepared.is_self_contained() && !trials.is_empty() {
+    if origin != Origin::Simulated && prepared.is_self_contained() && !trials.is_empty() {
         let outputs = prepared.solution_outputs().await?;
-        trials
-            .iter_mut()
-            .for_each(|trial| trial.solution_output = trial.key.task.as_ref().and_then(|id| outputs.get(id).cloned()));
+        for trial in &mut trials {
+            prepared.set_solution(trial, &outputs);
+        }
         // What cannot be simulated is still measured.
         simulate::add_estimate(&prepared, &mut setup).await.ok();
     }
@@ -119,7 +122,7 @@ fn missing(prepared: &Prepared, recorded: &[Trial]) -> Vec<Stale> {
 pub(super) async fn verify(
     prepared: &Prepared<'_>,
     recorded: Vec<Trial>,
-    on_played: &dyn Fn(),
+    on_played: &(dyn Fn() + Sync),
 ) -> Result<Vec<(Trial, Option<Mismatch>)>> {
     if recorded.is_empty() {
         return Ok(Vec::new());
@@ -169,8 +172,8 @@ async fn replay(prepared: &Prepared<'_>, client: &Client, index: usize, recorded
     trial.tag = trial.tag.map(|new| recorded.tag.clone().unwrap_or(new));
     trial.uploads.clone_from(&recorded.uploads);
     let session = task.map(|task| prepared.toolbox.session(task, Some(arm)));
-    let backend = Replaying { prepared, recorded, session, mismatch: OnceLock::new() };
-    let mismatch = match prepared.play(&mut trial, client, &Loopback::prefix(index), &backend).await {
+    let host = Replaying { prepared, recorded, session, mismatch: OnceLock::new() };
+    let mismatch = match prepared.play(&mut trial, client, &Loopback::prefix(index), &host).await {
         Ok(())
             if trial.exchanges.len() == recorded.exchanges.len() && trial.prompts.len() == recorded.prompts.len() =>
         {
@@ -187,7 +190,7 @@ async fn replay(prepared: &Prepared<'_>, client: &Client, index: usize, recorded
         }
         Err(Stop::Interrupted | Stop::NotAdmitted(_)) => return Err(Problem::new("the run was interrupted")),
     };
-    Ok(backend.mismatch.into_inner().or(mismatch))
+    Ok(host.mismatch.into_inner().or(mismatch))
 }
 
 struct Replaying<'r, 'a> {
@@ -213,7 +216,7 @@ impl Prepared<'_> {
     }
 }
 
-impl Backend for Replaying<'_, '_> {
+impl Host for Replaying<'_, '_> {
     type Hold = ();
 
     async fn answer(&self, request: usize, call: &Block) -> Answer {

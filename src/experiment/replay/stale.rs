@@ -70,7 +70,7 @@ impl Estimator<'_, '_> {
         let session = prepared.toolbox.session(task?, Some(arm));
         let requests = meter::trial(recorded);
 
-        let mut added_tokens = self.settings_growth(&recorded.settings, &today.settings)?;
+        let mut added_tokens = self.settings_growth(recorded.settings.json(), today.settings.json())?;
         let (mut added_usd, mut turns_sent) = (0.0, 0);
         for (exchange, request) in recorded.exchanges.iter().zip(&requests) {
             for (before, now) in recorded.prompts.iter().zip(&turns).take(exchange.turn + 1).skip(turns_sent) {

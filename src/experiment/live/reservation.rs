@@ -1,0 +1,57 @@
+//! The most that a request could cost, before it is sent.
+
+use rust_decimal::Decimal;
+
+use crate::api::Settings;
+use crate::cost::billing;
+use crate::cost::catalog::PriceBook;
+use crate::cost::meter::{Charge, RequestUse, Tokens};
+use crate::record::Trial;
+
+/// Dense JSON on the newer tokenizer comes to about this, and prose to three or four.
+const BYTES_PER_TOKEN: usize = 2;
+/// Above the largest hidden prompt seen, with and without a server tool.
+const HIDDEN_TOKENS: (u64, u64) = (6000, 1000);
+
+/// The most that one pass over a prompt of this many tokens costs; `None` if the book lacks a rate for it.
+pub(super) fn most_for(book: &PriceBook, settings: &Settings, prompt: u64) -> Option<Decimal> {
+    let mut tokens = Tokens { output: settings.max_tokens.unwrap_or(0), ..Tokens::default() };
+    match &settings.cache_control {
+        Some(marker) if marker["ttl"] == "1h" => (tokens.cache_write_1h, tokens.cache_read) = (prompt, 1),
+        Some(_) => (tokens.cache_write_5m, tokens.cache_read) = (prompt, 1),
+        None => tokens.input = prompt,
+    }
+    let searches = settings.tools.iter().filter(|tool| tool.name == "web_search");
+    let request = RequestUse {
+        charges: vec![Charge { model: settings.model.clone(), tokens }],
+        // A workspace's default can choose the dearer region without the request saying so.
+        us_region: true,
+        web_searches: searches.filter_map(|tool| tool.field("max_uses").as_u64()).sum(),
+        container: settings.code_tool().map(|_| String::new()),
+        ..RequestUse::default()
+    };
+    billing::price(book, &[request]).cost_usd
+}
+
+/// The size of a trial's next prompt: the last one that was reported, and a generous guess at what has been added.
+pub(super) fn next_prompt(trial: &Trial) -> u64 {
+    let last_sampled = trial.exchanges.iter().rposition(|exchange| exchange.response.usage.prompt() > 0);
+    let (known, first_new_turn, mut new_bytes) = match last_sampled.map(|index| &trial.exchanges[index]) {
+        Some(last) => {
+            let usage = &last.response.usage;
+            (usage.prompt().saturating_add(usage.output_tokens.unwrap_or(0)), last.turn + 1, 0)
+        }
+        None if trial.settings.tools.iter().any(|tool| tool.kind.is_some()) => {
+            (HIDDEN_TOKENS.0, 0, trial.settings.json().len())
+        }
+        None => (HIDDEN_TOKENS.1, 0, trial.settings.json().len()),
+    };
+    let calls = trial.exchanges[last_sampled.unwrap_or(0)..].iter().flat_map(|exchange| &exchange.calls);
+    for call in calls.filter(|call| call.script.is_none()) {
+        new_bytes += call.answer.result.len() + 100;
+    }
+    for prompt in trial.prompts.iter().skip(first_new_turn) {
+        new_bytes += prompt.get().len();
+    }
+    known.saturating_add((new_bytes / BYTES_PER_TOKEN) as u64)
+}

@@ -1,0 +1,233 @@
+//! What a live run may spend, and that nothing which was paid for is lost or mistaken for something else.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use callcost::{Backend, Endpoint, Experiment, Live, Scenario};
+use serde_json::{Value, json};
+use wiremock::ResponseTemplate;
+
+use crate::support::*;
+
+const TWO_DIRECT_ARMS: &str = "arms: { low: { mode: direct, effort: low }, high: { mode: direct, effort: high } }";
+
+/// A response that costs this many cents.
+fn costing(cents: u64, mut reply: Value) -> Value {
+    reply["usage"] = json!({"input_tokens": cents * 5000, "output_tokens": 0});
+    reply
+}
+
+fn trial_files(project: &Project, folder: &str) -> usize {
+    project.files(folder).iter().filter(|(path, _)| path.to_string_lossy().contains("/count/")).count()
+}
+
+fn rehearsal_api() -> Api {
+    Api::new(|request| {
+        let mut reply = stock_reply(request);
+        reply["id"] = "msg_sim1".into();
+        reply
+    })
+}
+
+/// The stock scenario, with a shell command behind its tool.
+fn project_with_command(script: &str, more: &str) -> Project {
+    let source = format!("effect: read\n    source: {{ command: [sh, -c, '{script}'] }}");
+    Project::with_scenario(&format!("{}{more}", STOCK.replace("source: { table: bins.csv }", &source)))
+}
+
+#[test]
+fn only_a_request_dearer_than_any_before_it_passes_the_budget() {
+    for (cents, requests) in [(226, 2), (280, 1), (556, 1)] {
+        let api = Api::raw(move |_, _| streamed(&costing(cents, says("seven"))).set_delay(Duration::from_millis(30)));
+        let project = stock_project(TWO_DIRECT_ARMS);
+        project.run_live(&api.url, "run --live").exits(3);
+        assert_eq!([api.requests().len(), trial_files(&project, "fixtures")], [requests; 2], "{cents} cents");
+    }
+}
+
+#[test]
+fn a_task_that_has_not_been_tried_is_not_taken_to_cost_what_the_others_do() {
+    let served = AtomicUsize::new(0);
+    let api = Api::raw(move |_, _| {
+        let cents = if served.fetch_add(1, Ordering::SeqCst) < 2 { 1 } else { 400 };
+        streamed(&costing(cents, says("seven"))).set_delay(Duration::from_millis(30))
+    });
+    let project = stock_project(&format!("  - prompt: Two\n  - prompt: Three\n{TWO_DIRECT_ARMS}"));
+    project.run_live(&api.url, "run --live").exits(3);
+    assert_eq!(api.requests().len(), 3);
+}
+
+/// Ten requests of this price, and the trial is done.
+fn long_trials(cents: u64) -> Api {
+    Api::new(move |request| {
+        costing(cents, if turn_of(request) < 9 { calls(&[("bin_stock", json!({"bin": "A1"}))]) } else { says("seven") })
+    })
+}
+
+#[test]
+fn the_budget_goes_on_whole_trials() {
+    let (api, project) = (long_trials(15), stock_project(&format!("  - prompt: Two\n{TWO_DIRECT_ARMS}")));
+    let results = project.run_live(&api.url, "run --live --json").exits(3).says("does not cover another trial").json();
+    assert_eq!(json!([results["totals"]["cost_usd"], api.requests().len()]), json!(["4.5", 30]));
+}
+
+#[test]
+fn a_trial_that_the_budget_cut_off_is_not_begun_again_with_the_same_budget() {
+    let (api, project) = (long_trials(70), stock_project(""));
+    project.run_live(&api.url, "run --live --arm direct").exits(3);
+    assert_eq!(api.requests().len(), 7);
+    project.run_live(&api.url, "run --live --arm direct").exits(2).snapshot();
+    project.run_live(&api.url, "run --live --arm direct --rounds 1 --budget 16").exits(0);
+    assert_eq!(api.requests().len(), 17);
+}
+
+#[test]
+fn a_broken_stream_is_charged_what_it_reported() {
+    let event = |event: Value| format!("data: {event}\n\n");
+    let start = event(json!({"type": "message_start", "message": costing(4, message(json!([]), "end_turn"))}));
+    let error = event(json!({"type": "error", "error": {"type": "overloaded_error", "message": "busy"}}));
+    let served = AtomicUsize::new(0);
+    let api = Api::raw(move |_, _| match served.fetch_add(1, Ordering::SeqCst) {
+        0 => ResponseTemplate::new(200).set_body_raw(error.clone(), "text/event-stream"),
+        1 => ResponseTemplate::new(200).set_body_raw(format!("{start}{error}"), "text/event-stream"),
+        _ => streamed(&costing(6, says("seven"))),
+    });
+    stock_project("")
+        .run_live(&api.url, "run --live --rounds 1 --arm direct")
+        .exits(0)
+        .says("$0.10 is spent, and broken requests may have cost up to $0.011 more")
+        .says("for the $0.04 of usage that they reported");
+}
+
+#[test]
+fn a_dead_tool_stops_the_run_after_one_round_which_is_recorded_again_once_it_is_mended() {
+    let api = Api::new(|request| {
+        let mut reply = stock_reply(request);
+        if request.to_string().contains("is_error") {
+            reply["content"].as_array_mut().unwrap().last_mut().unwrap()["text"] = "I cannot tell.".into();
+        }
+        reply
+    });
+    let project = project_with_command("cat stock.txt", "");
+    project.run_live(&api.url, "run --live").exits(1).says("no more rounds are paid for");
+    assert_eq!(api.requests().len(), 4);
+    project.write("scenarios/stock.txt", "7");
+    let results = project.run_live(&api.url, "run --live --json").exits(0).json();
+    assert_eq!(json!([results["totals"]["tool_errors"], results["scenarios"][0]["rounds"]]), json!([0, 10]));
+}
+
+#[test]
+fn an_invalid_comparison_neither_goes_on_nor_replaces_a_recording() {
+    let project = stock_project("");
+    project.run_live(&stock_api().url, "run --live --rounds 3").exits(0);
+    let ignores_callers =
+        Api::new(
+            |request| if turn_of(request) == 0 { calls(&[("bin_stock", json!({"bin": "A1"}))]) } else { says("seven") },
+        );
+    project.run_live(&ignores_callers.url, "run --live --fresh").exits(1);
+    assert_eq!(ignores_callers.requests().len(), 4);
+    assert_eq!(project.run("run --json").exits(0).json()["scenarios"][0]["rounds"], 3);
+}
+
+#[test]
+fn a_changed_solution_is_graded_again_without_paying() {
+    let api = Api::turns(vec![calls(&[("bin_stock", json!({}))]), says("It is 42.")]);
+    let project = project_with_command("echo 42", "    solution: print(int(await bin_stock({})))\n");
+    let scenario = project.read("scenarios/s.yaml").replace("{ contains: [seven] }", "solution");
+    project.write("scenarios/s.yaml", &scenario);
+    let passed = |outcome: Outcome| outcome.json()["scenarios"][0]["arms"][0]["passed"].take();
+    let live = "run --live --rounds 2 --arm direct --json";
+    assert_eq!(passed(project.run_live(&api.url, live)), 2);
+
+    project.write("scenarios/s.yaml", scenario.replace("print(", "print(1 + "));
+    project.run("run --arm direct").exits(1).says("the solution has changed");
+    assert_eq!(passed(project.run_live(&api.url, live)), 0);
+    assert_eq!(passed(project.run("run --arm direct --json")), 0);
+    assert_eq!(api.requests().len(), 4);
+}
+
+#[test]
+fn a_rehearsal_neither_replaces_paid_trials_nor_stands_in_for_them() {
+    let (api, project) = (stock_api(), stock_project(""));
+    project.run_live(&api.url, "run --live --rounds 2 --out paid").exits(0);
+    let paid = project.files("fixtures/stock/live");
+    project.write("scenarios/s.yaml", STOCK.replace("How many", "Just how many"));
+    let results = project.run_live(&rehearsal_api().url, "run --live --rounds 2 --json").exits(0).json();
+    assert_eq!(results["scenarios"][0]["origin"], "rehearsal");
+    assert_eq!(project.files("fixtures/stock/live"), paid);
+    project.run_live(&rehearsal_api().url, "run --live --rounds 2 --baseline paid").exits(2).says("cannot be compared");
+    project.run_live(&api.url, "run --live --rounds 2").exits(0);
+    assert_eq!(api.requests().len(), 16);
+}
+
+#[test]
+fn a_rehearsal_is_no_measurement_to_any_command_wherever_it_is_stored() {
+    for folder in ["rehearsal", "live"] {
+        let project = stock_project("    solution: print(await bin_stock({}))\n");
+        project.run_live(&rehearsal_api().url, "run --live --rounds 1").exits(0);
+        std::fs::rename(project.path("fixtures/stock/rehearsal"), project.path("fixtures/stock").join(folder)).unwrap();
+        for (path, text) in project.files("fixtures") {
+            std::fs::write(path, text.replace(r#""origin": "rehearsal""#, r#""origin": "live""#)).unwrap();
+        }
+        assert_eq!(project.run("run --json").exits(0).json()["scenarios"][0]["origin"], "rehearsal");
+        assert_eq!(project.run("tally fixtures --json").exits(0).json()["simulated"], true);
+        project.run("run --simulate --calibrate").exits(2).says("no live recording");
+        let simulated = project.run("run --simulate --record --json").exits(0).json();
+        assert_eq!(simulated["scenarios"][0]["setup"]["measured"], json!([]));
+    }
+}
+
+#[test]
+fn what_a_fresh_run_replaces_is_kept() {
+    let (api, project) = (stock_api(), stock_project(""));
+    project.run_live(&api.url, "run --live --rounds 3").exits(0);
+    let mut fresh = project.live_command(&api.url, "run --live --fresh --rounds 1");
+    Outcome::of(fresh.env("CALLCOST_TODAY", "2027-01-02"))
+        .exits(0)
+        .says("--fixtures fixtures/.replaced/2027-01-02-1 replays");
+    let kept = project.run("run --json --fixtures fixtures/.replaced/2027-01-02-1").exits(0).json();
+    assert_eq!(
+        json!([kept["scenarios"][0]["rounds"], project.read("fixtures/.replaced/.gitignore")]),
+        json!([3, "*\n"])
+    );
+}
+
+#[test]
+fn a_task_folder_that_is_a_link_is_not_paid_for_again() {
+    let (api, project) = (stock_api(), stock_project(""));
+    project.run_live(&api.url, "run --live --rounds 1").exits(0);
+    std::fs::rename(project.path("fixtures/stock/live/count"), project.path("elsewhere")).unwrap();
+    std::os::unix::fs::symlink(project.path("elsewhere"), project.path("fixtures/stock/live/count")).unwrap();
+    project.run_live(&api.url, "run --live --rounds 1").exits(0).says("nothing is spent");
+}
+
+#[test]
+fn fixtures_stay_in_the_project() {
+    let (api, top) = (stock_api(), Project::new());
+    top.write("app/s.yaml", STOCK).write("app/bins.csv", "bin,units\nA1,7\n");
+    let in_app = |arguments: &str| Outcome::of(top.live_command(&api.url, arguments).current_dir(top.path("app")));
+    in_app("run s.yaml --live --rounds 1").exits(0).says("to record in fixtures/stock/live");
+    assert_eq!([trial_files(&top, "app/fixtures"), trial_files(&top, "fixtures")], [2, 0]);
+    top.run("run app/s.yaml").exits(0);
+
+    // Where the first release left them, they still replay.
+    std::fs::rename(top.path("app/fixtures"), top.path("fixtures")).unwrap();
+    in_app("run s.yaml").exits(0);
+    in_app("run s.yaml --live --rounds 2").exits(2).snapshot();
+}
+
+#[test]
+fn a_run_too_large_for_memory_is_refused() {
+    stock_project("").run("run --simulate --rounds 25001").snapshot();
+}
+
+#[test]
+fn a_run_can_be_spawned_and_needs_some_concurrency() {
+    let (api, project) = (stock_api(), stock_project(""));
+    let scenario = Scenario::load(project.path("scenarios/s.yaml")).unwrap();
+    let mut experiment = Experiment::new([scenario], Backend::Live(Live::new(Endpoint::new(&api.url, KEY).unwrap())));
+    experiment.concurrency = 0;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let outcome = runtime.block_on(runtime.spawn(async move { experiment.run().await })).unwrap();
+    assert_eq!(outcome.err().unwrap().message, "a run needs a `concurrency` and `rounds` of at least 1");
+}
