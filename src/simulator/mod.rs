@@ -22,7 +22,6 @@ mod trials;
 
 pub use assumptions::Assumptions;
 pub(crate) use preamble::thinks;
-pub use rules::has_cycle;
 pub use service::{Service, count_tokens};
 pub(crate) use steps::extra_scripts;
 pub use trials::Simulator;

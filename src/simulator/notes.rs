@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::plan::{Call, Turn, micros};
-use super::preamble::{USUAL_CACHE_MINIMUM, thinks};
-use super::rules::CALL_TIMEOUT;
+use super::preamble::thinks;
+use crate::api::limits::{SCRIPT_WAITS, USUAL_CACHE_MINIMUM};
 use crate::cost::catalog::PriceBook;
 use crate::scenario::{Arm, Cache, Callers, Family, Mode, Scenario, Tool};
 
@@ -23,7 +23,7 @@ pub(super) fn notes(
     let any = |test: &dyn Fn(&Arm) -> bool| arms.iter().any(test);
     let thinking = |arm: &Arm| arm.thinking.clone().unwrap_or_default();
     let mut calls = plans.values().flatten().flat_map(|turn| turn.batches.iter().flatten());
-    let too_slow = calls.any(|call| call.duration_us > micros(CALL_TIMEOUT.as_secs_f64()));
+    let too_slow = calls.any(|call| call.duration_us > micros(SCRIPT_WAITS.as_secs_f64()));
     let minimum =
         format!("A model's minimum cache prefix is not published, so {USUAL_CACHE_MINIMUM} tokens is assumed.");
     let caveats = [

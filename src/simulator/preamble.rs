@@ -16,9 +16,6 @@ use crate::cost::tokens;
 use crate::scenario::{Callers, SCRIPT_TOOL};
 use crate::tools::sandbox::function_names;
 
-/// The minimum that is assumed for a model whose own is not published: that of every model since Opus 5.
-pub(super) const USUAL_CACHE_MINIMUM: u64 = 512;
-
 /// The tokens that open the model's turn. They follow the last breakpoint, so they are never cached.
 pub(super) const OPENING_TOKENS: u64 = 2;
 
@@ -37,7 +34,8 @@ impl Preambles {
     pub fn of(&self, request: &RequestBody) -> Result<Arc<Preamble>, ApiError> {
         const MOST_PREAMBLES: usize = 256;
         let fields = [request.tools, request.system, request.tool_choice, request.thinking, request.output_config];
-        let digest = digest_of(fields, xxh3_128(request.model.as_bytes()));
+        let digest =
+            digest_of(fields, chain(xxh3_128(request.model.as_bytes()), request.max_tokens.unwrap_or(0).into()));
         self.known
             .get(digest, MOST_PREAMBLES, || Preamble::read(request, &self.book, self.counts.clone()).map(Arc::new))
     }
@@ -80,7 +78,13 @@ impl Preamble {
         });
         let model = book.model(&request.model).cloned().unwrap_or_default();
         let offered: Vec<Offered> = listed.into_iter().map(Offered::new).collect();
-        rules::check_settings(&settings, &offered, &model)?;
+        let typed = crate::api::Settings {
+            max_tokens: request.max_tokens,
+            ..read("the request", settings.to_string().as_bytes())?
+        };
+        if let Some(rejection) = crate::api::rejections(&typed, &model.abilities()).pop() {
+            return rules::reject(rejection.message);
+        }
 
         let tokenizer = book.tokenizer(&request.model);
         let mut prefix = Context::default();
@@ -140,10 +144,6 @@ impl Preamble {
     fn script_tool_offers(&self, name: &str) -> bool {
         let description = self.tools[SCRIPT_TOOL].definition["description"].as_str().unwrap_or_default();
         description.contains(&format!("async def {}(", function_names(&[name])[0]))
-    }
-
-    pub fn cache_minimum(&self) -> u64 {
-        self.model.min_cache_prefix.unwrap_or(USUAL_CACHE_MINIMUM)
     }
 }
 

@@ -50,7 +50,7 @@ pub(super) fn reply(inputs: &ReplyInputs, cache: &mut PromptCache) -> Result<Rep
     }
     rules::check_markers(&prompt, inputs.request.cache_control)?;
     let mut writer = ReplyWriter {
-        max_tokens: rules::output_limit(inputs.request, &inputs.history.preamble.model)?,
+        max_tokens: inputs.request.max_tokens.ok_or_else(|| ApiError::invalid("max_tokens: Field required"))?,
         open_call: inputs.history.open_call.clone(),
         acts: inputs.history.acts,
         unread: inputs.history.unread,
@@ -176,7 +176,7 @@ impl ReplyWriter<'_> {
         if let Some(window) = preamble.model.context_window.filter(|window| size > *window) {
             return reject(format!("prompt is too long: {size} tokens > {window} maximum"));
         }
-        let mut used = self.cache.pass(&self.prompt.positions, preamble.cache_minimum(), now_us);
+        let mut used = self.cache.pass(&self.prompt.positions, preamble.model.cache_minimum(), now_us);
         used.input += OPENING_TOKENS;
 
         let parallel = blocks.len() > 1;

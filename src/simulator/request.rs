@@ -7,12 +7,11 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::cache::Marker;
+use crate::api::limits::LARGEST_REQUEST;
 use crate::api::{ApiError, Caller};
 use crate::cost::catalog::Tokenizer;
 use crate::cost::tokens;
 use crate::scenario::Callers;
-
-const LARGEST_BODY: usize = 32_000_000;
 
 #[derive(Deserialize)]
 pub(super) struct RequestBody<'a> {
@@ -32,7 +31,7 @@ pub(super) struct RequestBody<'a> {
 
 pub(super) fn check_size(body: &[u8]) -> Result<(), ApiError> {
     match body.len() {
-        ..=LARGEST_BODY => Ok(()),
+        ..=LARGEST_REQUEST => Ok(()),
         size => Err(ApiError::new("request_too_large", format!("the request has {size} bytes; the limit is 32 MB"))),
     }
 }

@@ -14,9 +14,10 @@ use super::plan::{Turn, micros};
 use super::preamble::Preambles;
 use super::reply::{self, ReplyInputs};
 use super::request::{self, RequestBody};
-use super::rules::{CALL_TIMEOUT, reject};
+use super::rules::reject;
 use super::steps;
 use super::trials::Simulator;
+use crate::api::limits::SCRIPT_WAITS;
 use crate::api::{self, ApiError, Message};
 use crate::cost::catalog::PriceBook;
 use crate::cost::tokens;
@@ -73,7 +74,7 @@ impl Service {
         }
         prompts.dedup();
         let (preambles, state) = (Preambles::new(book), Mutex::default());
-        Self { simulators, prompts, preambles, call_timeout: CALL_TIMEOUT, started: Instant::now(), state }
+        Self { simulators, prompts, preambles, call_timeout: SCRIPT_WAITS, started: Instant::now(), state }
     }
 
     /// Sets how long a script waits for a result before it gets a `TimeoutError`.

@@ -9,8 +9,8 @@ use super::history::History;
 use super::plan::{Call, Turn, micros};
 use super::reply::{self, ReplyInputs};
 use super::request::RequestBody;
-use super::rules::CALL_TIMEOUT;
 use super::steps::{self, TurnSteps};
+use crate::api::limits::SCRIPT_WAITS;
 use crate::api::{ApiError, Message};
 use crate::record::{Answer, Timing, Trial};
 
@@ -41,7 +41,7 @@ impl TrialState {
         let Start { turns, behaviour, warm, stamp } = start;
         let mut cache = PromptCache::default();
         if warm {
-            cache.keep_warm(&history.preamble.prefix.positions, history.preamble.cache_minimum());
+            cache.keep_warm(&history.preamble.prefix.positions, history.preamble.model.cache_minimum());
         }
         Ok(Self {
             turn_steps: steps::of_turns(turns, &history.preamble, &behaviour)?,
@@ -84,7 +84,7 @@ impl TrialState {
             self.seen.0.extend_from_slice(&body[self.seen.0.len()..end]);
         }
         let now_us = self.timings.last().map_or(0, Timing::end_us).saturating_add(self.waited_us);
-        let timeout = CALL_TIMEOUT.as_secs_f64();
+        let timeout = SCRIPT_WAITS.as_secs_f64();
         let late = !self.history.resumed.is_empty() && self.waited_us > micros(timeout);
         let inputs = ReplyInputs {
             request,
