@@ -49,7 +49,7 @@ pub fn read_definitions(path: &Path) -> Result<Vec<Definition>> {
     let bad = |error: serde_json::Error| {
         Problem::new(format!("this is not a list of tool definitions: {error}")).in_file(path)
     };
-    let file: Value = serde_json::from_str(&files::read_text(path, 64 * MIB)?).map_err(bad)?;
+    let file: Value = crate::util::json::parse(files::read_text(path, 64 * MIB)?).map_err(bad)?;
     let listed = Vec::<Value>::deserialize(file.get("tools").unwrap_or(&file)).map_err(bad)?;
     let is_custom = |tool: &&Value| tool["type"].as_str().and_then(crate::api::tool_version).is_none();
     let read = |tool: &Value| Definition::deserialize(tool.get("function").unwrap_or(tool)).map_err(bad);

@@ -84,7 +84,8 @@ cases! {
         { "model": "claude-opus-5-6", "zero_data_retention": true, "arms": { "direct": {} } } => ["error model-retention at model"],
     a_circular_schema: { "tool": { "input_schema": tree() } } => ["error circular-schema at tools[0].input_schema"],
     a_circular_schema_called_directly: { "tool": { "input_schema": tree() }, "arms": { "direct": {} } } => [],
-    a_strict_tool_called_from_code: { "tool": { "strict": true } } => ["error strict at tools[0].strict"],
+    a_strict_tool_called_from_code:
+        { "tool": { "strict": true, "input_schema": { "type": "object", "additionalProperties": false } } } => ["error strict at tools[0].strict"],
     too_many_strict_tools: { "more_tools": many_tools(21, Some(true)), "arms": { "direct": {} } } => ["error strict at tools"],
     a_choice_at_the_root_of_a_schema:
         { "tool": { "input_schema": { "type": "object", "oneOf": [{}, { "required": ["a"] }] } } } => ["error schema at tools[0].input_schema"],
