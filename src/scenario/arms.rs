@@ -33,9 +33,12 @@ pub struct Arm {
 }
 
 impl Arm {
-    /// Who may call a tool in this arm.
+    /// Who may call a tool in this arm. Of the patterns that match, the one that spells out most of the name counts.
     pub fn callers_of(&self, name: &str, options: &ToolOptions) -> Callers {
-        let named = self.callers.iter().find(|(pattern, _)| WildMatch::new(pattern).matches(name));
+        let matching = self.callers.iter().filter(|(pattern, _)| WildMatch::new(pattern).matches(name));
+        let named = matching.min_by_key(|(pattern, _)| {
+            (name.len() - pattern.replace(['*', '?'], "").len(), pattern.matches('*').count())
+        });
         let chosen = named.map(|(_, callers)| *callers).or(options.caller);
         match self.mode {
             Mode::Direct => Callers::Direct,

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::paths::{at, existing, read_text};
 use super::spec::ScenarioSpec;
 use super::values::{List, Share, TextOrFile};
-use super::{Scenario, Workspace, arms, tasks, template, tool_entries};
+use super::{Scenario, Workspace, arms, as_typed, tasks, template, tool_entries};
 use crate::privacy::redact::Redactor;
 use crate::util::problem::{Problem, Result};
 use crate::util::yaml::Document;
@@ -70,7 +70,8 @@ impl Scenario {
     /// Checks a scenario's text. Its paths are relative to the document's.
     pub fn from_document(document: Document, overrides: &Overrides) -> Result<Self> {
         let mut spec: ScenarioSpec = document.parse()?;
-        let changed = apply(&mut spec, overrides).map_err(|problem| problem.in_file(document.path()))?;
+        let mut spelled = as_typed::restore(&mut spec, &document)?;
+        let changed = apply(&mut spec, &mut spelled, overrides).map_err(|problem| problem.in_file(document.path()))?;
         let at_least_one = |key: &str, value: Option<u32>, default: u32| match value {
             Some(0) => Err(document.problem(key, format!("`{key}` must be at least 1"))),
             value => Ok(value.unwrap_or(default)),
@@ -87,10 +88,10 @@ impl Scenario {
         let system = match &spec.system {
             None => None,
             Some(TextOrFile::Text(text)) => {
-                Some(template::fill(text, &spec.params).map_err(|p| at(p, &document, "system"))?)
+                Some(template::fill(text, &spelled).map_err(|p| at(p, &document, "system"))?)
             }
             // The application's own prompt may have placeholders that are not ours.
-            Some(file) => Some(template::fill_known(&read_text(file, &document, "system")?, &spec.params)),
+            Some(file) => Some(template::fill_known(&read_text(file, &document, "system")?, &spelled)),
         };
         let workspace = spec.workspace.take().unwrap_or_default();
         let stem = document.path().file_stem().unwrap_or_default().to_string_lossy();
@@ -102,7 +103,7 @@ impl Scenario {
             max_requests: at_least_one("max_requests", spec.max_requests, 1000)?,
             script_timeout: spec.script_timeout.map_or(Duration::from_secs(30), |span| span.0),
             tools: tool_entries::resolve(std::mem::take(&mut spec.tools), &document)?,
-            tasks: tasks::resolve(&spec, &document)?,
+            tasks: tasks::resolve(&spec, &spelled, &document)?,
             arms: arms::resolve(&spec, &document)?,
             workspace: Workspace {
                 folder: workspace.folder.map(|folder| existing(&folder, &document, "workspace.folder")).transpose()?,
@@ -145,7 +146,11 @@ impl Scenario {
 }
 
 /// Applies the overrides, and returns those that differ from the file.
-fn apply(spec: &mut ScenarioSpec, overrides: &Overrides) -> Result<Map<String, Value>> {
+fn apply(
+    spec: &mut ScenarioSpec,
+    spelled: &mut Map<String, Value>,
+    overrides: &Overrides,
+) -> Result<Map<String, Value>> {
     fn replace<T: serde::de::DeserializeOwned + PartialEq>(slot: &mut T, key: &str, value: &Value) -> Result<bool> {
         let new = T::deserialize(value).map_err(|error| Problem::new(format!("`{key}` cannot be {value}: {error}")))?;
         Ok(std::mem::replace(slot, new) != *slot)
@@ -169,8 +174,14 @@ fn apply(spec: &mut ScenarioSpec, overrides: &Overrides) -> Result<Map<String, V
                 return Err(Problem::new(format!("the scenario has no parameter `{key}`")).suggest(key, known));
             }
         };
-        if differs {
-            changed.insert(key.clone(), value);
+        // `1.10` is the number 1.1, but another prompt.
+        let old_spelling = spelled.get_mut(key).filter(|_| value.is_number()).map(std::mem::take);
+        if let Some(spelling) = spelled.get_mut(key) {
+            *spelling = if value.is_number() { typed.as_str().into() } else { value.clone() };
+        }
+        if differs || old_spelling.as_ref().is_some_and(|old| old != typed.as_str()) {
+            let is_respelled = old_spelling.is_some() && template::as_text(&value) != *typed;
+            changed.insert(key.clone(), if is_respelled { typed.as_str().into() } else { value });
         }
     }
     if let Some(model) = &overrides.model {

@@ -1,6 +1,7 @@
 //! The scenario format: a model, its tools, some tasks, and the arms to compare.
 
 mod arms;
+mod as_typed;
 mod checked;
 mod expect;
 mod load;

@@ -14,13 +14,14 @@ use crate::util::yaml::Document;
 
 const MOST_TASKS: usize = 100_000;
 
-pub(super) fn resolve(scenario: &ScenarioSpec, document: &Document) -> Result<Vec<Task>> {
+pub(super) fn resolve(scenario: &ScenarioSpec, spelled: &Map<String, Value>, document: &Document) -> Result<Vec<Task>> {
     let mut tasks = Vec::new();
     let mut ids = HashSet::new();
+    let shared = Params { values: scenario.params.clone(), spelled: spelled.clone() };
     for (index, spec) in scenario.tasks.iter().enumerate() {
         let entry = Entry::read(spec, format!("tasks[{index}]"), document)?;
         for row in entry.rows()? {
-            let task = entry.task(row, &scenario.params, tasks.len() + 1)?;
+            let task = entry.task(row, &shared, tasks.len() + 1)?;
             if !ids.insert(task.id.clone()) {
                 let problem = entry.locate(Problem::new(format!("two tasks have the id `{}`", task.id)), "id");
                 return Err(problem.help("give each task its own id"));
@@ -32,6 +33,13 @@ pub(super) fn resolve(scenario: &ScenarioSpec, document: &Document) -> Result<Ve
         return Err(document.problem("tasks", "the scenario has no task").help("add `- prompt: ...`"));
     }
     Ok(tasks)
+}
+
+/// Parameters or a row's cells: with their types for Python and numbers, and as they were typed for text.
+#[derive(Default)]
+struct Params {
+    values: Map<String, Value>,
+    spelled: Map<String, Value>,
 }
 
 /// One entry of `tasks`, with the files that it names read once.
@@ -67,8 +75,8 @@ impl<'a> Entry<'a> {
         at(problem, self.document, &format!("{}.{field}", self.key))
     }
 
-    fn rows(&self) -> Result<Vec<Map<String, Value>>> {
-        let Some(file) = &self.spec.file else { return Ok(vec![Map::new()]) };
+    fn rows(&self) -> Result<Vec<Params>> {
+        let Some(file) = &self.spec.file else { return Ok(vec![Params::default()]) };
         let path = existing(file, self.document, &format!("{}.file", self.key))?;
         let table = Table::read(&path, self.spec.decimal).map_err(|problem| self.locate(problem, "file"))?;
         if !(1..=MOST_TASKS).contains(&table.len()) {
@@ -76,14 +84,15 @@ impl<'a> Entry<'a> {
                 Problem::new(format!("{file} has {} rows, and a task file has 1 to {MOST_TASKS}", table.len()));
             return Err(self.locate(problem, "file"));
         }
-        Ok((0..table.len()).map(|row| table.row(row)).collect())
+        Ok((0..table.len()).map(|row| Params { values: table.row(row), spelled: table.row(row) }).collect())
     }
 
-    fn task(&self, row: Map<String, Value>, shared: &Map<String, Value>, number: usize) -> Result<Task> {
-        let column = |name| lookup(name, &row).map(as_text).filter(|text| !text.is_empty());
-        let (id_column, weight_column) = (column("id"), column("weight"));
-        let params: Map<String, Value> = shared.clone().into_iter().chain(row).collect();
-        let filled = |text: &str, field: &str| fill(text, &params).map_err(|problem| self.locate(problem, field));
+    fn task(&self, row: Params, shared: &Params, number: usize) -> Result<Task> {
+        let column = |name, cells| lookup(name, cells).map(as_text).filter(|text| !text.is_empty());
+        let (id_column, weight_column) = (column("id", &row.spelled), column("weight", &row.values));
+        let params: Map<String, Value> = shared.values.clone().into_iter().chain(row.values).collect();
+        let spelled: Map<String, Value> = shared.spelled.clone().into_iter().chain(row.spelled).collect();
+        let filled = |text: &str, field: &str| fill(text, &spelled).map_err(|problem| self.locate(problem, field));
 
         let id = match (&self.spec.id, id_column) {
             (Some(id), _) if self.spec.file.is_none() || id.contains("{{") => filled(id, "id")?,
@@ -94,12 +103,13 @@ impl<'a> Entry<'a> {
         if turns.is_empty() || turns.iter().any(|turn| turn.trim().is_empty()) {
             return Err(self.locate(Problem::new(format!("task `{id}` has an empty prompt")), "prompt"));
         }
-        let weight = self.spec.weight.as_ref().map(|weight| filled(&weight.0, "weight")).transpose()?.or(weight_column);
+        let weight = self.spec.weight.as_ref().map(|weight| fill(&weight.0, &params)).transpose();
+        let weight = weight.map_err(|problem| self.locate(problem, "weight"))?.or(weight_column);
         let weight = weight.map_or(Some(1.0), |text| text.parse().ok()).filter(|weight| (1e-9..=1e12).contains(weight));
         let not_positive =
             || self.locate(Problem::new(format!("the weight of task `{id}` is not a positive number")), "weight");
         let file = |name: &String| existing(&filled(name, "files")?, self.document, &format!("{}.files", self.key));
-        let expect = self.expect.clone().map(|expect| fill_expectation(expect, &params)).transpose();
+        let expect = self.expect.clone().map(|expect| fill_expectation(expect, &params, &spelled)).transpose();
         let in_task = |problem: Problem| Problem { message: format!("in task `{id}`, {}", problem.message), ..problem };
         Ok(Task {
             weight: weight.ok_or_else(not_positive)?,
@@ -114,9 +124,10 @@ impl<'a> Entry<'a> {
     }
 }
 
-fn fill_expectation(mut expect: Expect, params: &Map<String, Value>) -> Result<Expect> {
+fn fill_expectation(mut expect: Expect, params: &Map<String, Value>, spelled: &Map<String, Value>) -> Result<Expect> {
     let numbers = expect.number.0.iter_mut().flat_map(|n| std::iter::once(&mut n.value).chain(&mut n.tolerance));
-    for text in expect.contains.0.iter_mut().chain(&mut expect.not_contains.0).chain(numbers.map(|word| &mut word.0)) {
+    let texts = expect.contains.0.iter_mut().chain(&mut expect.not_contains.0).map(|text| (text, spelled));
+    for (text, params) in texts.chain(numbers.map(|word| (&mut word.0, params))) {
         *text = fill(text, params)?;
         if text.trim().is_empty() {
             return Err(Problem::new("an expected value is empty, so any answer would match it"));
@@ -124,7 +135,7 @@ fn fill_expectation(mut expect: Expect, params: &Map<String, Value>) -> Result<E
     }
     for pattern in &mut expect.regex.0 {
         let escape = |(key, value): (&String, &Value)| (key.clone(), regex::escape(&as_text(value)).into());
-        *pattern = fill(pattern, &params.iter().map(escape).collect())?;
+        *pattern = fill(pattern, &spelled.iter().map(escape).collect())?;
         regex::Regex::new(pattern).map_err(|error| Problem::new(format!("the regex is not valid: {error}")))?;
     }
     let arguments = expect.calls.0.iter_mut().chain(&mut expect.no_calls.0).flat_map(|call| call.0.args.values_mut());

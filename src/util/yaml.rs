@@ -1,11 +1,10 @@
 //! A user's YAML file, and errors that point at its lines and keys.
 
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde_saphyr::Error;
-use serde_saphyr::granit_parser::{Event, Parser};
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Span};
 
 use crate::util::files::{self, MIB};
 use crate::util::problem::{Place, Problem, Result};
@@ -17,6 +16,14 @@ const LARGEST_FILE: u64 = 16 * MIB;
 pub struct Document {
     path: PathBuf,
     text: String,
+}
+
+/// A value that stands without quotes.
+pub struct Unquoted<'a> {
+    /// Such as `tasks[0].prompt`.
+    pub key: String,
+    pub text: String,
+    pub rest_of_line: &'a str,
 }
 
 impl Document {
@@ -107,14 +114,38 @@ impl Document {
             .at(place)
     }
 
-    /// Walks the parser's events for the deepest node on the way to `key`.
+    /// The values that stand without quotes, as they are written.
+    pub fn unquoted_scalars(&self) -> Vec<Unquoted<'_>> {
+        let mut found = Vec::new();
+        self.walk(|key, value, span| {
+            if let Some(Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. }) = value {
+                let rest = span.end.byte_offset().and_then(|end| self.text.get(end..)?.lines().next());
+                found.push(Unquoted { key: key.to_owned(), text: value.to_string(), rest_of_line: rest.unwrap_or("") });
+            }
+        });
+        found
+    }
+
+    /// The line of the deepest node on the way to `key`.
     fn line_of(&self, key: &str) -> Option<usize> {
+        let mut best = None;
+        self.walk(|path, _, span| {
+            let on_the_way = key.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
+            if on_the_way && best.is_none_or(|(depth, _)| path.len() > depth) {
+                best = Some((path.len(), span.start.line()));
+            }
+        });
+        best.map(|(_, line)| line)
+    }
+
+    /// Visits each key and value with its path. A key comes without an event.
+    fn walk(&self, mut visit: impl FnMut(&str, Option<&Event>, Span)) {
         enum Next {
             Item(usize),
             Key,
             Value,
         }
-        let (mut path, mut best) = (String::new(), None);
+        let mut path = String::new();
         let mut open: Vec<(usize, Next)> = Vec::new();
         for (event, span) in Parser::new_from_str(&self.text).map_while(std::result::Result::ok) {
             let opens = match event {
@@ -130,24 +161,20 @@ impl Document {
             match (open.last_mut(), &event) {
                 (Some((parent, Next::Item(index))), _) => {
                     path.truncate(*parent);
-                    write!(path, "[{index}]").ok()?;
+                    path += &format!("[{index}]");
                     *index += 1;
                 }
                 (Some((parent, next @ Next::Key)), Event::Scalar { value, .. }) => {
                     path.truncate(*parent);
-                    write!(path, "{}{value}", if *parent == 0 { "" } else { "." }).ok()?;
+                    path.extend([if *parent == 0 { "" } else { "." }, value]);
                     *next = Next::Value;
                 }
                 (Some((_, next)), _) => *next = Next::Key,
                 (None, _) => {}
             }
-            let on_the_way =
-                key.strip_prefix(&path).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
-            if on_the_way && best.is_none_or(|(depth, _)| path.len() > depth) {
-                best = Some((path.len(), span.start.line()));
-            }
+            let is_key = matches!(open.last(), Some((_, Next::Value)));
+            visit(&path, if is_key { None } else { Some(&event) }, span);
             open.extend(opens.map(|next| (path.len(), next)));
         }
-        best.map(|(_, line)| line)
     }
 }
