@@ -96,7 +96,7 @@ fn a_broken_stream_is_charged_what_it_reported() {
         .run_live(&api.url, "run --live --rounds 1 --arm direct")
         .exits(0)
         .says("$0.10 is spent, and broken requests may have cost up to $0.011 more")
-        .says("for the $0.04 of usage that they reported");
+        .says("for the $0.040 of usage that they reported");
 }
 
 #[test]

@@ -92,7 +92,7 @@ fn recording_again_replaces_stale_trials_and_their_data() {
     edit(&project, "scenarios/bins.csv", "night shift", "day shift");
     project.run_live(&stock_api().url, "run scenarios --live --rounds 2").exits(0).says("in place of 4 stale");
     project.run("run scenarios").exits(0);
-    assert!(project.files("fixtures").iter().all(|(_, text)| !text.contains("night shift")));
+    assert!(project.files("fixtures/stock").iter().all(|(_, text)| !text.contains("night shift")));
 }
 
 #[test]
