@@ -84,7 +84,8 @@ impl<'a> Entry<'a> {
                 Problem::new(format!("{file} has {} rows, and a task file has 1 to {MOST_TASKS}", table.len()));
             return Err(self.locate(problem, "file"));
         }
-        Ok((0..table.len()).map(|row| Params { values: table.row(row), spelled: table.row(row) }).collect())
+        let spelled = Table::read_as_typed(&path, self.spec.decimal).map_err(|problem| self.locate(problem, "file"))?;
+        Ok((0..table.len()).map(|row| Params { values: table.row(row), spelled: spelled.row(row) }).collect())
     }
 
     fn task(&self, row: Params, shared: &Params, number: usize) -> Result<Task> {

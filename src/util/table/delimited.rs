@@ -13,7 +13,7 @@ use crate::util::problem::{Problem, Result};
 
 const TOTAL_LABELS: [&str; 5] = ["total", "totals", "grand total", "sum", "summe"];
 
-pub(super) fn read(mut text: String, path: &Path, decimal: Option<char>) -> Result<Table> {
+pub(super) fn read(mut text: String, path: &Path, decimal: Option<char>, as_typed: bool) -> Result<Table> {
     if let Some(mark) = decimal.filter(|mark| !matches!(mark, '.' | ',')) {
         return Err(Problem::new(format!("`{mark}` is not a decimal mark")).help(r#"write `decimal: "."` or `","`"#));
     }
@@ -33,6 +33,9 @@ pub(super) fn read(mut text: String, path: &Path, decimal: Option<char>) -> Resu
     if sheet.is_total(&last)? {
         sheet.text = &text[..start + offset(&last)];
         surveys = sheet.survey()?.0;
+    }
+    if as_typed {
+        return sheet.table(&vec![Kind::Text; surveys.len()]);
     }
     let kinds = typing::decide(&surveys, separator, decimal).map_err(|doubt| sheet.explain(&doubt))?;
     sheet.table(&kinds)

@@ -13,8 +13,8 @@ use super::number;
 use super::rows::{Table, check_size, write_string};
 use crate::util::problem::{Place, Problem, Result};
 
-pub(super) fn read(text: &str, path: &Path) -> Result<Table> {
-    let mut rows = Rows::default();
+pub(super) fn read(text: &str, path: &Path, as_typed: bool) -> Result<Table> {
+    let mut rows = Rows { as_typed, ..Rows::default() };
     let is_one_document = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
     let outcome = if text.trim_start().starts_with('[') { rows.list(text) } else { rows.lines(text, is_one_document) };
     match (outcome, rows.refusal) {
@@ -37,6 +37,8 @@ fn explain(error: &serde_json::Error, text: &str, path: &Path) -> Problem {
 #[derive(Default)]
 struct Rows {
     table: Table,
+    /// Keeps a number as text, in its own spelling.
+    as_typed: bool,
     positions: HashMap<String, usize>,
     /// A problem of ours, which has to wait while the parser unwinds.
     refusal: Option<Problem>,
@@ -77,7 +79,11 @@ impl Rows {
         cells.sort_by_key(|(column, _)| *column);
         cells.dedup_by_key(|(column, _)| *column);
         for (column, value) in cells {
-            compact(value, &mut self.table.values);
+            if self.as_typed && value.starts_with(|first: char| first == '-' || first.is_ascii_digit()) {
+                write_string(&mut self.table.values, value);
+            } else {
+                compact(value, &mut self.table.values);
+            }
             self.table.end_cell(column)?;
         }
         self.table.end_row()

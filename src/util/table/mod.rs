@@ -25,15 +25,24 @@ use crate::util::problem::{Problem, Result};
 impl Table {
     /// Reads a table. `decimal` settles a CSV file whose numbers leave the decimal mark open.
     pub fn read(path: &Path, decimal: Option<char>) -> Result<Self> {
+        Self::read_with(path, decimal, false)
+    }
+
+    /// The same rows, with every number and every cell of a CSV file as the text that was typed.
+    pub fn read_as_typed(path: &Path, decimal: Option<char>) -> Result<Self> {
+        Self::read_with(path, decimal, true)
+    }
+
+    fn read_with(path: &Path, decimal: Option<char>, as_typed: bool) -> Result<Self> {
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
         let table = match extension.as_str() {
             "parquet" | "pq" => parquet::read(files::read_bytes(path, MOST_BYTES)?),
-            "json" | "jsonl" | "ndjson" => json::read(&read_text(path)?, path),
+            "json" | "jsonl" | "ndjson" => json::read(&read_text(path)?, path, as_typed),
             "xlsx" | "xls" | "ods" | "numbers" | "gz" | "zip" => {
                 Err(Problem::new(format!("a .{extension} file cannot be a table"))
                     .help("save it as CSV, JSON, JSON Lines or Parquet"))
             }
-            _ => delimited::read(read_text(path)?, path, decimal),
+            _ => delimited::read(read_text(path)?, path, decimal, as_typed),
         };
         table.map_err(|problem| if problem.place.is_some() { problem } else { problem.in_file(path) })
     }
