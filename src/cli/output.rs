@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::{Exit, console};
-use crate::record::fixture::keep_out_of_git;
+use crate::cost::catalog::PriceBook;
+use crate::privacy::git;
 use crate::report;
 use crate::results::{self, Objective, Results};
 use crate::util::problem::{Problem, Result};
@@ -51,6 +52,14 @@ fn volume(text: &str) -> Result<u64, &'static str> {
     tasks.ok_or("write a whole number from 1 to a trillion, such as 100000")
 }
 
+/// Refuses a price file that has no bearing on these results.
+pub fn check_prices_apply(book: &PriceBook, results: &Results) -> Result<()> {
+    let asked = results.scenarios.iter().flat_map(|scenario| &scenario.setup.arms).map(|arm| arm.model.as_str());
+    let trials = results.scenarios.iter().flat_map(|scenario| &scenario.trials);
+    let charges = trials.flat_map(|trial| &trial.record.requests).flat_map(|request| &request.charges);
+    book.check_overrides_apply(asked.chain(charges.map(|charge| charge.model.as_str())))
+}
+
 impl Output {
     /// Finds out, before any work is done, whether the reports could be written, and whether they may be.
     pub fn check(&self, baseline: Option<&Path>) -> Result<()> {
@@ -74,12 +83,14 @@ impl Output {
 
     fn write(&self, results: &Results) -> Result<()> {
         let is_private = results.scenarios.iter().any(|scenario| scenario.setup.is_private);
-        keep_out_of_git(
-            &self.out,
-            if is_private { &["/index.html", "/results.json", "/trials.*", "/files/"] } else { &[] },
-        )?;
+        if is_private && git::hide_reports(&self.out)? {
+            console::say(git::notice(&self.out));
+        }
         report::write(results, &self.out)?;
-        if self.parquet { report::write_parquet(results, &self.out) } else { Ok(()) }
+        if self.parquet {
+            report::write_parquet(results, &self.out)?;
+        }
+        if is_private { Ok(()) } else { git::show_reports(&self.out) }
     }
 
     /// Results are printed even if they cannot be written, since they may have been paid for.

@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::output::{Judging, Output};
+use super::output::{Judging, Output, check_prices_apply};
 use super::{Exit, console};
 use crate::analysis::{self, Terms};
 use crate::cost::catalog::PriceBook;
-use crate::results::Evidence;
 use crate::util::problem::Result;
 
 #[derive(clap::Args)]
@@ -49,16 +48,11 @@ pub fn run(Args { results, judging, output }: Args) -> Result<Exit> {
         baseline.iter().try_for_each(|baseline| analysis::check_comparable(baseline, &setup.name, setup.origin))?;
         setup.volume.tasks_per_month = judging.tasks_per_month.or(setup.volume.tasks_per_month);
         if output.no_transcripts {
-            remove_text(one);
+            one.remove_text();
         }
     }
     let terms = Terms { book: &book, objective, baseline: baseline.as_ref(), today: console::today() };
-    Ok(output.deliver(&analysis::analyse(evidence, incomplete, terms)))
-}
-
-fn remove_text(Evidence { setup, trials }: &mut Evidence) {
-    trials.iter_mut().for_each(|trial| (trial.transcript, trial.detail) = (None, None));
-    setup.stale.iter_mut().for_each(|stale| stale.difference = None);
-    setup.arms.iter_mut().for_each(|arm| arm.tools = serde_json::Value::Null);
-    setup.is_private = false;
+    let results = analysis::analyse(evidence, incomplete, terms);
+    check_prices_apply(&book, &results)?;
+    Ok(output.deliver(&results))
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rust_decimal::Decimal;
 
-use super::output::{Judging, Output};
+use super::output::{Judging, Output, check_prices_apply};
 use super::progress::Progress;
 use super::{Exit, console, interrupt_on_signal};
 use crate::api::Endpoint;
@@ -153,6 +153,11 @@ pub async fn run(args: Args) -> Result<Exit> {
     let finished = experiment.run().await;
     progress.finish();
     let finished = finished?;
+    match check_prices_apply(&experiment.book, &finished.results) {
+        // Only the responses show which models were billed, and by now they are paid for.
+        Err(problem) if args.live => console::warn(problem),
+        checked => checked?,
+    }
     let mut exit = Exit::Done;
     if let Err(problem) = write_downloads(&finished, &args.output) {
         console::error(problem);

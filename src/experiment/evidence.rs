@@ -1,15 +1,17 @@
 //! Meters and grades trials, and describes the scenario that they ran.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::prepared::Prepared;
 use super::transcript;
+use crate::cost::billing::pricing_notes;
 use crate::cost::catalog::Tokenizer;
 use crate::cost::meter;
 use crate::cost::tokens;
+use crate::privacy::redact::without_stand_ins;
 use crate::record::{Case, Ending, Handling, Origin, StoredFile, Trial, TrialKey, date_of};
 use crate::results::{ArmSetup, Evidence, Grade, Setup, Status, SweepPoint, TaskSetup, TrialRecord};
 use crate::runner::request;
@@ -34,10 +36,15 @@ impl Prepared<'_> {
         setup.from_simulator = setup.origin == Origin::Rehearsal;
         let downloads =
             trials.iter().flat_map(|trial| trial.downloads.iter().map(|file| (trial.key.clone(), file.clone())));
-        Observed {
-            evidence: Evidence { setup, trials: self.records(trials, self.experiment.transcripts) },
-            downloads: downloads.collect(),
+        let mut evidence = Evidence { setup, trials: self.records(trials, self.experiment.transcripts) };
+        let requests = evidence.trials.iter().flat_map(|trial| &trial.requests);
+        let notes: BTreeSet<String> =
+            requests.flat_map(|request| pricing_notes(&self.experiment.book, request)).collect();
+        evidence.setup.notes.extend(notes);
+        if !self.experiment.transcripts {
+            evidence.remove_text();
         }
+        Observed { evidence, downloads: downloads.collect() }
     }
 
     pub fn records(&self, trials: &[Trial], with_text: bool) -> Vec<TrialRecord> {
@@ -84,7 +91,7 @@ impl Prepared<'_> {
             origin,
             replayed: false,
             from_simulator: false,
-            is_private: experiment.transcripts && scenario.is_private(),
+            is_private: scenario.is_private(),
             params: scenario.params.iter().map(|(name, value)| (name.clone(), redacted(value))).collect(),
             changed: scenario.changed.clone(),
             sweep: self
@@ -114,7 +121,7 @@ impl Prepared<'_> {
     fn fingerprint(&self) -> String {
         let scenario = self.scenario;
         let mut digest = Xxh3::new();
-        self.settings().for_each(|settings| digest.update(settings.as_bytes()));
+        self.settings().for_each(|settings| digest.update(without_stand_ins(settings).as_bytes()));
         let tasks: Vec<_> =
             scenario.tasks.iter().map(|task| (&task.id, &task.turns, &task.expect, task.weight)).collect();
         digest.update(

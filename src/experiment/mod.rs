@@ -3,6 +3,7 @@
 mod evidence;
 mod live;
 mod prepared;
+mod redaction;
 mod replay;
 mod schedule;
 mod settings;

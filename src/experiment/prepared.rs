@@ -94,7 +94,8 @@ impl<'a> Prepared<'a> {
         let requests = &self.arms[arm];
         let settings = requests.priming.as_ref().filter(|_| task.is_none()).unwrap_or(&requests.settings);
         let tag = (self.scenario.arms[arm].cache != Cache::None).then(|| request::tag(tag_number));
-        Trial { tag, mcp_tools: self.toolbox.mcp_snapshot(), ..Trial::new(key, origin, settings.clone()) }
+        let redaction = self.redaction(task.map(|task| &self.scenario.tasks[task]));
+        Trial { tag, redaction, mcp_tools: self.toolbox.mcp_snapshot(), ..Trial::new(key, origin, settings.clone()) }
     }
 
     /// The user's turns, as this trial sends them.

@@ -63,6 +63,7 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, record: bool, ca
     let trials =
         play(&prepared, &simulator, keys, &|| (experiment.on_event)(Event::Played { spent_usd: None })).await?;
     measured.retain(|trial| prepared.locate(&trial.key).is_some());
+    prepared.rekey(&mut measured).await;
     let setup = Setup {
         assumptions: simulator.assumptions().rows(),
         notes: simulator.notes(),

@@ -5,7 +5,8 @@ use std::path::Path;
 use super::prepared::Prepared;
 use super::settings::{Experiment, Point};
 use crate::api::Text;
-use crate::record::fixture::{Store, Writer, keep_out_of_git};
+use crate::privacy::git;
+use crate::record::fixture::{Store, Writer};
 use crate::record::{Origin, StoredFile};
 use crate::scenario::ToolEntry;
 use crate::util::files::{self, MIB};
@@ -17,8 +18,19 @@ const LARGEST_UPLOAD: u64 = 500 * MIB;
 pub(super) fn open_writer(prepared: &Prepared, origin: Origin) -> Result<Writer> {
     let store = Store::of(prepared.scenario, origin, prepared.experiment.fixtures.as_deref());
     let writer = store.writer()?;
-    keep_out_of_git(store.scenario_folder(), if prepared.scenario.is_private() { &["*"] } else { &[] })?;
+    tell_git(prepared, &store)?;
     Ok(writer)
+}
+
+/// Keeps a scenario's recordings from git if they are private, or lets git see them once the scenario says so.
+pub(super) fn tell_git(prepared: &Prepared, store: &Store) -> Result<()> {
+    let folder = store.scenario_folder();
+    if prepared.scenario.commit_fixtures {
+        git::show_fixtures(folder)?;
+    } else if prepared.scenario.is_private() && git::hide_fixtures(folder)? {
+        prepared.experiment.note(git::notice(folder));
+    }
+    Ok(())
 }
 
 /// What the MCP servers listed when the scenario was last recorded.

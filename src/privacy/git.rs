@@ -54,9 +54,34 @@ fn visible_files<'a>(repository: &Path, files: impl Iterator<Item = &'a PathBuf>
     output.status.success().then(|| entries.map(|(tag, name)| (repository.join(name), tag != "?")).collect())
 }
 
+/// Keeps a scenario's recordings from git, and says whether they were not before.
+pub fn hide_fixtures(folder: &Path) -> Result<bool> {
+    ignore_only(folder, &["*"])
+}
+
+/// Only `commit_fixtures` calls for this: a scenario that is harmless today may have older trials that are not.
+pub fn show_fixtures(folder: &Path) -> Result<()> {
+    ignore_only(folder, &[]).map(drop)
+}
+
+/// Keeps reports from git, by name, since the folder may hold other files. Says whether they were not before.
+pub fn hide_reports(folder: &Path) -> Result<bool> {
+    ignore_only(
+        folder,
+        &["/index.html", "/results.json", "/summary.md", "/junit.xml", "/trials.*", "/requests.*", "/files/"],
+    )
+}
+
+/// Lets git see reports that have just been written anew, but not the files that a private run left beside them.
+pub fn show_reports(folder: &Path) -> Result<()> {
+    let were_hidden = std::fs::read_to_string(folder.join(".gitignore")).is_ok_and(|text| text.contains(HEADER));
+    let left: &[&str] = if were_hidden && folder.join("files").exists() { &["/files/"] } else { &[] };
+    ignore_only(folder, left).map(drop)
+}
+
 /// Has git ignore exactly these patterns in a folder, beside any of the user's own. None lifts ours again.
 /// Says whether git could see the folder's files before, and now cannot.
-pub fn ignore_only(folder: &Path, patterns: &[&str]) -> Result<bool> {
+fn ignore_only(folder: &Path, patterns: &[&str]) -> Result<bool> {
     let file = folder.join(".gitignore");
     let old = if file.exists() { files::read_text(&file, 16 * MIB)? } else { String::new() };
     let unix = old.replace("\r\n", "\n");

@@ -69,6 +69,16 @@ pub struct Trial {
     /// The most rounds that `--until-decided` planned. A replay needs it to share the error rate alike.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sequential_limit: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub redaction: Option<Redaction>,
+}
+
+/// What a replay under another redaction key needs to know of the key that a trial was recorded with.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Redaction {
+    pub key_id: String,
+    /// The stand-ins of the task's expected values, by where the task states each.
+    pub expected: std::collections::BTreeMap<String, String>,
 }
 
 /// The version of the fixture format. Reading any other fails, and says why.
@@ -233,6 +243,7 @@ impl Trial {
             simulated_from: None,
             simulation: None,
             sequential_limit: None,
+            redaction: None,
         }
     }
 

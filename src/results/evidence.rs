@@ -6,14 +6,50 @@ use serde_json::{Map, Value};
 
 use super::status::Status;
 use crate::cost::meter::RequestUse;
+use crate::privacy::redact::stand_in_by_context;
 use crate::record::{Case, Origin};
 use crate::scenario::{Cache, Gate, Mode, Share, Volume};
+use crate::util::words::plain;
 
 /// One scenario at one sweep point, and its trials.
 #[derive(Clone, Debug)]
 pub struct Evidence {
     pub setup: Setup,
     pub trials: Vec<TrialRecord>,
+}
+
+impl Evidence {
+    /// Takes out prompts, tool results and answers, and the parameters that fill the prompts.
+    pub fn remove_text(&mut self) {
+        let setup = &mut self.setup;
+        for trial in &mut self.trials {
+            (trial.transcript, trial.detail) = (None, None);
+        }
+        for stale in &mut setup.stale {
+            stale.difference = None;
+        }
+        for arm in &mut setup.arms {
+            arm.tools = Value::Null;
+        }
+        // A number or a single word labels a run. Any other value is text of the prompt.
+        let is_label =
+            |text: &str| text.len() <= 24 && text.bytes().all(|b| b.is_ascii_lowercase() || b"-_".contains(&b));
+        let swept = setup.sweep.iter_mut().map(|point| (&point.key, &mut point.value));
+        for (key, value) in setup.changed.iter_mut().chain(swept).filter(|(key, _)| setup.params.contains_key(*key)) {
+            let text = plain(value);
+            if value.is_number() || value.is_boolean() || is_label(&text) {
+                continue;
+            }
+            let (typed, hidden) = (format!("{key}={text}"), format!("{key}=VALUE"));
+            let quoted = shlex::try_quote(&typed).unwrap_or_default();
+            for command in [&mut setup.live_command, &mut setup.record_command] {
+                *command = command.replace(&*quoted, &hidden).replace(&typed, &hidden);
+            }
+            *value = stand_in_by_context(&text).into();
+        }
+        setup.params.clear();
+        setup.is_private = false;
+    }
 }
 
 /// What was run, and how.

@@ -8,7 +8,8 @@ use crate::cost::meter::RequestUse;
 /// The sentences that apply to one request. Callers gather them in a set.
 pub fn pricing_notes(book: &PriceBook, request: &RequestUse) -> BTreeSet<String> {
     let mut notes = BTreeSet::new();
-    let Some(answer) = request.charges.last() else { return notes };
+    let is_plain = request.requested_model.is_none() && request.passes as usize <= request.charges.len();
+    let Some(answer) = request.charges.last().filter(|_| !is_plain) else { return notes };
     let (answered, priced) = (book.name(&answer.model), book.name(request.priced_as(book, answer)));
     if let Some(asked) = request.requested_model.as_deref().map(|id| book.name(id)).filter(|asked| *asked != answered) {
         notes.insert(format!("{answered} answered requests for {asked}. They are priced as {priced}."));

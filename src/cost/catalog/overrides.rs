@@ -86,7 +86,7 @@ fn apply(book: &mut PriceBook, path: &Path) -> Result<()> {
     let changes_only_models = *book == built_in;
     book.date = file.date.unwrap_or(book.date);
 
-    // Another spelling of a model's id means that model, unless the file prices the two apart.
+    // Another spelling of a model's id means that model, unless it is a gateway's or the file prices the two apart.
     let mut waiting = Vec::new();
     for (id, stated) in &file.models {
         let rates = [stated.input, stated.cache_write_5m, stated.cache_write_1h, stated.cache_read, stated.output];
@@ -94,7 +94,7 @@ fn apply(book: &mut PriceBook, path: &Path) -> Result<()> {
             check(&format!("models.{id}"), rate)?;
         }
         let name = built_in.name(id);
-        let is_apart = file.models.keys().any(|other| other != id && built_in.name(other) == name);
+        let is_apart = id.contains('/') || file.models.keys().any(|other| other != id && built_in.name(other) == name);
         waiting.push((if is_apart { id.as_str() } else { name }, id, stated));
     }
     if changes_only_models {

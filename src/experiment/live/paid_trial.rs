@@ -64,6 +64,7 @@ pub(super) async fn play(
     tidy_up(prepared, client, &mut trial, outcome.is_ok()).await;
     fixture::sanitise(&mut trial, prepared.toolbox.secrets());
     fixture::sanitise(&mut trial, &client.secrets());
+    fixture::redact(&mut trial, prepared.toolbox.redactor());
     if prepared.scenario.built_ins().any(|tool| tool.family.is_client()) {
         // Deleting a workspace takes long enough to show in other trials' latency.
         let _ = tokio::task::spawn_blocking(move || drop(host.session)).await;

@@ -23,7 +23,8 @@ use crate::util::problem::{Problem, Result};
 use crate::util::words::counted;
 
 pub(super) async fn run(experiment: &Experiment, point: &Point, estimate_stale: bool) -> Result<Observed> {
-    let mut recorded = Store::to_replay(&point.scenario, experiment.fixtures.as_deref()).trials()?;
+    let store = Store::to_replay(&point.scenario, experiment.fixtures.as_deref());
+    let mut recorded = store.trials()?;
     let newest = recorded.iter().max_by_key(|trial| trial.recorded_at);
     let origin = recorded.iter().map(|trial| trial.origin).max().unwrap_or(Origin::Live);
     let mcp_tools = newest.and_then(|trial| trial.mcp_tools.clone());
@@ -31,6 +32,9 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, estimate_stale: 
         experiment.check_baseline(&point.scenario, origin)?;
     }
     let prepared = Prepared::open(experiment, point, Access::Replay { mcp_tools }).await?;
+    if point.scenario.commit_fixtures {
+        storage::tell_git(&prepared, &store)?;
+    }
     let last_round = experiment.rounds.unwrap_or(u32::MAX);
     let is_wanted = |round| round <= last_round && experiment.shard.has(round);
     recorded.retain(|trial| {
@@ -49,6 +53,11 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, estimate_stale: 
     }
     if recorded.is_empty() {
         setup.notes.push("There is no recording yet. `--simulate` gives an estimate with no key.".to_owned());
+        if point.scenario.is_private() {
+            let note = "Git ignores this scenario's fixtures, because they hold your data. If they were recorded on \
+                        another machine, add `commit_fixtures: true`, replay them there and commit them.";
+            setup.notes.push(note.to_owned());
+        }
     } else if experiment.rounds.is_some_and(|asked| asked > highest) {
         setup.notes.push(format!(
             "The recording has {}, and playing them twice would be no more evidence.",
@@ -121,12 +130,13 @@ fn missing(prepared: &Prepared, recorded: &[Trial]) -> Vec<Stale> {
 /// Plays each trial again, and gives it back with the first way in which today's scenario differs from it.
 pub(super) async fn verify(
     prepared: &Prepared<'_>,
-    recorded: Vec<Trial>,
+    mut recorded: Vec<Trial>,
     on_played: &(dyn Fn() + Sync),
 ) -> Result<Vec<(Trial, Option<Mismatch>)>> {
     if recorded.is_empty() {
         return Ok(Vec::new());
     }
+    prepared.rekey(&mut recorded).await;
     let playback = Arc::new(Playback(recorded));
     let served = Arc::downgrade(&playback);
     let server = Loopback::start(0, move |path, body| {
