@@ -3,7 +3,7 @@
 use super::compare::{compare, rounds_for_verdict};
 use super::eligibility;
 use super::study::Study;
-use crate::results::{ArmResult, Comparison, Eligibility, Finding};
+use crate::results::{ArmResult, Eligibility, Finding, Outcome};
 use crate::scenario::Mode;
 use crate::util::decimal::float;
 
@@ -14,19 +14,46 @@ const MOST_UNANSWERED: f64 = 0.1;
 pub(super) enum Decision {
     Invalid(usize, Flaw),
     NoTrials,
+    /// There are no trials because the fixtures are stale or missing.
+    NotRecorded,
     SingleArm,
     Unpriced,
     /// Every arm is infeasible, unfinished or never right.
     NoArmWorks,
     /// Every other arm is infeasible or unfinished.
-    OnlyOneWorks(usize),
+    /// One that was cut off might finish under another cap, and at any cost, so nothing `wins` against it.
+    OnlyOneWorks {
+        arm: usize,
+        wins: bool,
+    },
     /// An arm that is as good on price or time is right less often than `accurate`.
     LessAccurate {
         wrong: usize,
         accurate: usize,
         accurate_wins: bool,
     },
-    Ranked(Ranking),
+    TooFewRounds {
+        leader: usize,
+        rival: usize,
+        needed: u32,
+    },
+    /// The leader cannot be told from `rival`, though it may be clearly ahead of the arm that is `beaten`.
+    TooClose {
+        leader: usize,
+        rival: usize,
+        beaten: Option<usize>,
+    },
+    Same {
+        leader: usize,
+        rival: usize,
+    },
+    /// Other arms may be `level` with the leader. In a simulation, one may be `in_doubt`.
+    Winner {
+        leader: usize,
+        rival: usize,
+        level: Vec<usize>,
+        in_doubt: Option<usize>,
+    },
 }
 
 /// Why an arm's trials do not test what they were meant to.
@@ -38,30 +65,55 @@ pub(super) enum Flaw {
     EveryCallFailed,
 }
 
-pub(super) struct Ranking {
-    pub leader: usize,
-    /// The leader against each other arm that could win, nearest first.
-    pub rivals: Vec<(usize, Comparison)>,
-}
-
 impl Decision {
-    pub fn leader(&self) -> Option<usize> {
+    /// The leader, and the arm that it is quoted against: the baseline, or else the runner-up.
+    pub fn pair(&self) -> Option<(usize, usize)> {
         match *self {
-            Self::OnlyOneWorks(leader) | Self::LessAccurate { accurate: leader, .. } => Some(leader),
-            Self::Ranked(Ranking { leader, .. }) => Some(leader),
+            Self::TooFewRounds { leader, rival, .. }
+            | Self::TooClose { leader, beaten: Some(rival), .. }
+            | Self::TooClose { leader, rival, .. }
+            | Self::Same { leader, rival }
+            | Self::Winner { leader, rival, .. }
+            | Self::LessAccurate { accurate: leader, wrong: rival, .. } => Some((leader, rival)),
             _ => None,
         }
     }
-}
 
-impl Ranking {
-    pub fn rival(&self, finding: Finding) -> Option<&(usize, Comparison)> {
-        self.rivals.iter().find(|(_, comparison)| comparison.finding == finding)
+    pub fn leader(&self) -> Option<usize> {
+        if let Self::OnlyOneWorks { arm, .. } = *self { Some(arm) } else { Some(self.pair()?.0) }
     }
 
-    /// The arm that the leader is quoted against: the baseline, or else the runner-up.
-    pub fn main_rival(&self) -> &(usize, Comparison) {
-        self.rivals.iter().find(|(arm, _)| *arm == 0).unwrap_or(&self.rivals[0])
+    pub fn winner(&self) -> Option<usize> {
+        let wins = matches!(
+            self,
+            Self::Winner { .. }
+                | Self::OnlyOneWorks { wins: true, .. }
+                | Self::LessAccurate { accurate_wins: true, .. }
+        );
+        self.leader().filter(|_| wins)
+    }
+
+    pub fn outcome(&self, study: &Study) -> Outcome {
+        match self {
+            Self::Invalid(..) => Outcome::Invalid,
+            _ if study.setup.arms.len() == 1 => Outcome::SingleArm,
+            Self::NoTrials | Self::NotRecorded | Self::TooFewRounds { .. } => Outcome::TooFewRounds,
+            Self::Same { .. } => Outcome::Same,
+            _ if self.winner().is_some() => Outcome::Winner,
+            _ => Outcome::Inconclusive,
+        }
+    }
+
+    pub fn is_firm(&self, study: &Study) -> bool {
+        match *self {
+            Self::Same { .. } | Self::Winner { in_doubt: None, .. } => true,
+            Self::LessAccurate { accurate_wins, .. } => accurate_wins && !study.is_simulated(),
+            Self::OnlyOneWorks { arm, wins } => {
+                let mut cases = study.extremes.iter().flatten().flat_map(|case| case.arms.iter().enumerate());
+                wins && cases.all(|(other, series)| series.does_every_task() == (other == arm))
+            }
+            _ => false,
+        }
     }
 }
 
@@ -73,7 +125,8 @@ pub(super) fn decide(study: &Study, arms: &[ArmResult]) -> Decision {
     }
     let eligibility: Vec<Eligibility> = arms.iter().map(|arm| arm.eligibility).collect();
     if study.typical.whole_rounds == 0 {
-        return Decision::NoTrials;
+        let is_stale = study.setup.stale.iter().any(|stale| !stale.tolerated);
+        return if is_stale { Decision::NotRecorded } else { Decision::NoTrials };
     }
     if arms.len() == 1 && study.arm(0).series.does_every_task() {
         return Decision::SingleArm;
@@ -112,7 +165,7 @@ fn rank(study: &Study, eligibility: &[Eligibility], leader: usize) -> Decision {
         (0..eligibility.len()).filter(|arm| *arm != leader).filter_map(|arm| Some((arm, score(arm)?))).collect();
     others.sort_by(|a, b| a.1.total_cmp(&b.1));
     let (Some(&(cheapest_other, _)), Some(leader_score)) = (others.first(), score(leader)) else {
-        return Decision::OnlyOneWorks(leader);
+        return Decision::OnlyOneWorks { arm: leader, wins: !eligibility.contains(&Eligibility::Unfinished) };
     };
     let needed_rounds = rounds_for_verdict(study);
     let leader_rate = study.arm(leader).series.successes();
@@ -132,10 +185,22 @@ fn rank(study: &Study, eligibility: &[Eligibility], leader: usize) -> Decision {
                 return Decision::LessAccurate { wrong: other, accurate: leader, accurate_wins: false };
             }
         }
-        rivals.push((other, comparison));
+        rivals.push((other, comparison.finding));
     }
-    if rivals.is_empty() {
+    let Some(&(rival, finding)) = rivals.iter().find(|(arm, _)| *arm == 0).or(rivals.first()) else {
         return Decision::LessAccurate { wrong: cheapest_other, accurate: leader, accurate_wins: true };
+    };
+    let with = |wanted: Finding| rivals.iter().filter(move |(_, finding)| *finding == wanted).map(|(arm, _)| *arm);
+    let in_doubt = with(Finding::Inconclusive).next();
+    // A simulation names its likely winner, so long as the typical case clears the margin.
+    let is_likely = study.is_simulated() && Some(leader_score * (1.0 + study.setup.margin.0)) < score(rival);
+    if with(Finding::TooFewRounds).chain(with(Finding::NotComparable)).next().is_some() {
+        Decision::TooFewRounds { leader, rival, needed: needed_rounds.max(study.typical.whole_rounds + 1) }
+    } else if let Some(close) = in_doubt.filter(|_| !is_likely) {
+        Decision::TooClose { leader, rival: close, beaten: (finding == Finding::Lower).then_some(rival) }
+    } else if finding == Finding::Same {
+        Decision::Same { leader, rival }
+    } else {
+        Decision::Winner { leader, rival, level: with(Finding::Same).collect(), in_doubt }
     }
-    Decision::Ranked(Ranking { leader, rivals })
 }

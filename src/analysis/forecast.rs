@@ -6,13 +6,13 @@ use rust_decimal::prelude::FromPrimitive;
 use super::sample::Observation;
 use super::stats::mean_interval;
 use super::study::{Priced, Study};
+use super::wording::summaries;
 use crate::cost::billing::{self, Month, TaskUse};
 use crate::cost::catalog::PriceBook;
 use crate::results::{
     ArmResult, Bounds, Eligibility, Forecast, ScenarioResult, SuiteForecast, VolumeCurve, VolumeLine,
 };
 use crate::util::decimal::float;
-use crate::util::words::{amount, listed};
 
 const MINUTES_PER_HOUR: Decimal = rust_decimal::dec!(60);
 
@@ -102,22 +102,7 @@ pub(super) fn by_volume(study: &Study, arms: &[ArmResult]) -> Option<VolumeCurve
     };
     let lines = tasks.iter().map(line).collect::<Option<Vec<_>>>()?;
 
-    let ends = lines
-        .iter()
-        .filter_map(|line| Some(format!("{} tasks a month for {}", amount(line.free_hours_end_at? as f64), line.arm)));
-    let summary = match (bends.is_empty(), flip) {
-        (true, _) => "No arm is billed for container time, so the free hours play no part.".to_owned(),
-        (false, None) if lines.len() == 1 => format!("The free container hours run out at {}.", listed(ends)),
-        (false, None) => format!(
-            "The free container hours run out at {}; {first} is the cheapest on both sides of that.",
-            listed(ends)
-        ),
-        (false, Some(flip)) => format!(
-            "The free container hours run out at {}, and the winner changes: {first} is the cheapest below {} tasks a month, and {last} from there up.",
-            listed(ends),
-            amount(flip as f64),
-        ),
-    };
+    let summary = summaries::volume(&lines, first, flip.map(|at| (at, last.as_str())));
     Some(VolumeCurve { tasks_per_month: volumes, arms: lines, summary })
 }
 

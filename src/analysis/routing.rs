@@ -3,12 +3,11 @@
 use rust_decimal::Decimal;
 
 use super::eligibility::is_accurate;
-use super::stats::Rate;
 use super::study::{Priced, Study};
+use super::wording::summaries;
 use crate::cost::billing::{self, round_money};
-use crate::results::{Route, Routing};
+use crate::results::{Rate, Route, Routing};
 use crate::util::decimal::float;
-use crate::util::words::{counted, listed, per_thousand};
 
 pub(super) fn routing(study: &Study, leader: usize) -> Option<Routing> {
     let setup = study.setup;
@@ -37,22 +36,6 @@ pub(super) fn routing(study: &Study, leader: usize) -> Option<Routing> {
     routes.iter().find(|route| route.winner != routes[0].winner)?;
 
     let cost_per_task_usd = total.map(|total| round_money(total / weights));
-    let shares = setup.arms.iter().filter_map(|arm| {
-        let tasks = routes.iter().filter(|route| route.winner == arm.name).count();
-        (tasks > 0).then(|| format!("{} to {}", counted(tasks as f64, "task"), arm.name))
-    });
-    let price = cost_per_task_usd.map_or("an unknown amount".to_owned(), per_thousand);
-    let alone = arms[leader]
-        .cost()
-        .map(|cost| format!(", against {} with {} alone", per_thousand(cost), setup.arms[leader].name));
-    let caveat = match study.is_simulated() {
-        true => "These are estimates.",
-        false => "Each task's winner rests on its own few trials, with no interval, so the gain may be overstated.",
-    };
-    let summary = format!(
-        "The tasks disagree: sending {} costs {price} per 1,000 tasks{}. {caveat}",
-        listed(shares),
-        alone.unwrap_or_default()
-    );
+    let summary = summaries::routing(study, &routes, cost_per_task_usd, leader);
     Some(Routing { tasks: routes, cost_per_task_usd, summary })
 }

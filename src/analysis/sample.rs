@@ -5,11 +5,10 @@ use std::collections::{BTreeSet, HashMap};
 use rust_decimal::Decimal;
 use rust_decimal::prelude::FromPrimitive;
 
-use super::stats::Rate;
 use crate::cost::billing::{self, Counts, TaskUse};
 use crate::cost::catalog::PriceBook;
 use crate::record::Case;
-use crate::results::{Grade, Setup, Status, TrialRecord, TrialResult};
+use crate::results::{Grade, Rate, Setup, Status, TrialRecord, TrialResult};
 
 pub(super) fn price(book: &PriceBook, record: TrialRecord) -> TrialResult {
     let counts = Counts {

@@ -8,7 +8,6 @@ use crate::cost::billing::{Month, TaskUse, round_money};
 use crate::cost::catalog::PriceBook;
 use crate::record::{Case, Origin};
 use crate::results::{Objective, Setup, TrialResult};
-use crate::util::words;
 
 pub(super) struct Study<'a> {
     pub book: &'a PriceBook,
@@ -45,18 +44,6 @@ impl<'a> Study<'a> {
             .tasks_per_month
             .filter(|tasks| *tasks > 0)
             .map(|tasks| Month::new(self.book, tasks, volume.free_hours_used))
-    }
-
-    pub fn basis(&self) -> String {
-        match self.month() {
-            Some(month) => format!("at {} a month", words::counted(month.tasks as f64, "task")),
-            None => "list price".to_owned(),
-        }
-    }
-
-    /// The basis as a phrase that follows a price.
-    pub fn at_basis(&self) -> String {
-        format!("at {}", self.basis().trim_start_matches("at "))
     }
 
     pub fn error_rate(&self) -> f64 {

@@ -138,7 +138,7 @@ fn the_gate_passes_only_what_is_no_worse_than_the_reference() {
         (Live, &[(1000, "uuuuuuuuuu")], &[(1000, "uccccccccc")], &["every trial finished"]),
         (Live, &[(1000, "uu")], &[(1000, "cc")], &["every trial finished", "cost of a"]),
         (Live, &[(1000, "pp"), (1000, "uu")], &[(1000, "ww"), (1000, "uu")], &["pass rate of a"]),
-        (Live, &[(1000, "pp"), (9000, "pp")], &[(1000, "pp")], &["every task is still there"]),
+        (Live, &[(1000, "pp"), (9000, "pp")], &[(1000, "pp")], &["no task is missing"]),
         (Simulated, &[(1000, "u")], &[(1040, "u")], &[]),
         (Simulated, &[(1000, "u")], &[(1060, "u")], &["cost of a"]),
     ];

@@ -2,7 +2,7 @@
 
 use super::figures::counted;
 use super::table::{Cell, Table};
-use super::text::{self, LISTED, first_of};
+use super::text::{self, LISTED, Sentence, first_of};
 use super::{tables, words};
 use crate::results::{Results, ScenarioResult};
 
@@ -58,7 +58,12 @@ fn scenario(results: &Results, scenario: &ScenarioResult) -> String {
         if alone { String::new() } else { prose(&scenario.verdict.summary) },
         table(tables::cost(scenario, results.objective)),
         prose(&format!("Costs {}; {}.", words::basis(scenario), words::provenance(scenario))),
-        scenario.verdict.next_step.as_ref().map(|step| format!("**Next:** {}", prose(step))).unwrap_or_default(),
+        scenario
+            .verdict
+            .next
+            .as_ref()
+            .map(|next| format!("**Next:** {}", step(Sentence::with_step("", next))))
+            .unwrap_or_default(),
         "<details><summary>Usage, forecast and reasons</summary>".into(),
         table(tables::usage(scenario)),
         table(tables::month(scenario).table),
@@ -68,8 +73,13 @@ fn scenario(results: &Results, scenario: &ScenarioResult) -> String {
     blocks.into_iter().filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
-fn list(items: Vec<String>) -> String {
-    items.iter().map(|item| format!("- {}", prose(item))).collect::<Vec<_>>().join("\n")
+fn list(items: Vec<impl Into<Sentence>>) -> String {
+    items.into_iter().map(|item| format!("- {}", step(item.into()))).collect::<Vec<_>>().join("\n")
+}
+
+fn step(Sentence { text, command }: Sentence) -> String {
+    let code = |command: String| if command.contains('`') { escape(&command) } else { format!("`{command}`") };
+    [prose(&text)].into_iter().chain(command.map(code)).collect::<Vec<_>>().join(" ")
 }
 
 fn table(table: Table) -> String {

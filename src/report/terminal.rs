@@ -5,7 +5,7 @@ use textwrap::core::display_width;
 use textwrap::{Options, WordSeparator, WordSplitter};
 
 use super::table::{Cell, Table, Tone};
-use super::text::{self, LISTED, first_of};
+use super::text::{self, LISTED, Sentence, first_of};
 use super::{tables, tally, words};
 use crate::results::{Results, ScenarioResult, Tally};
 
@@ -55,7 +55,7 @@ fn one_scenario(screen: &mut Screen, results: &Results, scenario: &ScenarioResul
     screen.table(tables::usage(scenario));
     screen.table(tables::month(scenario).table);
     let routing = scenario.routing.iter().map(|routing| &routing.summary);
-    screen.list("Why", scenario.explanation.iter().take(3).chain(routing).cloned().collect(), PLAIN);
+    screen.list("Why", scenario.explanation.iter().take(3).chain(routing).cloned().collect::<Vec<_>>(), PLAIN);
     screen.list("Try", first_of(3, scenario.advice.iter().cloned()), PLAIN);
     screen.list("Caveats", first_of(LISTED, words::notes(scenario).into_iter()), PLAIN);
     screen.gap();
@@ -176,31 +176,19 @@ impl Screen {
         self.wrap(&text::sentence(text), "", "", style);
     }
 
-    fn list(&mut self, title: &str, items: Vec<String>, style: Style) {
+    fn list(&mut self, title: &str, items: Vec<impl Into<Sentence>>, style: Style) {
         if items.is_empty() {
             return;
         }
         self.gap();
         self.paragraph(title, BOLD);
         for item in items {
-            self.item(&text::sentence(&item), style);
-        }
-    }
-
-    fn item(&mut self, item: &str, style: Style) {
-        let (mut bullet, mut pending) = ("- ", String::new());
-        for (span, is_code) in text::spans(item) {
-            if is_code && text::is_command(span) {
-                self.wrap(std::mem::take(&mut pending).trim(), bullet, GAP, style);
-                self.line(&format!("    {}", paint(span, PLAIN)));
-                bullet = GAP;
-            } else if is_code {
-                pending += &format!("`{span}`");
-            } else {
-                pending += if pending.is_empty() && bullet == GAP { span.trim_start_matches(['.', ',']) } else { span };
+            let Sentence { text, command } = item.into();
+            self.wrap(&text, "- ", GAP, style);
+            if let Some(command) = command {
+                self.line(&format!("    {}", paint(&command, PLAIN)));
             }
         }
-        self.wrap(pending.trim(), bullet, GAP, style);
     }
 
     fn heading(&mut self, cells: &[Cell]) {

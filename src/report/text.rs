@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use super::figures::number;
+use crate::results::NextStep;
 use crate::util::files::clip;
 
 /// How many sentences of one kind are shown.
@@ -47,20 +48,32 @@ pub fn sentence(text: &str) -> String {
     one_line(clip(text, LONGEST_SENTENCE).trim())
 }
 
-pub fn is_command(code: &str) -> bool {
-    code.starts_with("callcost ")
+/// A sentence, and the command that it leads up to. The command is kept whole, so that it can be copied.
+#[derive(PartialEq)]
+pub struct Sentence {
+    pub text: String,
+    pub command: Option<String>,
 }
 
-/// The pieces of a sentence, each with whether it is code: text between backticks, or a command that ends it.
+impl From<String> for Sentence {
+    fn from(text: String) -> Self {
+        Self { text: sentence(&text), command: None }
+    }
+}
+
+impl Sentence {
+    pub fn with_step(lead: &str, step: &NextStep) -> Self {
+        let colon = if step.command.is_some() { ":" } else { "" };
+        Self { text: sentence(&format!("{lead}{}{colon}", step.text)), command: step.command.as_deref().map(one_line) }
+    }
+}
+
+/// The pieces of a sentence, each with whether it is code, which is text between backticks.
 pub fn spans(text: &str) -> Vec<(&str, bool)> {
-    let command = text.rfind(": callcost ").map(|colon| colon + 2).filter(|&start| !text[start..].contains('`'));
-    let (text, command) = text.split_at(command.unwrap_or(text.len()));
-    let mut spans = match text.matches('`').count() % 2 == 1 || text.contains("``") {
-        true => vec![(text, false)],
-        false => text.split('`').zip([false, true].into_iter().cycle()).collect(),
-    };
-    spans.extend((!command.is_empty()).then_some((command, true)));
-    spans
+    if text.matches('`').count() % 2 == 1 || text.contains("``") {
+        return vec![(text, false)];
+    }
+    text.split('`').zip([false, true].into_iter().cycle()).collect()
 }
 
 /// Says how many items of a list were left out, if any were.
@@ -69,9 +82,9 @@ pub fn more(left_out: usize) -> Option<String> {
 }
 
 /// The first sentences of a list, and then how many were left out.
-pub fn first_of(most: usize, mut all: impl Iterator<Item = String>) -> Vec<String> {
-    let mut shown: Vec<String> = all.by_ref().take(most).collect();
-    shown.extend(more(all.count()));
+pub fn first_of<T: From<String>>(most: usize, mut all: impl Iterator<Item = T>) -> Vec<T> {
+    let mut shown: Vec<T> = all.by_ref().take(most).collect();
+    shown.extend(more(all.count()).map(T::from));
     shown
 }
 
@@ -85,8 +98,7 @@ mod tests {
     }
 
     #[test]
-    fn paired_backticks_and_a_closing_command_make_code() {
-        assert_eq!(spans("Try: callcost run a"), [("Try: ", false), ("callcost run a", true)]);
+    fn paired_backticks_make_code() {
         assert_eq!(spans("run `a b` now"), [("run ", false), ("a b", true), (" now", false)]);
         assert_eq!(spans("a ` b"), [("a ` b", false)]);
     }

@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 
 use super::figures::{self, counted};
 use super::table::{Cell, Tone};
-use super::text::{first_of, name, printable};
+use super::text::{Sentence, first_of, name, printable};
 use crate::record::Origin;
 use crate::results::{Comparison, Finding, Objective, Outcome, PricesUsed, Results, ScenarioResult, Verdict};
 use crate::util::words::change as signed;
@@ -61,20 +61,19 @@ pub fn provenance(scenario: &ScenarioResult) -> String {
 
 /// "at list price", or "at 100,000 tasks a month".
 pub fn basis(scenario: &ScenarioResult) -> String {
-    format!("at {}", scenario.basis.trim_start_matches("at "))
+    scenario.setup.basis().to_string()
 }
 
 /// What the costs of these scenarios assume.
 pub fn costs_are(scenarios: &[ScenarioResult]) -> String {
-    match scenarios.first().filter(|first| scenarios.iter().all(|other| other.basis == first.basis)) {
+    match scenarios.first().filter(|first| scenarios.iter().all(|other| other.setup.basis() == first.setup.basis())) {
         Some(first) => format!("Costs are {}.", basis(first)),
         None => "Costs are at each scenario's own volume, or at list price if it has none.".into(),
     }
 }
 
-/// The arm to single out. A close call names its leader too, but that is no winner.
 pub fn winner(scenario: &ScenarioResult) -> Option<&str> {
-    scenario.verdict.winner.as_deref().filter(|_| scenario.verdict.outcome == Outcome::Winner)
+    scenario.verdict.winner.as_deref()
 }
 
 /// The winner's name and the JSON of its `tools`, which `--no-transcripts` withholds.
@@ -147,12 +146,14 @@ pub fn checks(results: &Results) -> String {
 }
 
 /// Why the run stopped short, and each check that failed.
-pub fn failures(results: &Results, most: usize) -> Vec<String> {
-    let incomplete = results.incomplete.iter().map(|reason| format!("Incomplete: {reason}"));
-    let failed = results.checks.iter().filter(|check| !check.passed);
-    let failed = failed.map(|check| match check.message.starts_with(&check.scenario) {
-        true => format!("Failed \"{}\": {}", check.name, check.message),
-        false => format!("Failed \"{}\" for {}: {}", check.name, name(&check.scenario), check.message),
+pub fn failures(results: &Results, most: usize) -> Vec<Sentence> {
+    let incomplete = results.incomplete.iter().map(|reason| format!("Incomplete: {reason}").into());
+    let failed = results.checks.iter().filter(|check| !check.passed).map(|check| {
+        let lead = format!("{} failed the check \"{}\"", name(&check.scenario), check.name);
+        match &check.next {
+            Some(step) => Sentence::with_step(&format!("{lead}: {}. ", check.found), step),
+            None => format!("{lead}: {}", check.message).into(),
+        }
     });
     first_of(most, incomplete.chain(failed))
 }
@@ -175,14 +176,14 @@ pub fn break_evens(results: &Results, most: usize) -> Vec<String> {
 }
 
 /// Each next step that no failed check has given, after its scenario's name where there are several.
-pub fn next_steps(results: &Results, most: usize) -> Vec<String> {
+pub fn next_steps(results: &Results, most: usize) -> Vec<Sentence> {
     let shown_failures = || results.checks.iter().filter(|check| !check.passed).take(most);
     let steps = results.scenarios.iter().filter_map(|scenario| {
-        let step = scenario.verdict.next_step.as_ref()?;
-        if shown_failures().any(|check| check.message.contains(step)) {
-            return None;
-        }
-        Some(if results.scenarios.len() == 1 { step.clone() } else { format!("{}: {step}", name(&scenario.label)) })
+        let step = scenario.verdict.next.as_ref()?;
+        let is_given =
+            shown_failures().any(|check| check.scenario == scenario.label && check.next.as_ref() == Some(step));
+        let lead = if results.scenarios.len() == 1 { String::new() } else { format!("{}: ", name(&scenario.label)) };
+        (!is_given).then(|| Sentence::with_step(&lead, step))
     });
     first_of(most, steps)
 }

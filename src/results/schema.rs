@@ -7,11 +7,14 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::check::Check;
 use super::evidence::{Setup, TrialRecord};
+use super::verdict::{Bounds, Comparison, Verdict};
 use crate::cost::billing::{Counts, as_number};
 use crate::cost::catalog::{ContainerPrices, PriceBook};
 use crate::record::Origin;
 use crate::scenario::Mode;
+use crate::util::words;
 
 /// The version of `results.json` that this release writes.
 pub const FORMAT: u32 = 1;
@@ -100,13 +103,6 @@ pub struct TrialResult {
     #[serde(flatten)]
     pub record: TrialRecord,
     pub counts: Counts,
-}
-
-/// A value between two bounds. For a measurement they are a 95% interval; for a simulation, a range.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Bounds {
-    pub low: f64,
-    pub high: f64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -203,60 +199,6 @@ pub struct Estimate {
     pub high: Counts,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Comparison {
-    pub arm: String,
-    pub baseline: String,
-    /// The arm's cost or latency over the baseline's.
-    pub ratio: Option<f64>,
-    /// Only a measurement has one.
-    pub interval: Option<Bounds>,
-    /// Only a simulation has one.
-    pub range: Option<Bounds>,
-    /// The pairs of trials, one from each arm, of one task in one round.
-    pub pairs: u32,
-    pub finding: Finding,
-}
-
-/// How an arm stands against another. `Lower` is cheaper, or faster.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Finding {
-    Lower,
-    Higher,
-    Same,
-    Inconclusive,
-    TooFewRounds,
-    /// One of them is unpriced, infeasible or without trials.
-    NotComparable,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    Winner,
-    Invalid,
-    SingleArm,
-    TooFewRounds,
-    Same,
-    Inconclusive,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Verdict {
-    pub outcome: Outcome,
-    /// A simulation names its likely winner even when it is not firm.
-    pub winner: Option<String>,
-    pub estimated: bool,
-    pub firm: bool,
-    /// A few words: "Use programmatic", "Probably direct", "Too close to call".
-    pub headline: String,
-    /// One sentence that stands alone.
-    pub summary: String,
-    /// What would settle or repair it, with the command and the price.
-    pub next_step: Option<String>,
-}
-
 /// One arm's month.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Forecast {
@@ -345,15 +287,34 @@ pub struct SuiteForecast {
     pub cost_usd: Option<Decimal>,
 }
 
-/// One gate, passed or failed.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Check {
-    /// The scenario's label.
-    pub scenario: String,
-    /// What was checked: "fixtures are current", "cost of direct".
-    pub name: String,
-    pub passed: bool,
-    pub message: String,
+/// What the costs of a scenario assume about the free container hours.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Basis {
+    ListPrice,
+    TasksPerMonth(u64),
+}
+
+impl std::fmt::Display for Basis {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::ListPrice => write!(out, "at list price"),
+            Self::TasksPerMonth(tasks) => write!(out, "at {} a month", words::counted(*tasks as f64, "task")),
+        }
+    }
+}
+
+impl Setup {
+    pub fn basis(&self) -> Basis {
+        self.volume.tasks_per_month.filter(|tasks| *tasks > 0).map_or(Basis::ListPrice, Basis::TasksPerMonth)
+    }
+
+    /// The name, and the sweep point if there is one.
+    pub fn label(&self) -> String {
+        match &self.sweep {
+            Some(point) => format!("{} with {}={}", self.name, point.key, words::plain(&point.value)),
+            None => self.name.clone(),
+        }
+    }
 }
 
 impl Results {

@@ -7,8 +7,7 @@ mod rounds;
 mod tests;
 mod trend;
 
-pub(super) use rates::Rate;
-pub(super) use ratio::{Pairs, Ratio, mean_interval};
+pub(super) use ratio::{Pairs, Ratio, mean, mean_interval};
 pub(super) use rounds::error_rate;
 pub use rounds::{default_limit, default_rounds, fewest_rounds, looks};
-pub(super) use trend::{Judgement, Rerun, Trend, judge_pass_rate};
+pub(super) use trend::{Rerun, Trend, judge_pass_rate};

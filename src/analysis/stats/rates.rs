@@ -1,24 +1,18 @@
-//! A count of good trials among some trials.
+//! Pass rates and their intervals.
 
-use crate::results::Bounds;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Rate {
-    pub good: u32,
-    pub all: u32,
-}
+use crate::results::{Bounds, Rate};
 
 impl Rate {
-    pub fn of(outcomes: impl Iterator<Item = bool>) -> Self {
+    pub(crate) fn of(outcomes: impl Iterator<Item = bool>) -> Self {
         outcomes.fold(Self::default(), |rate, is_good| Self { good: rate.good + u32::from(is_good), all: rate.all + 1 })
     }
 
-    pub fn share(self) -> f64 {
+    pub(crate) fn share(self) -> f64 {
         f64::from(self.good) / f64::from(self.all.max(1))
     }
 
     /// Wilson's 95% interval.
-    pub fn interval(self) -> Bounds {
+    pub(crate) fn interval(self) -> Bounds {
         const Z: f64 = 1.959_964;
         let (share, count) = (self.share(), f64::from(self.all));
         let reach = Z * (share * (1.0 - share) / count + Z * Z / (4.0 * count * count)).sqrt();
@@ -27,7 +21,7 @@ impl Rate {
     }
 
     /// The least by which this rate exceeds another, at 95% (Newcombe 1998).
-    pub fn least_lead_over(self, lower: Self) -> f64 {
+    pub(crate) fn least_lead_over(self, lower: Self) -> f64 {
         let (down, up) = (self.share() - self.interval().low, lower.interval().high - lower.share());
         self.share() - lower.share() - down.hypot(up)
     }

@@ -2,11 +2,10 @@
 
 use fastrand::Rng;
 
-use super::rates::Rate;
 use super::ratio::{ERROR_RATE, Pairs, Ratio, mean};
 use super::rounds::{default_rounds, looks};
-use super::trend::{Judgement, Rerun, Trend, judge_pass_rate};
-use crate::results::Finding;
+use super::trend::{Rerun, Trend, judge_pass_rate};
+use crate::results::{Finding, Judgement, Rate};
 
 const EXPERIMENTS: u32 = 2000;
 

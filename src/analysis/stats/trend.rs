@@ -2,9 +2,8 @@
 
 use statrs::statistics::{Data, Median};
 
-use super::rates::Rate;
 use super::ratio::{ERROR_RATE, Ratio, mean, pooled_freedom, squared_error};
-use crate::results::Bounds;
+use crate::results::{Bounds, Judgement, Rate};
 
 /// How much a trial's cost is taken to vary where one round leaves no way to tell.
 const ASSUMED_LOG_SD: f64 = 0.25;
@@ -18,23 +17,6 @@ pub struct Rerun {
     pub weight: f64,
     /// The earlier values and the later ones. Neither is empty.
     pub sides: [Vec<f64>; 2],
-}
-
-/// How a change stands against the threshold of a gate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Judgement {
-    Within,
-    /// It is past the threshold, by no more than an unchanged arm varies.
-    Noise,
-    /// It is past the threshold, and the trials show neither that it is real nor that it is noise.
-    CannotTell,
-    Past,
-}
-
-impl Judgement {
-    pub fn passes(self) -> bool {
-        matches!(self, Self::Within | Self::Noise)
-    }
 }
 
 /// The later weighted mean over the earlier one.

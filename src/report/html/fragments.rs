@@ -80,8 +80,13 @@ pub fn tone(cell: &Cell) -> &'static str {
 #[template(path = "prose.html")]
 pub struct Prose {
     sentence: String,
+    command: Option<String>,
 }
 
 pub fn prose(sentence: &str) -> Prose {
-    Prose { sentence: text::sentence(sentence) }
+    Prose { sentence: text::sentence(sentence), command: None }
+}
+
+pub fn step(sentence: &text::Sentence) -> Prose {
+    Prose { sentence: sentence.text.clone(), command: sentence.command.clone() }
 }

@@ -9,7 +9,7 @@ mod transcripts;
 use askama::Template;
 
 use self::charts::shapes::{Plot, Strips};
-use self::fragments::{Grid, Palette, cell, prose, tone};
+use self::fragments::{Grid, Palette, cell, prose, step, tone};
 use self::scenario::{Evidence, Verdict};
 use self::transcripts::Transcripts;
 use super::figures::{self, counted};
@@ -52,7 +52,7 @@ struct Page<'a> {
     title: String,
     provenance: String,
     simulated: bool,
-    failures: Vec<String>,
+    failures: Vec<text::Sentence>,
     /// The whole of a report on one scenario.
     single: Option<(&'a ScenarioResult, Verdict<'a>, Evidence)>,
     listed: &'a [ScenarioResult],

@@ -5,10 +5,10 @@ use askama::Template;
 use super::charts::shapes::{Plot, Strips};
 use super::charts::{breakdown, context, dots, examples, timeline, volume};
 use super::details;
-use super::fragments::{Grid, Palette, prose};
+use super::fragments::{Grid, Palette, prose, step};
 use crate::report::figures::{counted, number};
 use crate::report::table::{Table, at_most};
-use crate::report::text::{self, LISTED, first_of};
+use crate::report::text::{self, LISTED, Sentence, first_of};
 use crate::report::{printable, words};
 use crate::results::{Objective, ScenarioResult};
 use crate::util::files::clip;
@@ -24,12 +24,13 @@ pub struct Verdict<'a> {
     table: Grid,
     basis: String,
     why: Vec<String>,
-    next: Vec<String>,
+    next: Vec<Sentence>,
 }
 
 impl<'a> Verdict<'a> {
     pub fn new(scenario: &'a ScenarioResult, objective: Objective, palette: &Palette) -> Self {
         let routing = scenario.routing.iter().map(|routing| &routing.summary);
+        let next = scenario.verdict.next.iter().map(|step| Sentence::with_step("", step));
         let alone = std::slice::from_ref(scenario);
         let mut table = palette.grid(details::headline(scenario, objective));
         table.winner = words::winner(scenario).map(text::name);
@@ -38,7 +39,7 @@ impl<'a> Verdict<'a> {
             table,
             basis: format!("{} {}", words::costs_are(alone), words::legend(alone)),
             why: first_of(LISTED, scenario.explanation.iter().chain(routing).cloned()),
-            next: first_of(LISTED, scenario.verdict.next_step.iter().chain(&scenario.advice).cloned()),
+            next: first_of(LISTED, next.chain(scenario.advice.iter().cloned().map(Sentence::from))),
         }
     }
 }

@@ -1,0 +1,8 @@
+//! Every sentence in the results. Nothing here decides anything, and nothing reads a sentence back.
+
+pub mod checks;
+pub mod notes;
+pub mod reasons;
+pub mod steps;
+pub mod summaries;
+pub mod verdict;

@@ -1,0 +1,116 @@
+//! Why a verdict came out as it did, and what to try next. All of it comes from the trials.
+
+use rust_decimal::Decimal;
+
+use crate::analysis::study::Study;
+use crate::results::{ArmResult, Breakdown, Objective};
+use crate::util::decimal::float;
+use crate::util::words::{amount, counted, listed, per_thousand, percent, seconds};
+
+fn parts(breakdown: &Breakdown) -> [(&'static str, Decimal); 5] {
+    [
+        ("definitions and hidden prompts, read on every pass", breakdown.prompt_usd),
+        ("tool results and earlier output, read again on each pass", breakdown.results_usd),
+        ("output", breakdown.output_usd),
+        ("container time", breakdown.container_usd),
+        ("search fees", breakdown.fee_usd),
+    ]
+}
+
+/// Sets the leading arm against its rival: what is most in its favour first.
+pub fn explanation(leader: &ArmResult, rival: &ArmResult, objective: Objective) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some((ours, theirs)) = leader.breakdown.zip(rival.breakdown) {
+        let mut gaps: Vec<_> =
+            parts(&ours).into_iter().zip(parts(&theirs)).map(|((what, a), (_, b))| (what, a, b)).collect();
+        gaps.sort_by_key(|(_, a, b)| -(a - b).abs());
+        let notable = (gaps[0].1 - gaps[0].2).abs() / Decimal::TEN;
+        gaps.retain(|(_, a, b)| (a - b).abs() > notable);
+        gaps.sort_by_key(|(_, a, b)| a > b);
+        for (what, a, b) in gaps {
+            let direction = if a < b { "less" } else { "more" };
+            lines.push(format!(
+                "{} spends {direction} on {what}: {} against {} per 1,000 tasks.",
+                leader.name,
+                per_thousand(a),
+                per_thousand(b)
+            ));
+        }
+    }
+    for arm in [leader, rival].into_iter().filter(|arm| arm.hidden_result_tokens > 0) {
+        let tokens = counted(arm.hidden_result_tokens as f64, "token");
+        lines.push(format!("{} keeps about {tokens} of tool results a task out of the context.", arm.name));
+    }
+    let (ours, theirs) = (&leader.per_task, &rival.per_task);
+    let versus = |a: Decimal, b: Decimal, noun: &str, fewer: &str, more: &str| match float(a - b) {
+        gap if gap.abs() < 0.05 => format!("the same {}", counted(float(a), noun)),
+        gap => format!("{} ({} {})", counted(float(a), noun), amount(gap.abs()), if gap < 0.0 { fewer } else { more }),
+    };
+    let time = ours
+        .latency_ms
+        .zip(theirs.latency_ms)
+        .map(|(a, b)| format!(", in {} against {}", seconds(float(a)), seconds(float(b))));
+    lines.push(format!(
+        "Beside {}, {} takes {} and {} a task{}.",
+        rival.name,
+        leader.name,
+        versus(ours.passes, theirs.passes, "inference pass", "saved", "more"),
+        versus(ours.requests, theirs.requests, "round trip", "saved", "added"),
+        time.unwrap_or_default(),
+    ));
+    if objective == Objective::Latency {
+        lines.rotate_right(1);
+    }
+    lines
+}
+
+pub fn advice(study: &Study, arms: &[ArmResult]) -> Vec<String> {
+    let mut lines = Vec::new();
+    let searches =
+        |tools: &serde_json::Value| tools[0]["type"].as_str().is_some_and(|kind| kind.starts_with("tool_search"));
+    for (index, (arm, setup)) in arms.iter().zip(&study.setup.arms).enumerate() {
+        let scripts = float(arm.per_task.scripts / study.arm(index).turns());
+        // A simulated arm's extra scripts are an assumption, and show nothing.
+        if !study.is_simulated() && scripts >= 2.0 && !setup.undocumented_tools.is_empty() {
+            lines.push(format!(
+                "{} ran {} a turn, and the descriptions of {} do not spell out their output. Say which keys come back, and the model need not probe for them.",
+                arm.name, counted(scripts, "script"), listed(&setup.undocumented_tools),
+            ));
+        }
+        if !study.is_simulated() && !arm.totals.wasted_passes.is_zero() {
+            let totals = &arm.totals;
+            lines.push(format!(
+                "{} of the {} scripts of {} failed or timed out, and each wasted a pass. The transcripts show why.",
+                totals.wasted_passes, totals.scripts, arm.name
+            ));
+        }
+        let Some((breakdown, cost)) = arm.breakdown.zip(arm.cost_per_task_usd.filter(|cost| !cost.is_zero())) else {
+            continue;
+        };
+        let share = |part: Decimal| float(part / cost);
+        if share(breakdown.container_usd) > 0.25 && study.setup.volume.tasks_per_container == 1 {
+            lines.push(format!(
+                "Container time is {} of the cost of {}. {}",
+                percent(share(breakdown.container_usd)),
+                arm.name,
+                match study.month() {
+                    None => "The free hours may cover it: set `volume.tasks_per_month` to see.",
+                    Some(_) => "If tasks may share a container, `volume.tasks_per_container` shows what that saves.",
+                },
+            ));
+        }
+        let many_tools = setup.tools.as_array().is_some_and(|tools| tools.len() >= 20);
+        if index == 0
+            && many_tools
+            && share(breakdown.prompt_usd) > 0.4
+            && !study.setup.arms.iter().any(|arm| searches(&arm.tools))
+        {
+            lines.push(format!(
+                "Definitions and hidden prompts are {} of the cost of {}. Add an arm with `tool_search: bm25`.",
+                percent(share(breakdown.prompt_usd)),
+                arm.name
+            ));
+        }
+    }
+    lines
+}
