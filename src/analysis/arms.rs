@@ -14,7 +14,7 @@ use crate::util::decimal::float;
 
 pub(super) fn results(study: &Study, trials: &[TrialResult]) -> Vec<ArmResult> {
     let [low, typical, high] =
-        [Case::Low, Case::Typical, Case::High].map(|case| means(study, &study.setup.estimate, case));
+        [Case::Low, Case::Typical, Case::High].map(|case| means(study, &study.setup.simulator.estimate, case));
     let result = |(index, eligibility): (usize, Eligibility)| {
         let estimate = || {
             Some(Estimate { low: low[index].clone()?, typical: typical[index].clone()?, high: high[index].clone()? })

@@ -71,7 +71,7 @@ fn range(study: &Study, baseline: usize, arm: usize) -> Option<Bounds> {
         let (ours, theirs) = (scores(study, arm)?, scores(study, baseline)?);
         return Bounds::around(ours.into_iter().zip(theirs).map(|(a, b)| a / b));
     }
-    let answer = study.setup.assumptions.iter().find(|row| row.name == ANSWER_TOKENS);
+    let answer = study.setup.simulator.assumptions.iter().find(|row| row.name == ANSWER_TOKENS);
     let lengths = answer.map_or([0.0; 3], |row| [row.low, row.typical, row.high]);
     let at = |length: f64| {
         let shifts = lengths.map(|assumed| length - assumed);

@@ -110,7 +110,8 @@ pub(super) fn by_volume(study: &Study, arms: &[ArmResult]) -> Option<VolumeCurve
 /// Each item pairs a scenario with the container minutes of each of its forecasts.
 pub(super) fn suite(book: &PriceBook, scenarios: &[(&ScenarioResult, &[Decimal])]) -> Vec<SuiteForecast> {
     // The points of a sweep are alternatives, and do not add up.
-    let counted: Vec<_> = scenarios.iter().filter(|(s, _)| !s.forecast.is_empty() && s.setup.sweep.is_none()).collect();
+    let counted: Vec<_> =
+        scenarios.iter().filter(|(s, _)| !s.forecast.is_empty() && s.setup.variant.sweep.is_none()).collect();
     let [(first, _), _, ..] = counted[..] else { return Vec::new() };
     let used = counted.iter().map(|(scenario, _)| scenario.setup.volume.free_hours_used).max().unwrap_or(0);
     let plan = |plan: &str, choose: &dyn Fn(&ScenarioResult) -> Option<usize>| {

@@ -97,8 +97,8 @@ fn assess(Evidence { setup, trials }: Evidence, terms: Terms) -> (ScenarioResult
     let minutes = forecast::monthly_minutes(&study, &arms);
     let result = ScenarioResult {
         name: setup.name.clone(),
-        origin: setup.origin,
-        params: setup.params.clone(),
+        origin: setup.provenance.origin,
+        params: setup.variant.params.clone(),
         recorded,
         rounds: study.typical.whole_rounds,
         basis: if setup.basis() == Basis::ListPrice { "list price".to_owned() } else { setup.basis().to_string() },

@@ -30,7 +30,7 @@ pub(super) struct Priced<'s, 'a> {
 impl<'a> Study<'a> {
     pub fn new(book: &'a PriceBook, setup: &'a Setup, trials: &'a [TrialResult], objective: Objective) -> Self {
         let sample = |case| Sample::new(book, setup, trials, case);
-        let extremes = (setup.origin == Origin::Simulated).then(|| [Case::Low, Case::High].map(sample));
+        let extremes = (setup.provenance.origin == Origin::Simulated).then(|| [Case::Low, Case::High].map(sample));
         Self { book, setup, objective, typical: sample(Case::Typical), extremes }
     }
 
@@ -47,7 +47,7 @@ impl<'a> Study<'a> {
     }
 
     pub fn error_rate(&self) -> f64 {
-        stats::error_rate(self.setup.tasks.len(), self.setup.sequential_limit)
+        stats::error_rate(self.setup.tasks.len(), self.setup.provenance.sequential_limit)
     }
 
     pub fn arm(&self, arm: usize) -> Priced<'_, 'a> {

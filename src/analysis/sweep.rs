@@ -5,14 +5,16 @@ use crate::results::{ArmResult, Objective, ScenarioResult, Sweep, SweepLine};
 use crate::util::decimal::float;
 
 pub(super) fn sweeps(scenarios: &[ScenarioResult], objective: Objective) -> Vec<Sweep> {
-    let swept: Vec<&ScenarioResult> = scenarios.iter().filter(|scenario| scenario.setup.sweep.is_some()).collect();
+    let swept: Vec<&ScenarioResult> =
+        scenarios.iter().filter(|scenario| scenario.setup.variant.sweep.is_some()).collect();
     swept.chunk_by(|a, b| a.name == b.name).filter_map(|points| sweep(points.to_vec(), objective)).collect()
 }
 
 fn sweep(mut points: Vec<&ScenarioResult>, objective: Objective) -> Option<Sweep> {
-    let key = points[0].setup.sweep.as_ref()?.key.clone();
-    let value =
-        |point: &ScenarioResult| point.setup.sweep.as_ref().map(|sweep| sweep.value.clone()).unwrap_or_default();
+    let key = points[0].setup.variant.sweep.as_ref()?.key.clone();
+    let value = |point: &ScenarioResult| {
+        point.setup.variant.sweep.as_ref().map(|sweep| sweep.value.clone()).unwrap_or_default()
+    };
     let is_numeric = points.iter().all(|point| value(point).is_number());
     points.sort_by(|a, b| {
         value(a).as_f64().partial_cmp(&value(b).as_f64()).filter(|_| is_numeric).unwrap_or(std::cmp::Ordering::Equal)

@@ -13,7 +13,10 @@ use crate::cost::meter;
 use crate::cost::tokens;
 use crate::privacy::redact::without_stand_ins;
 use crate::record::{Case, Ending, Handling, Origin, StoredFile, Trial, TrialKey, date_of};
-use crate::results::{ArmSetup, Evidence, Grade, Setup, Status, SweepPoint, TaskSetup, TrialRecord};
+use crate::results::{
+    ArmSetup, Commands, Evidence, Grade, Provenance, Setup, SimulatorData, Status, SweepPoint, TaskSetup, TrialRecord,
+    Variant,
+};
 use crate::runner::request;
 use crate::scenario::{Arm, SCRIPT_TOOL, Source, Volume};
 use crate::tools;
@@ -32,8 +35,8 @@ pub(super) struct Observed {
 impl Prepared<'_> {
     /// The evidence of these trials, in the scenario's order.
     pub fn observe(&self, mut setup: Setup, trials: &[Trial]) -> Observed {
-        setup.origin = trials.iter().map(|trial| trial.origin).fold(setup.origin, Origin::max);
-        setup.from_simulator = setup.origin == Origin::Rehearsal;
+        setup.provenance.origin = trials.iter().map(|trial| trial.origin).fold(setup.provenance.origin, Origin::max);
+        setup.provenance.from_simulator = setup.provenance.origin == Origin::Rehearsal;
         let downloads =
             trials.iter().flat_map(|trial| trial.downloads.iter().map(|file| (trial.key.clone(), file.clone())));
         let mut evidence = Evidence { setup, trials: self.records(trials, self.experiment.transcripts) };
@@ -88,30 +91,34 @@ impl Prepared<'_> {
         Setup {
             name: scenario.name.clone(),
             description: scenario.description.clone(),
-            origin,
-            replayed: false,
-            from_simulator: false,
+            provenance: Provenance {
+                origin,
+                replayed: false,
+                from_simulator: false,
+                fingerprint: self.fingerprint(),
+                sequential_limit: None,
+            },
             is_private: scenario.is_private(),
-            params: scenario.params.iter().map(|(name, value)| (name.clone(), redacted(value))).collect(),
-            changed: scenario.changed.clone(),
-            sweep: self
-                .point
-                .sweep
-                .as_ref()
-                .map(|(point, _)| SweepPoint { key: point.key.clone(), value: redacted(&point.value) }),
-            fingerprint: self.fingerprint(),
+            variant: Variant {
+                params: scenario.params.iter().map(|(name, value)| (name.clone(), redacted(value))).collect(),
+                changed: scenario.changed.clone(),
+                sweep: self
+                    .point
+                    .sweep
+                    .as_ref()
+                    .map(|(point, _)| SweepPoint { key: point.key.clone(), value: redacted(&point.value) }),
+            },
             tasks: scenario.tasks.iter().map(|task| TaskSetup { id: task.id.clone(), weight: task.weight }).collect(),
             tasks_left_out: scenario.weights_left_out.len(),
             arms: scenario.arms.iter().map(|arm| self.arm_setup(arm)).collect(),
             volume: Volume { tasks_per_month, ..scenario.volume.clone() },
             gate: scenario.gate.clone(),
             margin: scenario.margin,
-            sequential_limit: None,
-            live_command: self.command("--live"),
-            record_command: self.command(if origin == Origin::Simulated { "--simulate --record" } else { "--live" }),
-            assumptions: Vec::new(),
-            estimate: Vec::new(),
-            measured: Vec::new(),
+            commands: Commands {
+                live: self.command("--live"),
+                record: self.command(if origin == Origin::Simulated { "--simulate --record" } else { "--live" }),
+            },
+            simulator: SimulatorData::default(),
             stale: Vec::new(),
             notes: Vec::new(),
         }

@@ -64,12 +64,9 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, record: bool, ca
         play(&prepared, &simulator, keys, &|| (experiment.on_event)(Event::Played { spent_usd: None })).await?;
     measured.retain(|trial| prepared.locate(&trial.key).is_some());
     prepared.rekey(&mut measured).await;
-    let setup = Setup {
-        assumptions: simulator.assumptions().rows(),
-        notes: simulator.notes(),
-        measured: prepared.records(&measured, false),
-        ..prepared.setup(Origin::Simulated)
-    };
+    let mut setup = Setup { notes: simulator.notes(), ..prepared.setup(Origin::Simulated) };
+    setup.simulator.assumptions = simulator.assumptions().rows();
+    setup.simulator.measured = prepared.records(&measured, false);
     let observed = prepared.observe(setup, &trials);
     if record {
         save(&prepared, trials, &observed.evidence.setup)?;
@@ -94,7 +91,7 @@ pub(super) async fn add_estimate(prepared: &Prepared<'_>, setup: &mut Setup) -> 
         Ok::<_, Problem>((prepared.records(&trials, false), simulator.assumptions().rows()))
     };
     if prepared.scenario.tasks.iter().all(|task| !task.solutions.is_empty()) {
-        (setup.estimate, setup.assumptions) = estimate.await?;
+        (setup.simulator.estimate, setup.simulator.assumptions) = estimate.await?;
     }
     Ok(())
 }
@@ -188,7 +185,7 @@ fn save(prepared: &Prepared, trials: Vec<Trial>, setup: &Setup) -> Result<()> {
         .filter(|key| prepared.locate(key).is_some() || !prepared.scenario.is_filtered);
     let new = trials.iter().map(|trial| trial.key.clone()).collect();
     let simulation = Text::from(
-        serde_json::json!(Simulation { assumptions: setup.assumptions.clone(), notes: setup.notes.clone() })
+        serde_json::json!(Simulation { assumptions: setup.simulator.assumptions.clone(), notes: setup.notes.clone() })
             .to_string(),
     );
     for trial in trials {

@@ -42,7 +42,7 @@ const TRIAL_LABELS: [&str; 9] =
     ["scenario", "sweep_key", "sweep_value", "task", "arm", "mode", "kind", "origin", "case"];
 
 fn trial_labels<'a>(scenario: &'a ScenarioResult, trial: &'a TrialResult) -> Vec<Field<'a>> {
-    let (record, sweep) = (&trial.record, scenario.setup.sweep.as_ref());
+    let (record, sweep) = (&trial.record, scenario.setup.variant.sweep.as_ref());
     vec![
         words(&scenario.name),
         maybe(sweep.map(|point| point.key.as_str())),

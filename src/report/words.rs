@@ -33,7 +33,7 @@ pub fn simulated_notice(results: &Results) -> &'static str {
 /// "simulated on 2027-01-02", or "measured live on 2027-01-02, replayed".
 pub fn origin(scenario: &ScenarioResult) -> String {
     let how = if is_simulated(scenario) { "simulated" } else { "measured live" };
-    let replayed = if scenario.setup.replayed { ", replayed" } else { "" };
+    let replayed = if scenario.setup.provenance.replayed { ", replayed" } else { "" };
     match scenario.recorded {
         None if is_simulated(scenario) => "simulated, no trials".into(),
         None => "no trials".into(),

@@ -34,20 +34,22 @@ impl Evidence {
         // A number or a single word labels a run. Any other value is text of the prompt.
         let is_label =
             |text: &str| text.len() <= 24 && text.bytes().all(|b| b.is_ascii_lowercase() || b"-_".contains(&b));
-        let swept = setup.sweep.iter_mut().map(|point| (&point.key, &mut point.value));
-        for (key, value) in setup.changed.iter_mut().chain(swept).filter(|(key, _)| setup.params.contains_key(*key)) {
+        let swept = setup.variant.sweep.iter_mut().map(|point| (&point.key, &mut point.value));
+        for (key, value) in
+            setup.variant.changed.iter_mut().chain(swept).filter(|(key, _)| setup.variant.params.contains_key(*key))
+        {
             let text = plain(value);
             if value.is_number() || value.is_boolean() || is_label(&text) {
                 continue;
             }
             let (typed, hidden) = (format!("{key}={text}"), format!("{key}=VALUE"));
             let quoted = shlex::try_quote(&typed).unwrap_or_default();
-            for command in [&mut setup.live_command, &mut setup.record_command] {
+            for command in [&mut setup.commands.live, &mut setup.commands.record] {
                 *command = command.replace(&*quoted, &hidden).replace(&typed, &hidden);
             }
             *value = stand_in_by_context(&text).into();
         }
-        setup.params.clear();
+        setup.variant.params.clear();
         setup.is_private = false;
     }
 }
@@ -57,19 +59,12 @@ impl Evidence {
 pub struct Setup {
     pub name: String,
     pub description: Option<String>,
-    pub origin: Origin,
-    /// Whether the trials were read from fixtures.
-    pub replayed: bool,
-    /// Whether the responses of a live run came from `callcost serve --simulate`.
-    pub from_simulator: bool,
+    #[serde(flatten)]
+    pub variant: Variant,
+    #[serde(flatten)]
+    pub provenance: Provenance,
     /// Whether its transcripts may hold data from the user's own systems, which git is to be kept from.
     pub is_private: bool,
-    pub params: Map<String, Value>,
-    /// What the command line changed from the file.
-    pub changed: Map<String, Value>,
-    pub sweep: Option<SweepPoint>,
-    /// Identifies the prompts, tools and arms, so that only shards of one scenario are merged.
-    pub fingerprint: String,
     pub tasks: Vec<TaskSetup>,
     /// How many of the file's tasks `--task` left out.
     #[serde(default)]
@@ -78,22 +73,57 @@ pub struct Setup {
     pub volume: Volume,
     pub gate: Gate,
     pub margin: Share,
+    #[serde(flatten)]
+    pub commands: Commands,
+    #[serde(flatten)]
+    pub simulator: SimulatorData,
+    /// Fixtures that are missing, or that no longer match the scenario.
+    pub stale: Vec<Stale>,
+    /// Things that the reader should know, with no prompt or result in them.
+    pub notes: Vec<String>,
+}
+
+/// The values that the scenario's file was run with.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Variant {
+    pub params: Map<String, Value>,
+    /// What the command line changed from the file.
+    pub changed: Map<String, Value>,
+    pub sweep: Option<SweepPoint>,
+}
+
+/// Where the trials came from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Provenance {
+    pub origin: Origin,
+    /// Whether the trials were read from fixtures.
+    pub replayed: bool,
+    /// Whether the responses of a live run came from `callcost serve --simulate`.
+    pub from_simulator: bool,
+    /// Identifies the prompts, tools and arms, so that only shards of one scenario are merged.
+    pub fingerprint: String,
     /// The number of rounds at which `--until-decided` would have stopped at the latest.
     pub sequential_limit: Option<u32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Commands {
     /// The command that records this scenario against the API.
-    pub live_command: String,
+    #[serde(rename = "live_command")]
+    pub live: String,
     /// The command that renews its fixtures.
-    pub record_command: String,
+    #[serde(rename = "record_command")]
+    pub record: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct SimulatorData {
     /// What the simulator assumed; empty if it played no part.
     pub assumptions: Vec<AssumptionRow>,
     /// The simulator's trials of a scenario that was measured, to set beside the measurement.
     pub estimate: Vec<TrialRecord>,
     /// The live trials on file of a scenario that was simulated, to set beside the estimate.
     pub measured: Vec<TrialRecord>,
-    /// Fixtures that are missing, or that no longer match the scenario.
-    pub stale: Vec<Stale>,
-    /// Things that the reader should know, with no prompt or result in them.
-    pub notes: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -19,7 +19,9 @@ pub fn merge(saved: Vec<(String, Results)>) -> Result<Vec<Evidence>> {
             merged.push((scenario.label, file, shard));
             continue;
         };
-        if (&whole.setup.fingerprint, whole.setup.origin) != (&shard.setup.fingerprint, shard.setup.origin) {
+        if (&whole.setup.provenance.fingerprint, whole.setup.provenance.origin)
+            != (&shard.setup.provenance.fingerprint, shard.setup.provenance.origin)
+        {
             let message = format!(
                 "`{label}` is not the same scenario in {first_file} and {file}: its prompts, tools, arms or origin differ"
             );

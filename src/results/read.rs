@@ -21,8 +21,8 @@ pub fn read(path: &Path) -> Result<Results> {
         .map_err(|error| Problem::new(format!("this is not a whole results.json: {error}")).in_file(path))?;
     for scenario in &mut results.scenarios {
         // Release 0.1.0 had only this flag to tell a rehearsal from a live run.
-        if scenario.setup.from_simulator {
-            (scenario.origin, scenario.setup.origin) = (Origin::Rehearsal, Origin::Rehearsal);
+        if scenario.setup.provenance.from_simulator {
+            (scenario.origin, scenario.setup.provenance.origin) = (Origin::Rehearsal, Origin::Rehearsal);
         }
         mark_unfinished(scenario);
     }

@@ -310,7 +310,7 @@ impl Setup {
 
     /// The name, and the sweep point if there is one.
     pub fn label(&self) -> String {
-        match &self.sweep {
+        match &self.variant.sweep {
             Some(point) => format!("{} with {}={}", self.name, point.key, words::plain(&point.value)),
             None => self.name.clone(),
         }

@@ -11,7 +11,7 @@ use crate::util::decimal::float;
 pub fn checks(scenario: &ScenarioResult, book: &PriceBook, today: Date) -> Vec<(CheckKind, bool)> {
     let (setup, arms, gate) = (&scenario.setup, &scenario.arms, &scenario.setup.gate);
     let mut checks = Vec::new();
-    if setup.replayed {
+    if setup.provenance.replayed {
         checks.push((CheckKind::FixturesCurrent, setup.stale.iter().all(|stale| stale.tolerated)));
     }
     if let (Some(age), Some([recorded, _])) = (gate.max_fixture_age, scenario.recorded) {

@@ -13,7 +13,7 @@ use crate::util::words::{change, counted, listed, per_thousand, seconds, usd};
 
 pub fn notes(study: &Study, arms: &[ArmResult], trials: &[TrialResult]) -> Vec<String> {
     let mut notes = Vec::new();
-    if study.setup.origin == Origin::Rehearsal {
+    if study.setup.provenance.origin == Origin::Rehearsal {
         notes.push("These responses came from callcost's own simulator, so every figure is simulated and no answer is a model's.".to_owned());
     }
     notes.extend(on_arms(study, arms));
@@ -25,7 +25,7 @@ pub fn notes(study: &Study, arms: &[ArmResult], trials: &[TrialResult]) -> Vec<S
 
 fn on_arms(study: &Study, arms: &[ArmResult]) -> Vec<String> {
     let (setup, mut notes, mut never_read) = (study.setup, Vec::new(), Vec::new());
-    let recorded = means(study, &setup.measured, Case::Typical);
+    let recorded = means(study, &setup.simulator.measured, Case::Typical);
     for (index, arm @ ArmResult { name, totals, .. }) in arms.iter().enumerate() {
         let (cache, errors, calls) = (setup.arms[index].cache, totals.tool_errors, totals.tool_calls);
         if !errors.is_zero() {
@@ -46,7 +46,7 @@ fn on_arms(study: &Study, arms: &[ArmResult]) -> Vec<String> {
         {
             notes.push(format!(
                 "The live recording of {} measured {name} at {} per 1,000 tasks at list price; this estimate is {} ({}). --calibrate fits the assumptions to it.",
-                setup.measured[0].recorded, per_thousand(measured), per_thousand(estimated), change(float(estimated) / float(measured)),
+                setup.simulator.measured[0].recorded, per_thousand(measured), per_thousand(estimated), change(float(estimated) / float(measured)),
             ));
         }
     }
@@ -91,7 +91,7 @@ fn on_trials(study: &Study, arms: &[ArmResult], trials: &[TrialResult]) -> Vec<S
     if is_compared && trials_an_arm < 30 {
         notes.push("With fewer than 30 trials an arm, a rare costly run may have been missed.".to_owned());
     }
-    if is_compared && study.setup.sequential_limit.is_some() {
+    if is_compared && study.setup.provenance.sequential_limit.is_some() {
         notes.push(
             "The intervals are widened to share the 5% error rate among the looks of --until-decided.".to_owned(),
         );

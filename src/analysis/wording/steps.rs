@@ -8,16 +8,16 @@ pub fn next_step(setup: &Setup, action: Action) -> NextStep {
     let advice = |text: &str| (text.to_owned(), None);
     let (text, command) = match &action {
         Action::RunLive { rounds, cost_usd } => {
-            let more = if setup.origin.is_measured() { " more" } else { "" };
+            let more = if setup.provenance.origin.is_measured() { " more" } else { "" };
             let price = cost_usd.map(|cost| format!(", for about {}{more}", usd(cost))).unwrap_or_default();
             let budget = cost_usd.map(budget_for).filter(|budget| *budget > DEFAULT_BUDGET);
             let budget = budget.map(|usd| format!(" --budget {usd}")).unwrap_or_default();
             let text = format!("A live run of {} should settle it{price}", counted(*rounds, "round"));
-            (text, Some(format!("{} --rounds {rounds}{budget}", setup.live_command)))
+            (text, Some(format!("{} --rounds {rounds}{budget}", setup.commands.live)))
         }
         Action::Record { fresh } => {
             let fresh = if *fresh { " --fresh" } else { "" };
-            ("Record the fixtures with".to_owned(), Some(format!("{}{fresh}", setup.record_command)))
+            ("Record the fixtures with".to_owned(), Some(format!("{}{fresh}", setup.commands.record)))
         }
         Action::CheckCallers => advice(
             "The likely causes: a gateway or proxy dropped `allowed_callers`; the model has no programmatic calling; \

@@ -16,7 +16,7 @@ pub fn verdict(study: &Study, arms: &[ArmResult], decision: &Decision, recorded:
     let (setup, firm) = (study.setup, decision.is_firm(study));
     let (headline, claim) = Writer { study, arms }.describe(decision);
     let winner = decision.winner().map(|arm| arms[arm].name.clone());
-    let origin = match (setup.origin, recorded) {
+    let origin = match (setup.provenance.origin, recorded) {
         (_, None) => String::new(),
         (Origin::Simulated, _) => " (estimated by simulation)".to_owned(),
         (Origin::Rehearsal, _) => " (estimated by a served simulator)".to_owned(),
@@ -29,7 +29,7 @@ pub fn verdict(study: &Study, arms: &[ArmResult], decision: &Decision, recorded:
     let next = next_step::of(study, decision).map(|action| steps::next_step(setup, action));
     Verdict {
         outcome: decision.outcome(study),
-        estimated: !setup.origin.is_measured(),
+        estimated: !setup.provenance.origin.is_measured(),
         firm,
         headline: winner.as_ref().map_or(headline, |arm| format!("{} {arm}", if firm { "Use" } else { "Probably" })),
         winner,

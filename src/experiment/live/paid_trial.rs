@@ -48,7 +48,7 @@ pub(super) async fn play(
     let book = &*prepared.experiment.book;
     let (task, arm) = prepared.cell(&key);
     let mut trial = prepared.new_trial(key, Origin::Live, fastrand::u64(..));
-    trial.sequential_limit = plan.setup.sequential_limit;
+    trial.sequential_limit = plan.setup.provenance.sequential_limit;
     prepared.set_solution(&mut trial, &plan.solution_outputs);
 
     let session = task.map(|task| prepared.toolbox.session(task, Some(arm)));
@@ -71,7 +71,7 @@ pub(super) async fn play(
     }
     let cost = billing::price(book, &meter::trial(&trial)).cost_usd.unwrap_or_default();
     let account = budget.close_account(account, cost);
-    let is_kept = outcome.is_ok() && trial.origin <= plan.setup.origin;
+    let is_kept = outcome.is_ok() && trial.origin <= plan.setup.provenance.origin;
     let saving = if is_kept { slot.save(trial.clone()).await } else { Ok(()) };
     Played { trial, account, outcome, saving }
 }

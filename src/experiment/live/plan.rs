@@ -48,7 +48,8 @@ impl<'a> Plan<'a> {
             milestones.push(fewest_rounds(tasks).min(last_round));
         }
         milestones.extend(last_round..=most_rounds);
-        let setup = Setup { sequential_limit: live.until_decided.then_some(last_round), ..prepared.setup(origin) };
+        let mut setup = prepared.setup(origin);
+        setup.provenance.sequential_limit = live.until_decided.then_some(last_round);
         Self { prepared, setup, last_round, most_rounds, milestones, solution_outputs: HashMap::new() }
     }
 
@@ -56,7 +57,7 @@ impl<'a> Plan<'a> {
     pub async fn inform(&mut self, saved: &mut SavedTrials, costs: &mut Costs) -> Result<()> {
         // Looks that were taken stay taken, so the interval stays as wide as a replay will make it.
         let earlier_looks = saved.trials.iter().filter_map(|trial| trial.sequential_limit).max();
-        self.setup.sequential_limit = self.setup.sequential_limit.max(earlier_looks);
+        self.setup.provenance.sequential_limit = self.setup.provenance.sequential_limit.max(earlier_looks);
         if !saved.trials.is_empty() && self.outcome(&saved.trials, u32::MAX) == Outcome::Invalid {
             saved.give_up_first_round()?;
         }
@@ -80,7 +81,7 @@ impl<'a> Plan<'a> {
             }
         }
         for (arm, cost) in self.prepared.scenario.arms.iter().zip(&mut costs.arms) {
-            let typical = self.setup.estimate.iter().filter(|record| record.case == Case::Typical);
+            let typical = self.setup.simulator.estimate.iter().filter(|record| record.case == Case::Typical);
             let of_tasks = typical.filter(|record| record.arm == arm.name && record.task.is_some());
             let prices: Vec<_> = of_tasks.map(|one| billing::price(&experiment.book, &one.requests).cost_usd).collect();
             let trials = Decimal::from(prices.len());

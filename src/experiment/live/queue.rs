@@ -93,7 +93,7 @@ impl Queue<'_, '_> {
     fn take_in(&mut self, played: Played, retried: &mut HashSet<TrialKey>) -> Result<(), Halt> {
         let Played { mut trial, account, outcome, saving } = played;
         let (prepared, budget) = (&self.plan.prepared, self.spending.budget);
-        if trial.origin == Origin::Rehearsal && self.plan.setup.origin == Origin::Live {
+        if trial.origin == Origin::Rehearsal && self.plan.setup.provenance.origin == Origin::Live {
             return Err(Halt::Rehearsal);
         }
         let reason = match (outcome, saving) {
@@ -129,7 +129,7 @@ impl Queue<'_, '_> {
             (Err(Stop::Interrupted), _) => "the run was interrupted".to_owned(),
         };
         if let Some(refused) = account.refused.filter(|_| !account.charged.is_zero()) {
-            self.saved.note_cut_off(&self.plan.setup.fingerprint, account.charged + refused);
+            self.saved.note_cut_off(&self.plan.setup.provenance.fingerprint, account.charged + refused);
         }
         self.void.push(trial);
         Err(Halt::Short(reason))

@@ -125,7 +125,7 @@ impl SavedTrials {
     pub fn check_can_record(&self, setup: &Setup, budget: Decimal) -> Result<()> {
         let note = files::read_text(&self.folder().join(CUT_OFF), MIB).unwrap_or_default();
         if let Ok((fingerprint, needed)) = serde_json::from_str::<(String, Decimal)>(&note)
-            && fingerprint == setup.fingerprint
+            && fingerprint == setup.provenance.fingerprint
             && needed > budget
         {
             let (name, least, budget) = (&setup.name, usd(needed), usd(budget));

@@ -42,14 +42,14 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, estimate_stale: 
     });
 
     let mut setup = prepared.setup(origin);
-    setup.replayed = true;
-    setup.sequential_limit = recorded.iter().filter_map(|trial| trial.sequential_limit).max();
+    setup.provenance.replayed = true;
+    setup.provenance.sequential_limit = recorded.iter().filter_map(|trial| trial.sequential_limit).max();
     setup.stale = missing(&prepared, &recorded);
     let rounds =
         recorded.iter().filter(|trial| trial.key.task.is_some()).map(|trial| trial.key.round).collect::<BTreeSet<_>>();
     let highest = rounds.last().copied().unwrap_or(0);
     if origin != Origin::Simulated && highest > 0 && !default_rounds(prepared.scenario.tasks.len()).contains(&highest) {
-        setup.record_command += &format!(" --rounds {highest}");
+        setup.commands.record += &format!(" --rounds {highest}");
     }
     if recorded.is_empty() {
         setup.notes.push("There is no recording yet. `--simulate` gives an estimate with no key.".to_owned());
@@ -65,7 +65,7 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, estimate_stale: 
         ));
     }
     if let Some(simulation) = recorded.iter().find_map(Simulation::of) {
-        (setup.assumptions, setup.notes) = (simulation.assumptions, [setup.notes, simulation.notes].concat());
+        (setup.simulator.assumptions, setup.notes) = (simulation.assumptions, [setup.notes, simulation.notes].concat());
     }
 
     (experiment.on_event)(Event::Planned(recorded.len() as u64));

@@ -181,7 +181,7 @@ pub fn setbacks(scenario: &ScenarioResult) -> Table {
 }
 
 pub fn assumptions(scenario: &ScenarioResult) -> Table {
-    Table::of("assumption", &scenario.setup.assumptions, |row| row.name.clone())
+    Table::of("assumption", &scenario.setup.simulator.assumptions, |row| row.name.clone())
         .words("meaning", |row| row.meaning.clone())
         .figures("low", |row| number(row.low))
         .figures("typical", |row| number(row.typical))
@@ -193,7 +193,7 @@ pub fn assumptions(scenario: &ScenarioResult) -> Table {
 /// What was run, one row a scenario.
 pub fn provenance(scenarios: &[ScenarioResult]) -> Table {
     let params = |scenario: &ScenarioResult| {
-        let all: IndexMap<_, _> = scenario.params.iter().chain(&scenario.setup.changed).collect();
+        let all: IndexMap<_, _> = scenario.params.iter().chain(&scenario.setup.variant.changed).collect();
         let all = all.iter().map(|(key, value)| text::name(&format!("{key}={}", plain(value))));
         all.collect::<Vec<_>>().join(", ")
     };

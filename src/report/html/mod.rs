@@ -176,8 +176,8 @@ fn checks(results: &Results) -> Table {
 
 fn assumptions(scenarios: &[ScenarioResult]) -> Vec<(String, Grid)> {
     let mut sets: Vec<Vec<&ScenarioResult>> = Vec::new();
-    for scenario in scenarios.iter().filter(|scenario| !scenario.setup.assumptions.is_empty()) {
-        match sets.iter_mut().find(|set| set[0].setup.assumptions == scenario.setup.assumptions) {
+    for scenario in scenarios.iter().filter(|scenario| !scenario.setup.simulator.assumptions.is_empty()) {
+        match sets.iter_mut().find(|set| set[0].setup.simulator.assumptions == scenario.setup.simulator.assumptions) {
             Some(set) => set.push(scenario),
             None => sets.push(vec![scenario]),
         }
