@@ -1,13 +1,16 @@
 //! A scenario, once it has been checked.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
 use super::paths::{at, folder_of};
-use super::{Arm, Assumed, BuiltIn, Expect, Gate, Share, Source, ToolEntry, Volume, spec};
+use super::{Arm, Assumed, BuiltIn, Expect, Gate, Share, ToolEntry, Volume, spec};
+use crate::privacy::git::Inputs;
 use crate::util::problem::Problem;
 use crate::util::yaml::Document;
 
@@ -44,7 +47,19 @@ pub struct Scenario {
     pub zero_data_retention: bool,
     pub reset: Option<Vec<String>>,
     pub workspace: Workspace,
+    pub(crate) released_names: ReleasedNames,
+    pub(super) inputs: Inputs,
+    /// Asking git takes a process, so the answer is kept.
+    pub(super) has_private_inputs: OnceLock<bool>,
     pub(super) document: Document,
+}
+
+/// The names under which version 0.1.0 stored a redacted scenario's trials.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ReleasedNames {
+    /// Each task's id today, by its id then, where the two differ.
+    pub tasks: HashMap<String, String>,
+    pub changed: Map<String, Value>,
 }
 
 #[derive(Clone, Debug)]
@@ -101,18 +116,9 @@ impl Scenario {
         })
     }
 
-    /// Whether its fixtures may hold data from the user's own systems.
-    pub fn reaches_user_data(&self) -> bool {
-        self.tools.iter().any(|entry| match entry {
-            ToolEntry::Custom(tool) => !tool.source.is_pure() || matches!(tool.source, Source::Recorded(_)),
-            ToolEntry::Mcp(_) => true,
-            ToolEntry::BuiltIn(tool) => tool.family.is_client(),
-        })
-    }
-
     /// Whether git is to be kept from its fixtures and reports.
     pub fn is_private(&self) -> bool {
-        self.reaches_user_data() && !self.commit_fixtures
+        !self.commit_fixtures && *self.has_private_inputs.get_or_init(|| self.inputs.are_private())
     }
 
     /// The JSON Schema of scenario files.

@@ -6,9 +6,9 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 
 use super::paths::{at, existing, read_text};
-use super::spec::ScenarioSpec;
+use super::spec::{ArmSpec, ScenarioSpec};
 use super::values::{List, Share, TextOrFile};
-use super::{Scenario, Workspace, arms, as_typed, tasks, template, tool_entries};
+use super::{Scenario, Workspace, arms, as_typed, private, tasks, template, tool_entries, unused};
 use crate::privacy::redact::Redactor;
 use crate::util::problem::{Problem, Result};
 use crate::util::yaml::Document;
@@ -69,6 +69,18 @@ impl Scenario {
 
     /// Checks a scenario's text. Its paths are relative to the document's.
     pub fn from_document(document: Document, overrides: &Overrides) -> Result<Self> {
+        let scenario = Self::checked(document, overrides)?;
+        for key in scenario.changed.keys().filter(|key| scenario.params.contains_key(*key)) {
+            let mut without = overrides.clone();
+            without.set.retain(|(other, _)| other != key);
+            if let Ok(unchanged) = Self::checked(scenario.document.clone(), &without) {
+                unused::check_parameter(key, &scenario, &unchanged).map_err(|p| p.in_file(scenario.path()))?;
+            }
+        }
+        Ok(scenario)
+    }
+
+    fn checked(document: Document, overrides: &Overrides) -> Result<Self> {
         let mut spec: ScenarioSpec = document.parse()?;
         let mut spelled = as_typed::restore(&mut spec, &document)?;
         let changed = apply(&mut spec, &mut spelled, overrides).map_err(|problem| problem.in_file(document.path()))?;
@@ -95,6 +107,8 @@ impl Scenario {
         };
         let workspace = spec.workspace.take().unwrap_or_default();
         let stem = document.path().file_stem().unwrap_or_default().to_string_lossy();
+        let tools = tool_entries::resolve(std::mem::take(&mut spec.tools), &document)?;
+        let tasks = tasks::resolve(&spec, &spelled, &document)?;
         let mut scenario = Self {
             name: spec.name.clone().unwrap_or_else(|| stem.into_owned()),
             system: system.filter(|text| !text.trim().is_empty()),
@@ -102,8 +116,11 @@ impl Scenario {
             max_passes: at_least_one("max_passes", spec.max_passes, 50)?,
             max_requests: at_least_one("max_requests", spec.max_requests, 1000)?,
             script_timeout: spec.script_timeout.map_or(Duration::from_secs(30), |span| span.0),
-            tools: tool_entries::resolve(std::mem::take(&mut spec.tools), &document)?,
-            tasks: tasks::resolve(&spec, &spelled, &document)?,
+            inputs: private::inputs(&spec, &document, &tools, &tasks),
+            has_private_inputs: Default::default(),
+            released_names: Default::default(),
+            tools,
+            tasks,
             arms: arms::resolve(&spec, &document)?,
             workspace: Workspace {
                 folder: workspace.folder.map(|folder| existing(&folder, &document, "workspace.folder")).transpose()?,
@@ -133,14 +150,16 @@ impl Scenario {
         }
         let path = scenario.path().to_owned();
         select(&mut scenario.arms, &overrides.arms, "arm", |arm| &arm.name).map_err(|p| p.in_file(&path))?;
-        let left_out =
-            select(&mut scenario.tasks, &overrides.tasks, "task", |task| &task.id).map_err(|p| p.in_file(&path))?;
-        scenario.weights_left_out = left_out.iter().map(|task| task.weight).collect();
-        // These name folders, and stand in every report.
         let redactor = Redactor::new(&scenario.redact).map_err(|problem| scenario.locate(problem, "redact"))?;
-        scenario.tasks.iter_mut().for_each(|task| task.id = redactor.redact(&task.id).into_owned());
+        // `--task` takes an id as it is written, or as reports show it.
+        let places: Vec<_> =
+            overrides.tasks.iter().map(|id| scenario.tasks.iter().position(|task| task.id == *id)).collect();
+        scenario.released_names = private::redact_names(&mut scenario.tasks, &mut scenario.changed, &redactor);
         scenario.description = scenario.description.map(|text| redactor.redact(&text).into_owned());
-        scenario.changed.values_mut().for_each(|value| redactor.redact_value(value));
+        let shown = |(id, place): (&String, Option<usize>)| place.map_or(id, |place| &scenario.tasks[place].id).clone();
+        let wanted: Vec<String> = overrides.tasks.iter().zip(places).map(shown).collect();
+        let left_out = select(&mut scenario.tasks, &wanted, "task", |task| &task.id).map_err(|p| p.in_file(&path))?;
+        scenario.weights_left_out = left_out.iter().map(|task| task.weight).collect();
         Ok(scenario)
     }
 }
@@ -155,15 +174,20 @@ fn apply(
         let new = T::deserialize(value).map_err(|error| Problem::new(format!("`{key}` cannot be {value}: {error}")))?;
         Ok(std::mem::replace(slot, new) != *slot)
     }
+    const OWN: &str = "every arm has a value of its own";
     let mut changed = Map::new();
     for (key, typed) in &overrides.set {
         let parsed = serde_json::from_str(typed).ok().filter(|_| !spec.params.get(key).is_some_and(Value::is_string));
         let value = parsed.unwrap_or_else(|| Value::from(typed.as_str()));
+        let every_arm =
+            |has_own: fn(&ArmSpec) -> bool| spec.arms.as_ref().is_some_and(|arms| arms.values().all(has_own));
         let differs = match (spec.params.get_mut(key), key.as_str()) {
             (Some(Value::Number(_)), _) if !value.is_number() => {
                 return Err(Problem::new(format!("the parameter `{key}` is a number, and `{typed}` is not")));
             }
             (Some(param), _) => replace(param, key, &value)?,
+            (None, "cache") if every_arm(|arm| arm.cache.is_some()) => return Err(unused::changes_nothing(key, OWN)),
+            (None, "effort") if every_arm(|arm| arm.effort.is_some()) => return Err(unused::changes_nothing(key, OWN)),
             (None, "cache") => replace(&mut spec.cache, key, &value)?,
             (None, "effort") => replace(&mut spec.effort, key, &value)?,
             (None, "max_tokens") => replace(&mut spec.max_tokens, key, &value)?,

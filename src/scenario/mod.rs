@@ -6,12 +6,14 @@ mod checked;
 mod expect;
 mod load;
 mod paths;
+mod private;
 mod settings;
 mod spec;
 mod tasks;
 mod template;
 mod tool;
 mod tool_entries;
+mod unused;
 mod values;
 
 pub use arms::Arm;

@@ -74,9 +74,9 @@ fn expand(text: &str, secrets: &mut Secrets) -> Result<String> {
             || Problem::new(format!("the environment variable `{name}` is not set")).help(format!("export {name}=..."));
         let value = std::env::var(name).ok().filter(|value| !value.is_empty()).ok_or_else(unset)?;
         secrets.add_header(name, &value);
-        // Hiding a folder or a short word such as a region would change results for no gain.
-        if name.to_ascii_uppercase().contains("PASS") || (value.len() >= 16 && !std::path::Path::new(&value).exists()) {
-            secrets.add(&value);
+        // Hiding a folder would change results for no gain.
+        if !std::path::Path::new(&value).exists() {
+            secrets.add_if_generated(&value);
         }
         expanded.extend([&value, rest]);
     }

@@ -114,7 +114,7 @@ impl Toolbox {
         let program = program.map_err(|problem| self.scenario.locate(problem, "reset"))?;
         let outcome = within(RESET_TIMEOUT, program.run_for_effect()).await;
         outcome.map_err(|error| {
-            self.scenario.problem("reset", format!("the reset failed: {}", self.secrets.scrub(&error)))
+            self.scenario.problem("reset", format!("the reset failed: {}", self.secrets.scrub_failure(&error)))
         })
     }
 

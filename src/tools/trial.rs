@@ -245,7 +245,10 @@ impl Toolbox {
 
     /// Removes secrets and customer data.
     fn clean(&self, answer: Answer) -> Answer {
-        let scrubbed = self.secrets.scrub(&answer.result);
+        let scrubbed = match answer.is_error {
+            true => self.secrets.scrub_failure(&answer.result).into(),
+            false => self.secrets.scrub(&answer.result),
+        };
         let changed = match (&scrubbed, self.redactor.redact(&scrubbed)) {
             (Cow::Borrowed(_), Cow::Borrowed(_)) => None,
             (_, cleaned) => Some(cleaned.into_owned()),

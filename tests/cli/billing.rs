@@ -1,5 +1,7 @@
 //! Every rule that changes a bill, and the monthly forecast.
 
+mod prices;
+
 use callcost::PriceBook;
 use callcost::internals::api::{Message, stream};
 use callcost::internals::cost::billing::{self, Counts};

@@ -1,5 +1,7 @@
 //! Replays: the recorded figures when nothing has changed, and the change itself when something has.
 
+mod privacy;
+
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::Stdio;
 

@@ -167,7 +167,7 @@ impl Server {
         secrets: &Secrets,
     ) -> Result<(Self, Vec<ListedTool>)> {
         let failed = |what: &str, cause: Problem| Problem {
-            message: format!("the MCP server {what}: {}", secrets.scrub(&cause.message)),
+            message: format!("the MCP server {what}: {}", secrets.scrub_failure(&cause.message)),
             ..cause
         };
         let patience = call_timeout.max(START_TIMEOUT);

@@ -77,7 +77,7 @@ impl<'a> Loader<'a> {
         let name = &tool.definition.name;
         // A replay serves other tools' stand-ins from its fixture, and only our files can say what those stood for.
         let redacts = !self.scenario.redact.is_empty();
-        let learn = |text: &str| drop(self.redactor.redact(text));
+        let learn = |text: &str| self.redactor.learn(text);
         Ok(match &tool.source {
             Source::Text(text) => OpenSource::Pure(Pure::Text(text.as_str().into())),
             Source::Table { file, decimal } => {

@@ -188,3 +188,18 @@ fn the_python_sdk_holds_conversations_and_sees_each_rejection() {
 fn the_typescript_sdk_holds_conversations_and_sees_each_rejection() {
     check_sdk("typescript-sdk", "npm install --no-package-lock --no-audit", "node --import tsx check.ts");
 }
+
+#[test]
+fn a_write_is_handed_out_only_when_allowed() {
+    let scenario = "model: claude-sonnet-5-5
+tools: [{ name: wipe, effect: write, source: { text: done } }]
+tasks: [{ prompt: Clean up., solution: 'await wipe({})' }]";
+    let request = json!({
+        "model": "claude-sonnet-5-5", "max_tokens": 2000, "messages": [{"role": "user", "content": "Clean up."}],
+        "tools": [{"name": "wipe", "input_schema": {"type": "object"}}],
+    });
+    for (flags, status) in [("", 400), ("--allow-writes wipe", 200), ("--allow-writes", 200)] {
+        let (code, response) = Server::start(Project::with_scenario(scenario), flags).post("messages", &request);
+        assert_eq!((code, response["stop_reason"] == "tool_use"), (status, status == 200), "{response}");
+    }
+}
