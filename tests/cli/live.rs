@@ -55,7 +55,7 @@ fn every_other_stop_reason_fails_the_trial_with_its_cost_counted() {
         let mut response = calls(&[("bin_stock", json!({"bin": "A1"}))]);
         response["stop_reason"] = reason.into();
         let api = Api::turns(vec![response]);
-        let results = stock_project("").run_live(&api.url, &format!("{ONE} --arm direct")).exits(0).json();
+        let results = stock_project("").run_live(&api.url, &format!("{ONE} --arm direct")).exits(1).json();
         assert_eq!(
             json!([trial(&results)["status"], results["totals"]["cost_usd"], api.requests().len()]),
             json!(["failed", "0.003", 1]),
@@ -69,10 +69,10 @@ fn a_runaway_trial_fails_at_its_cap() {
     for cap in ["max_passes", "max_requests"] {
         let api = Api::new(|_| calls(&[("bin_stock", json!({"bin": "A1"}))]));
         let project = stock_project(&format!("{cap}: 4"));
-        let results = project.run_live(&api.url, &format!("{ONE} --arm direct")).exits(0).json();
+        let results = project.run_live(&api.url, &format!("{ONE} --arm direct")).exits(1).json();
         assert_eq!(json!([trial(&results)["status"], results["totals"]["cost_usd"]]), json!(["failed", "0.012"]));
         assert!(trial(&results)["reason"].as_str().unwrap().contains(cap));
-        project.run("run scenarios --arm direct").exits(0);
+        project.run("run scenarios --arm direct").exits(1);
     }
 }
 

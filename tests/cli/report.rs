@@ -212,7 +212,7 @@ fn simulated_figures_say_so_in_every_output() {
 fn a_live_run_that_the_simulator_answered_is_never_called_measured() {
     let (project, _) = measured(&scenario(), "E07");
     let mut served = results(&project);
-    served.scenarios[0].origin = callcost::internals::record::Origin::Rehearsal;
+    served.scenarios[0].setup.provenance.from_simulator = true;
     project.write("served.json", callcost::internals::report::json(&served));
     let stdout = project.run("report served.json --out out").exits(0).stdout;
     let files =
