@@ -4,6 +4,7 @@ mod evidence;
 mod live;
 mod prepared;
 mod redaction;
+mod released;
 mod replay;
 mod schedule;
 mod settings;

@@ -36,6 +36,9 @@ pub struct Trial {
     pub key: TrialKey,
     pub origin: Origin,
     pub recorded_at: Timestamp,
+    /// Whether a write was called directly unless the scenario said otherwise. In the first release it was not.
+    #[serde(default)]
+    pub direct_writes: bool,
     /// What opened the first message, so that repeats share no cached conversation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tag: Option<String>,
@@ -229,6 +232,7 @@ impl Trial {
             key,
             origin,
             recorded_at: now(),
+            direct_writes: true,
             tag: None,
             settings,
             mcp_tools: None,

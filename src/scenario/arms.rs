@@ -30,6 +30,8 @@ pub struct Arm {
     pub code_execution: Option<String>,
     pub callers: IndexMap<String, Callers>,
     pub tool_choice: Option<Value>,
+    /// Whether a write is called directly unless the scenario says otherwise. Only an old recording has it off.
+    pub direct_writes: bool,
 }
 
 impl Arm {
@@ -42,6 +44,7 @@ impl Arm {
         let chosen = named.map(|(_, callers)| *callers).or(options.caller);
         match self.mode {
             Mode::Direct => Callers::Direct,
+            _ if options.is_for_write && self.direct_writes => chosen.unwrap_or(Callers::Direct),
             Mode::Mixed => chosen.unwrap_or(Callers::Both),
             Mode::Programmatic | Mode::SelfHosted => chosen.unwrap_or(Callers::Code),
         }
@@ -95,6 +98,7 @@ pub(super) fn resolve(scenario: &ScenarioSpec, document: &Document) -> Result<Ve
                 tool_search: spec.tool_search,
                 code_execution: code_execution.clone(),
                 callers: spec.callers.clone(),
+                direct_writes: true,
                 tool_choice: spec.tool_choice.as_ref().map(typed),
             });
         }

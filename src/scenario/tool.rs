@@ -57,6 +57,12 @@ pub struct Tool {
     pub options: ToolOptions,
 }
 
+impl Tool {
+    pub fn new(definition: Definition, source: Source, effect: Effect, options: ToolOptions) -> Self {
+        Self { definition, source, effect, options: ToolOptions { is_for_write: effect == Effect::Write, ..options } }
+    }
+}
+
 /// The settings that any entry of `tools` can have.
 #[derive(Clone, Debug)]
 pub struct ToolOptions {
@@ -64,6 +70,8 @@ pub struct ToolOptions {
     pub key: String,
     pub stub: String,
     pub caller: Option<Callers>,
+    /// Set by [`Tool::new`], since a write has other defaults.
+    pub(super) is_for_write: bool,
     pub defer_loading: Option<bool>,
     pub timeout: Duration,
     pub max_result_bytes: u64,

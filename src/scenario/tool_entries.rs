@@ -128,6 +128,7 @@ impl Entry<'_> {
             key: self.key.clone(),
             stub: spec.stub.as_ref().map_or_else(|| r#"{"ok":true}"#.to_owned(), as_text),
             caller: spec.caller,
+            is_for_write: false,
             defer_loading: spec.defer_loading,
             timeout: spec.timeout.map_or(Duration::from_secs(60), |span| span.0),
             max_result_bytes: spec.max_result_bytes.unwrap_or(DEFAULT_RESULT_BYTES),
@@ -156,7 +157,7 @@ impl Entry<'_> {
         };
         let effect =
             effect.or((source.is_pure() || source == Source::Rust).then_some(Effect::Read)).ok_or_else(undeclared)?;
-        Ok(ToolEntry::Custom(Tool { definition, source, effect, options: self.options()? }))
+        Ok(ToolEntry::Custom(Tool::new(definition, source, effect, self.options()?)))
     }
 
     fn source(&self, spec: &SourceSpec, tool: &str) -> Result<Source> {

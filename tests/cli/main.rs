@@ -4,7 +4,9 @@ mod support;
 
 mod analysis;
 mod api_faults;
+mod as_typed;
 mod billing;
+mod callers;
 mod expectations;
 mod init;
 mod layout;

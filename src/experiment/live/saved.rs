@@ -9,8 +9,8 @@ use rust_decimal::Decimal;
 use crate::analysis::budget_for;
 use crate::experiment::prepared::Prepared;
 use crate::experiment::replay::verify;
-use crate::experiment::schedule;
 use crate::experiment::storage::open_writer;
+use crate::experiment::{released, schedule};
 use crate::record::fixture::{Area, Mismatch, Writer};
 use crate::record::{Case, Origin, Trial, TrialKey, date_of};
 use crate::results::Setup;
@@ -49,6 +49,9 @@ impl SavedTrials {
     pub async fn open(prepared: &Prepared<'_>, origin: Origin, last_round: u32, fresh: bool) -> Result<Self> {
         let writer = open_writer(prepared, origin)?;
         let stored = writer.read()?;
+        if !fresh && stored.next.is_empty() {
+            released::check_can_go_on(prepared, &stored.current)?;
+        }
         let shard = prepared.experiment.shard;
         let ours =
             |trials: Vec<Trial>| trials.into_iter().filter(|trial| prepared.locate(&trial.key).is_some()).collect();

@@ -11,7 +11,7 @@ use super::evidence::Observed;
 use super::prepared::{LOOPBACK_CONCURRENCY, Prepared};
 use super::settings::{Event, Experiment, Point};
 use super::simulate::{self, Simulation};
-use super::{schedule, storage};
+use super::{released, schedule, storage};
 use crate::analysis::stats::default_rounds;
 use crate::api::{Block, Client, Loopback, Reply};
 use crate::record::fixture::{Mismatch, Playback, Store};
@@ -31,6 +31,7 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, estimate_stale: 
     if newest.is_some() {
         experiment.check_baseline(&point.scenario, origin)?;
     }
+    let point = &released::as_recorded(point, &recorded);
     let prepared = Prepared::open(experiment, point, Access::Replay { mcp_tools }).await?;
     if point.scenario.commit_fixtures {
         storage::tell_git(&prepared, &store)?;
@@ -44,6 +45,7 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, estimate_stale: 
     let mut setup = prepared.setup(origin);
     setup.provenance.replayed = true;
     setup.provenance.sequential_limit = recorded.iter().filter_map(|trial| trial.sequential_limit).max();
+    setup.notes.extend(released::note(&prepared, &recorded));
     setup.stale = missing(&prepared, &recorded);
     let rounds =
         recorded.iter().filter(|trial| trial.key.task.is_some()).map(|trial| trial.key.round).collect::<BTreeSet<_>>();

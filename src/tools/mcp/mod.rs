@@ -75,11 +75,9 @@ impl Servers {
                 ToolEntry::BuiltIn(_) => {}
                 ToolEntry::Mcp(server) => {
                     let is_kept = |tool: &&Definition| server.only.as_ref().is_none_or(|only| only.matches(&tool.name));
-                    tools.extend(listed.next().into_iter().flatten().filter(is_kept).map(|definition| Tool {
-                        definition: definition.clone(),
-                        source: Source::Mcp(index),
-                        effect: server.read.effect(&definition.name),
-                        options: server.options.clone(),
+                    tools.extend(listed.next().into_iter().flatten().filter(is_kept).map(|definition| {
+                        let effect = server.read.effect(&definition.name);
+                        Tool::new(definition.clone(), Source::Mcp(index), effect, server.options.clone())
                     }));
                 }
             }

@@ -39,7 +39,7 @@ fn only_a_write_can_be_allowed() {
 
 #[test]
 fn an_allowed_write_still_needs_the_right_caller_and_arguments() {
-    let project = project("programmatic", TOOLS);
+    let project = project("programmatic", &TOOLS.replace("  stub:", "  caller: code\n  stub:"));
     let api = Api::turns(vec![
         calls(&[("refund", json!({})), ("drop_tables", json!({})), ("run_python", json!({"code": "await refund()"}))]),
         script_calls("refund", json!({"amount": "all"})),
