@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use clap::{ArgMatches, Command, FromArgMatches};
+
 use super::console;
 use super::exit::{Exit, interrupt_on_signal};
 use crate::cost::catalog::PriceBook;
@@ -13,10 +15,8 @@ pub struct Args {
     /// The project's folder; scenarios go in DIR/scenarios
     #[arg(value_name = "DIR", default_value = ".")]
     project: PathBuf,
-    /// A JSON file of tool definitions, an MCP server (its URL, or its command line in quotes), or traffic that
-    /// `tally` reads
-    #[arg(long, value_name = "SOURCE")]
-    from: Option<String>,
+    #[command(flatten)]
+    sources: Sources,
     /// Draw this many weighted tasks from the traffic
     #[arg(long, value_name = "N", default_value_t = 50, requires = "from", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     sample: u32,
@@ -26,18 +26,57 @@ pub struct Args {
     /// Replace matches with stand-ins: a built-in name such as `email`, or a regular expression (repeatable)
     #[arg(long, value_name = "PATTERN", requires = "from")]
     redact: Vec<String>,
-    /// A header for an MCP server's URL, such as 'Authorization: Bearer ${TOKEN}' (repeatable)
-    #[arg(long, value_name = "HEADER", requires = "from")]
-    header: Vec<String>,
     /// A file of prices, for a recorded model that the built-in book lacks
     #[arg(long, value_name = "FILE", requires = "from")]
     prices: Option<PathBuf>,
 }
 
+#[derive(clap::Args)]
+struct SourceFlags {
+    /// A JSON file of tool definitions, an MCP server (its URL, or its command line in quotes), or traffic that
+    /// `tally` reads (repeatable)
+    #[arg(long, value_name = "SOURCE")]
+    from: Vec<String>,
+    /// A header for the URL before it, such as 'Authorization: Bearer ${TOKEN}' (repeatable)
+    #[arg(long, value_name = "HEADER", requires = "from")]
+    header: Vec<String>,
+}
+
+/// Each `--from` with the headers that follow it, so that no server is sent another's credential.
+struct Sources(Vec<(String, Vec<String>)>);
+
+impl FromArgMatches for Sources {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let SourceFlags { from, header } = SourceFlags::from_arg_matches(matches)?;
+        let places = |flag| matches.indices_of(flag).into_iter().flatten();
+        let mut sources: Vec<_> = from.into_iter().map(|source| (source, Vec::new())).collect();
+        for (header, place) in header.into_iter().zip(places("header")) {
+            let before = places("from").filter(|from| *from < place).count();
+            sources[before.saturating_sub(1)].1.push(header);
+        }
+        Ok(Self(sources))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
+    }
+}
+
+impl clap::Args for Sources {
+    fn augment_args(command: Command) -> Command {
+        SourceFlags::augment_args(command)
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        SourceFlags::augment_args_for_update(command)
+    }
+}
+
 pub async fn run(args: Args) -> Result<Exit> {
+    let sources = args.sources.0.iter().map(|(source, headers)| Source::of(source, headers));
     let options = Options {
-        from: args.from.as_deref().map(Source::of).transpose()?,
-        headers: &args.header,
+        from: &sources.collect::<Result<Vec<_>>>()?,
         sample: args.sample as usize,
         seed: args.seed,
         redact: &args.redact,
@@ -45,7 +84,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         today: console::today(),
     };
     // Dropping the work ends the server that it started. Reading a file never yields, so there a signal ends the program.
-    let starts_server = matches!(options.from, Some(Source::Command(_)));
+    let starts_server = options.from.iter().any(|source| matches!(source, Source::Command(_)));
     let interrupt = if starts_server { interrupt_on_signal() } else { Default::default() };
     let Some(done) = interrupt.or(init::write_project(&args.project, &options)).await else {
         return Ok(Exit::Interrupted);

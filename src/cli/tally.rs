@@ -2,20 +2,37 @@
 
 use std::path::PathBuf;
 
+use jiff::Timestamp;
+use jiff::civil::{Date, Time};
+use jiff::tz::Offset;
+
 use super::{Exit, console};
 use crate::cost::catalog::{self, PriceBook};
 use crate::report;
-use crate::traffic::{self, TallyOptions};
+use crate::results::By;
+use crate::traffic::{self, Period, TallyOptions};
 use crate::util::problem::Result;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Cassettes, HAR files, saved responses, JSON Lines logs, fixtures, or folders of them
+    /// Logs, traces, Claude Code transcripts, cassettes, saved responses, fixtures, or folders of them
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Also estimate what each direct conversation would cost with programmatic calling
+    /// Also estimate the bill with programmatic calling
     #[arg(long)]
     what_if: bool,
+    /// Group the cost; several keys are written as day,model
+    #[arg(long, value_name = "KEY", value_delimiter = ',')]
+    by: Vec<By>,
+    /// Count only the requests from this day or time on, such as 2026-12-21 (days are in UTC)
+    #[arg(long, value_name = "WHEN", value_parser = |text: &str| moment(text, Time::MIN))]
+    since: Option<Timestamp>,
+    /// Count only the requests up to this time, or to the end of this day
+    #[arg(long, value_name = "WHEN", value_parser = |text: &str| moment(text, Time::MAX))]
+    until: Option<Timestamp>,
+    /// Also write requests.parquet, with a row for each request
+    #[arg(long)]
+    parquet: bool,
     /// Where to write index.html, tally.json and tally.csv
     #[arg(long, value_name = "DIR", default_value = "reports/tally")]
     out: PathBuf,
@@ -27,9 +44,21 @@ pub struct Args {
     json: bool,
 }
 
+/// A time, or the given time of a day. Either is in UTC unless it names its offset.
+fn moment(text: &str, time_of_day: Time) -> Result<Timestamp, &'static str> {
+    let zoneless = || {
+        let has_time = text.contains(['T', 't', ' ']);
+        let moment = if has_time { text.parse().ok()? } else { text.parse::<Date>().ok()?.to_datetime(time_of_day) };
+        Offset::UTC.to_timestamp(moment).ok()
+    };
+    text.parse().ok().or_else(zoneless).ok_or("write a day as 2026-12-21, or a time as 2026-12-21T09:00:00+01:00")
+}
+
 pub async fn run(args: Args) -> Result<Exit> {
     let book = PriceBook::load(args.prices.as_deref())?;
-    let mut tally = traffic::tally(&args.paths, &TallyOptions { what_if: args.what_if }, &book)?;
+    let period = Period { since: args.since, until: args.until };
+    let options = TallyOptions { what_if: args.what_if, by: args.by, period, list_requests: args.parquet };
+    let mut tally = traffic::tally(&args.paths, &options, &book)?;
     tally.notes.extend(book.age_warning(console::today()));
 
     report::write_tally(&tally, &args.out)?;

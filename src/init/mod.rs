@@ -1,11 +1,13 @@
 //! Writes a first scenario: a sample, or one made from the user's tools or traffic.
 
 mod cleaner;
+mod entries;
 mod new_files;
 mod options;
 mod paths;
 mod sample;
 mod script;
+mod servers;
 mod source;
 mod starter;
 mod text;
@@ -14,6 +16,7 @@ mod workload;
 
 use std::path::{Path, PathBuf};
 
+use self::entries::Entry;
 use self::new_files::{NewFiles, scenario_folder};
 pub use self::options::Options;
 pub use self::source::Source;
@@ -25,10 +28,7 @@ pub async fn write_project(project: &Path, options: &Options<'_>) -> Result<(Vec
     let folder = scenario_folder(project);
     let _new_folders = RemovedIfEmpty(folder.ancestors().take_while(|folder| !folder.exists()).collect());
     std::fs::create_dir_all(&folder).map_err(|error| Problem::io("create", &folder, error))?;
-    let files = match options.from {
-        Some(source) => from_source(source, &folder, options).await?,
-        None => demo(),
-    };
+    let files = if options.from.is_empty() { demo() } else { from_sources(&folder, options).await? };
     Ok((files.write(project)?, files))
 }
 
@@ -42,20 +42,23 @@ impl Drop for RemovedIfEmpty<'_> {
     }
 }
 
-async fn from_source(source: Source<'_>, folder: &Path, options: &Options<'_>) -> Result<NewFiles> {
+async fn from_sources(folder: &Path, options: &Options<'_>) -> Result<NewFiles> {
     Redactor::new(options.redact)?;
-    if !options.headers.is_empty() && !matches!(source, Source::Url(_)) {
-        return Err(Problem::new("--header is for an MCP server's URL, and --from is not one")
-            .help("give a command its credential as a variable, as in --from 'KEY=${KEY} my-server'"));
+    let paths: Option<Vec<PathBuf>> = options.from.iter().map(Source::path).collect();
+    if let Some(paths) = paths
+        && let Some(files) = traffic::from_traffic(&paths, options)?
+    {
+        return Ok(files);
     }
-    match source {
-        Source::Url(url) => starter::from_mcp(&starter::http(url, options.headers)?, folder, options.redact).await,
-        Source::Command(line) => starter::from_mcp(&starter::stdio(line, folder)?, folder, options.redact).await,
-        Source::Path(path) => match traffic::from_traffic(path, options)? {
-            Some(files) => Ok(files),
-            None => starter::from_definitions(path, folder, options.redact),
-        },
+    let mut entries = Vec::new();
+    for source in options.from {
+        entries.push(match *source {
+            Source::Url(url, headers) => Entry::of_server(&servers::http(url, headers)?, folder, &entries).await?,
+            Source::Command(line) => Entry::of_server(&servers::stdio(line, folder)?, folder, &entries).await?,
+            Source::Path(path) => Entry::of_definitions(path, folder, &entries)?,
+        });
     }
+    starter::starter(&entries, options.redact)
 }
 
 /// The sample project.

@@ -6,9 +6,7 @@ use super::source::Source;
 use crate::cost::catalog::PriceBook;
 
 pub struct Options<'a> {
-    pub from: Option<Source<'a>>,
-    /// For an MCP server's URL, each written `Name: value`.
-    pub headers: &'a [String],
+    pub from: &'a [Source<'a>],
     /// The most tasks to write.
     pub sample: usize,
     pub seed: u64,

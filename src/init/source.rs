@@ -1,13 +1,13 @@
 //! What `--from` names.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::util::problem::{Problem, Result};
 
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
-    /// An MCP server's address.
-    Url(&'a str),
+    /// An MCP server's address, and its headers, each written `Name: value`.
+    Url(&'a str, &'a [String]),
     /// The command line that starts an MCP server.
     Command(&'a str),
     /// Tool definitions or traffic.
@@ -15,10 +15,13 @@ pub enum Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    pub fn of(text: &'a str) -> Result<Self> {
+    pub fn of(text: &'a str, headers: &'a [String]) -> Result<Self> {
         let path = Path::new(text);
         if text.starts_with("http://") || text.starts_with("https://") {
-            Ok(Self::Url(text))
+            Ok(Self::Url(text, headers))
+        } else if !headers.is_empty() {
+            Err(Problem::new("--header is for an MCP server's URL, and the --from before it is not one")
+                .help("give a command its credential as a variable, as in --from 'KEY=${KEY} my-server'"))
         } else if path.exists() {
             Ok(if is_program(path) { Self::Command(text) } else { Self::Path(path) })
         } else if !text.contains([' ', ':']) && (text.contains('/') || path.extension().is_some()) {
@@ -26,6 +29,10 @@ impl<'a> Source<'a> {
         } else {
             Ok(Self::Command(text))
         }
+    }
+
+    pub fn path(&self) -> Option<PathBuf> {
+        if let Self::Path(path) = self { Some(path.to_path_buf()) } else { None }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Turns recorded conversations into scenarios, one for each model and set of tools.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::Path;
+use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use serde_json::Value;
@@ -14,31 +14,31 @@ use super::sample::Pool;
 use super::workload::{Drawn, Workload, is_custom};
 use crate::privacy::redact::Redactor;
 use crate::privacy::secrets::Secrets;
-use crate::scenario::{SCRIPT_TOOL};
-use crate::traffic::conversations::{Assembler, Call, Conversation};
-use crate::traffic::{self, Unread};
+use crate::scenario::SCRIPT_TOOL;
+use crate::traffic::conversations::{Call, Conversation, Conversations};
+use crate::traffic::{self, Unread, Wanted};
 use crate::util::problem::{Problem, Result};
 
-/// Scenarios from a recording or a folder of them; `None` if it is a file that holds no traffic.
-pub fn from_traffic(path: &Path, options: &Options) -> Result<Option<NewFiles>> {
+/// Scenarios from logs, or from folders of them; `None` if these are files that hold no traffic.
+pub fn from_traffic(paths: &[PathBuf], options: &Options) -> Result<Option<NewFiles>> {
     let cleaner = Cleaner { redactor: Redactor::new(options.redact)?, secrets: Secrets::from_env() };
     let mut new = NewFiles::default();
     let mut pool = Pool::new(options.sample, options.seed);
     let mut left_out = BTreeMap::<String, usize>::new();
-    let mut conversations = Assembler::new(|conversation| match obstacle(&conversation) {
+    let mut conversations = Conversations::new(|conversation| match obstacle(&conversation) {
         None => pool.offer(conversation),
         Some(reason) => *left_out.entry(reason).or_default() += 1,
     });
-    let mut is_traffic = path.is_dir();
-    for file in traffic::find(&[path.to_owned()])? {
+    let mut is_traffic = paths.iter().any(|path| path.is_dir());
+    for file in traffic::find(paths)? {
         let name = file.path.display().to_string();
-        let read = traffic::read_file(&file, &mut |found| conversations.take(&name, &found));
-        is_traffic |= !matches!(read, Err(Unread::OtherFormat));
+        let read = traffic::read_file(&file, Wanted::Content, &mut |found| conversations.take(&name, &found));
+        is_traffic |= !matches!(read, Err(Unread::OtherFormat { .. }));
         let reason =
             read.map_or_else(|why| Some(why.to_string()), |contents| contents.damage.map(|damage| damage.to_string()));
         new.unreadable.extend(reason.map(|reason| format!("cannot read {name}: {reason}")));
     }
-    let without_request = conversations.finish();
+    conversations.finish();
     if !is_traffic {
         return Ok(None);
     }
@@ -55,11 +55,8 @@ pub fn from_traffic(path: &Path, options: &Options) -> Result<Option<NewFiles>> 
     }
     let left_out = left_out.iter().map(|(reason, count)| format!("Conversations left out for {reason}: {count}."));
     new.notes.extend(left_out.map(|note| cleaner.text(&note)));
-    if without_request > 0 {
-        new.notes.push(format!("Responses left out because their request was not recorded: {without_request}."));
-    }
     if workloads.is_empty() {
-        let headline = format!("{} holds no conversation that a scenario can repeat", path.display());
+        let headline = "these logs hold no conversation that a scenario can repeat".to_owned();
         let problem = Problem::new([&[headline], &new.unreadable[..], &new.notes].concat().join("\n  "));
         return Err(
             problem.help("that takes answered Messages requests in which the application's own tools return text")
@@ -74,7 +71,7 @@ pub fn from_traffic(path: &Path, options: &Options) -> Result<Option<NewFiles>> 
     let weight = |tasks: &[Drawn]| tasks.iter().map(|task| task.weight).sum::<f64>();
     workloads.sort_by(|_, a, _, b| weight(b).total_cmp(&weight(a)));
     for (index, tasks) in workloads.values().enumerate() {
-        let name = name_from_file(path) + &if index == 0 { String::new() } else { format!("-{}", index + 1) };
+        let name = name_from_file(&paths[0]) + &if index == 0 { String::new() } else { format!("-{}", index + 1) };
         Workload { name: &name, tasks, cleaner: &cleaner, options }.add_to(&mut new);
     }
     new.notes.push("These files hold recorded data, so scenarios/.gitignore keeps them out of git.".to_owned());

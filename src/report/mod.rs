@@ -16,17 +16,18 @@ mod words;
 
 use std::path::Path;
 
+pub use tally::{tally_json, tally_terminal, write_tally};
 pub use text::printable;
 
-use crate::results::{Results, Tally};
+use crate::results::Results;
 use crate::util::files;
-use crate::util::problem::{Problem, Result};
+use crate::util::problem::Result;
 
 /// Writes `index.html`, `results.json`, `trials.csv`, `summary.md` and `junit.xml`.
 /// The Parquet files of an earlier run are removed, since they would pass for these results.
 pub fn write(results: &Results, folder: &Path) -> Result<()> {
-    remove(&folder.join("trials.parquet"))?;
-    remove(&folder.join("requests.parquet"))?;
+    files::remove(&folder.join("trials.parquet"))?;
+    files::remove(&folder.join("requests.parquet"))?;
     files::write(&folder.join("results.json"), &json(results))?;
     files::write(&folder.join("trials.csv"), &sheet::trials(results).csv())?;
     files::write(&folder.join("summary.md"), markdown::summary(results).as_bytes())?;
@@ -48,32 +49,4 @@ pub fn json(results: &Results) -> Vec<u8> {
 /// The tables and the closing sentence, with ANSI styles that the caller may strip.
 pub fn terminal(results: &Results, width: usize) -> String {
     terminal::results(results, width)
-}
-
-/// Writes a tally's `index.html`, `tally.json` and `tally.csv`.
-pub fn write_tally(tally: &Tally, folder: &Path) -> Result<()> {
-    files::write(&folder.join("tally.json"), &tally_json(tally))?;
-    files::write(&folder.join("tally.csv"), &sheet::files(tally).csv())?;
-    match &tally.what_if {
-        Some(what_if) => files::write(&folder.join("what-if.csv"), &sheet::what_if(what_if).csv())?,
-        None => remove(&folder.join("what-if.csv"))?,
-    }
-    files::write(&folder.join("index.html"), html::tally(tally).as_bytes())
-}
-
-/// The bytes of `tally.json`.
-pub fn tally_json(tally: &Tally) -> Vec<u8> {
-    json::readable(tally)
-}
-
-/// A tally's tables, with ANSI styles that the caller may strip.
-pub fn tally_terminal(tally: &Tally, width: usize) -> String {
-    terminal::tally(tally, width)
-}
-
-fn remove(path: &Path) -> Result<()> {
-    match std::fs::remove_file(path) {
-        Err(error) if path.exists() => Err(Problem::io("remove", path, error)),
-        _ => Ok(()),
-    }
 }

@@ -9,7 +9,7 @@ use super::{text, words};
 use crate::cost::billing::Counts;
 use crate::cost::meter::{RequestUse, Tokens};
 use crate::record::Case;
-use crate::results::{Grade, Results, ScenarioResult, Status, Tally, TrialResult, WhatIf};
+use crate::results::{Grade, Results, ScenarioResult, Status, TrialResult};
 use crate::util::words::plain;
 
 /// One value of a row. `None` is unknown, or does not apply.
@@ -18,15 +18,15 @@ pub enum Field<'a> {
     Number(Option<Decimal>),
 }
 
-fn words<'a>(text: impl Into<Cow<'a, str>>) -> Field<'a> {
+pub fn words<'a>(text: impl Into<Cow<'a, str>>) -> Field<'a> {
     Field::Text(Some(text.into()))
 }
 
-fn maybe(text: Option<&str>) -> Field<'_> {
+pub fn maybe(text: Option<&str>) -> Field<'_> {
     Field::Text(text.map(Cow::from))
 }
 
-fn number<'a>(value: impl Into<Decimal>) -> Field<'a> {
+pub fn number<'a>(value: impl Into<Decimal>) -> Field<'a> {
     Field::Number(Some(value.into()))
 }
 
@@ -106,7 +106,7 @@ fn tokens(request: &RequestUse, class: fn(&Tokens) -> u64) -> Option<u64> {
     Some(request.charges.iter().map(|charge| class(&charge.tokens)).fold(0, u64::saturating_add))
 }
 
-const REQUEST_COLUMNS: [RequestColumn; 17] = [
+pub const REQUEST_COLUMNS: [RequestColumn; 17] = [
     ("turn", |request| Some(request.turn as u64 + 1)),
     ("passes", |request| Some(request.passes.into())),
     ("input_tokens", |request| tokens(request, |used| used.input)),
@@ -146,32 +146,6 @@ pub fn requests(results: &Results) -> Sheet<'_> {
         numbers: [&["round", "request"], &REQUEST_COLUMNS.map(|(name, _)| name)[..]].concat(),
         rows: Box::new(rows),
     }
-}
-
-/// A row for each file of a tally.
-pub fn files(tally: &Tally) -> Sheet<'_> {
-    let origin = if tally.simulated { "may be simulated" } else { "recorded" };
-    let rows = tally.files.iter().map(move |file| {
-        let labels = [words(&file.path), words(&file.format), words(origin)];
-        labels.into_iter().chain(file.totals.values().into_iter().map(Field::Number)).collect()
-    });
-    Sheet { labels: vec!["path", "format", "origin"], numbers: Counts::NAMES.to_vec(), rows: Box::new(rows) }
-}
-
-/// A row for each conversation that a tally estimated.
-pub fn what_if(what_if: &WhatIf) -> Sheet<'_> {
-    let rows = what_if.conversations.iter().map(|row| {
-        let labels = [words(&row.path), words(&row.model), words(row.tools.join(" ")), words("simulated")];
-        let counts = [row.conversation as u64, row.tool_calls, row.result_tokens].map(number);
-        let estimates = [row.estimated_low_usd, row.estimated_typical_usd, row.estimated_high_usd].map(number);
-        let outcome = [row.recorded_cost_usd, row.estimated_saving_usd].map(number);
-        labels.into_iter().chain(counts).chain(estimates).chain(outcome).collect()
-    });
-    let numbers = [
-        ["conversation", "tool_calls", "result_tokens", "estimated_low_usd"],
-        ["estimated_typical_usd", "estimated_high_usd", "recorded_cost_usd", "estimated_saving_usd"],
-    ];
-    Sheet { labels: vec!["path", "model", "tools", "origin"], numbers: numbers.concat(), rows: Box::new(rows) }
 }
 
 impl Sheet<'_> {

@@ -6,12 +6,12 @@ use textwrap::{Options, WordSeparator, WordSplitter};
 
 use super::table::{Cell, Table, Tone};
 use super::text::{self, LISTED, Sentence, first_of};
-use super::{tables, tally, words};
-use crate::results::{Results, ScenarioResult, Tally};
+use super::{tables, words};
+use crate::results::{Results, ScenarioResult};
 
-const BOLD: Style = Style::new().bold();
-const FAINT: Style = Style::new().dimmed();
-const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const FAINT: Style = Style::new().dimmed();
+pub const PLAIN: Style = Style::new();
 const GAP: &str = "  ";
 /// More would push the figures off the screen.
 const MOST_JSON_LINES: usize = 40;
@@ -100,27 +100,7 @@ fn several_scenarios(screen: &mut Screen, results: &Results) {
     }
 }
 
-pub fn tally(tally: &Tally, width: usize) -> String {
-    let mut screen = Screen::new(width);
-    screen.table(tally::files(tally, LISTED));
-    screen.table(tally::models(tally, LISTED));
-    screen.table(tally::costs(tally));
-    if let Some(what_if) = &tally.what_if {
-        screen.gap();
-        screen.paragraph(tally::WHAT_IF, BOLD);
-        screen.paragraph(&tally::what_if_scope(what_if), PLAIN);
-        screen.table(tally::what_if(what_if, 10).table);
-        screen.list("Assumed", what_if.assumptions.clone(), FAINT);
-    }
-    screen.list("Notes", first_of(LISTED, tally.notes.iter().cloned()), PLAIN);
-    screen.list("", tally::failures(tally, 100), style(Tone::Bad));
-    screen.gap();
-    screen.paragraph(&words::prices(&tally.prices), FAINT);
-    screen.paragraph(&tally::summary(tally), BOLD);
-    screen.text
-}
-
-fn style(tone: Tone) -> Style {
+pub fn style(tone: Tone) -> Style {
     match tone {
         Tone::Plain => PLAIN,
         Tone::Good => AnsiColor::Green.on_default(),
@@ -142,13 +122,13 @@ fn paint_cell(cell: &Cell, base: Style) -> String {
 }
 
 /// Lines of at most `width` columns, but for commands, which stay whole so that they can be copied.
-struct Screen {
-    text: String,
+pub struct Screen {
+    pub text: String,
     width: usize,
 }
 
 impl Screen {
-    fn new(width: usize) -> Self {
+    pub fn new(width: usize) -> Self {
         Self { text: String::new(), width: width.clamp(40, 120) }
     }
 
@@ -157,7 +137,7 @@ impl Screen {
         self.text.push('\n');
     }
 
-    fn gap(&mut self) {
+    pub fn gap(&mut self) {
         if !self.text.is_empty() && !self.text.ends_with("\n\n") {
             self.text.push('\n');
         }
@@ -172,11 +152,11 @@ impl Screen {
         }
     }
 
-    fn paragraph(&mut self, text: &str, style: Style) {
+    pub fn paragraph(&mut self, text: &str, style: Style) {
         self.wrap(&text::sentence(text), "", "", style);
     }
 
-    fn list(&mut self, title: &str, items: Vec<impl Into<Sentence>>, style: Style) {
+    pub fn list(&mut self, title: &str, items: Vec<impl Into<Sentence>>, style: Style) {
         if items.is_empty() {
             return;
         }
@@ -200,7 +180,7 @@ impl Screen {
     }
 
     /// Sets a table. Columns that do not fit continue in a second one, and a long name gets its own line.
-    fn table(&mut self, table: Table) {
+    pub fn table(&mut self, table: Table) {
         const NARROWEST_NAMES: usize = 8;
         let table = table.trimmed();
         let width_of = |index: usize| {

@@ -1,22 +1,43 @@
 //! What `tally` found in traffic that other tools recorded.
 
+use jiff::Timestamp;
 use rust_decimal::Decimal;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
-use super::schema::PricesUsed;
+use super::schema::{FORMAT, PricesUsed};
 use crate::cost::billing::Counts;
+use crate::cost::catalog::PriceBook;
+use crate::cost::meter::RequestUse;
 
+/// What some logs add up to.
 #[derive(Clone, Debug, Serialize)]
 pub struct Tally {
     pub format: u32,
-    pub totals: Counts,
+    /// The files and folders that were named.
+    pub paths: Vec<String>,
+    /// The ends of the period that was asked for.
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    /// When the earliest and the latest counted requests began, of those that have a time.
+    pub first_request: Option<Timestamp>,
+    pub last_request: Option<Timestamp>,
+    pub totals: TrafficCounts,
+    /// Whether the log's counts are known to be too low, so that the real bill was higher.
+    pub floor: bool,
     pub files: Vec<FileTally>,
     pub models: Vec<ModelTally>,
-    /// Files that could not be read. They are in no total.
+    pub grouped_by: Vec<By>,
+    pub groups: Vec<Group>,
+    /// Present with `--by tool`.
+    pub tools: Option<Vec<ToolTally>>,
+    /// Filled only on request.
+    #[serde(skip)]
+    pub requests: Vec<RequestTally>,
+    /// Files that could not be read, or not in full.
     pub unreadable: Vec<Unreadable>,
     /// Models for which the price book lacks a rate.
     pub unpriced: Vec<String>,
-    /// Whether any of it came from the simulator's fixtures.
+    /// Whether any of it came from the simulator.
     pub simulated: bool,
     /// Present with `--what-if`.
     pub what_if: Option<WhatIf>,
@@ -24,18 +45,150 @@ pub struct Tally {
     pub notes: Vec<String>,
 }
 
+impl Tally {
+    pub(crate) fn empty(book: &PriceBook) -> Self {
+        Self {
+            format: FORMAT,
+            paths: Vec::new(),
+            since: None,
+            until: None,
+            first_request: None,
+            last_request: None,
+            totals: TrafficCounts::default(),
+            floor: false,
+            files: Vec::new(),
+            models: Vec::new(),
+            grouped_by: Vec::new(),
+            groups: Vec::new(),
+            tools: None,
+            requests: Vec::new(),
+            unreadable: Vec::new(),
+            unpriced: Vec::new(),
+            simulated: false,
+            what_if: None,
+            prices: PricesUsed::of(book),
+            notes: Vec::new(),
+        }
+    }
+}
+
+/// The counts of some traffic. Those that are read off a response's content may be unknown.
+#[derive(Clone, Debug, Default)]
+pub struct TrafficCounts {
+    pub counts: Counts,
+    /// Whether the log holds only the usage of some request. Passes and calls are then unknown, whatever `counts` says.
+    pub has_usage_only: bool,
+}
+
+impl TrafficCounts {
+    pub(crate) const FROM_CONTENT: [&str; 7] =
+        ["passes", "tool_calls", "direct_calls", "code_calls", "server_tool_calls", "scripts", "wasted_passes"];
+
+    /// The figures that [`Counts::NAMES`] names, each `None` if it is unknown.
+    pub fn values(&self) -> Vec<Option<Decimal>> {
+        let is_known = |name: &&str| !self.has_usage_only || !Self::FROM_CONTENT.contains(name);
+        Counts::NAMES.iter().zip(self.counts.values()).map(|(name, value)| value.filter(|_| is_known(name))).collect()
+    }
+}
+
+impl std::ops::Deref for TrafficCounts {
+    type Target = Counts;
+
+    fn deref(&self) -> &Counts {
+        &self.counts
+    }
+}
+
+impl Serialize for TrafficCounts {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if !self.has_usage_only {
+            return self.counts.serialize(serializer);
+        }
+        let mut fields = serde_json::json!(self.counts);
+        for name in Self::FROM_CONTENT {
+            fields[name].take();
+        }
+        fields.serialize(serializer)
+    }
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct FileTally {
     pub path: String,
     /// The recording's format, such as "vcrpy".
     pub format: String,
-    pub totals: Counts,
+    pub totals: TrafficCounts,
+    pub floor: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
 pub struct ModelTally {
     pub model: String,
-    pub totals: Counts,
+    pub totals: TrafficCounts,
+}
+
+/// What the cost can be grouped by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum By {
+    Day,
+    Model,
+    File,
+    Tool,
+}
+
+impl By {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Day => "day",
+            Self::Model => "model",
+            Self::File => "file",
+            Self::Tool => "tool",
+        }
+    }
+}
+
+/// The requests that share a day, a model or a file. A key that they were not grouped by is `None`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Group {
+    /// In UTC. `None` too for the requests that have no time.
+    pub day: Option<String>,
+    pub model: Option<String>,
+    pub file: Option<String>,
+    pub requests: u64,
+    pub input_tokens: u64,
+    pub cache_write_tokens: u64,
+    pub cache_read_tokens: u64,
+    pub output_tokens: u64,
+    pub cost_usd: Option<Decimal>,
+}
+
+/// The part of the recorded bill that one tool took. Its tokens are estimated.
+#[derive(Clone, Debug, Serialize)]
+pub struct ToolTally {
+    pub name: String,
+    pub calls: u64,
+    /// `None` if the log lacks the definition.
+    pub definition_tokens: Option<u64>,
+    /// Each result once, though it is paid for on every later pass.
+    pub result_tokens: u64,
+    pub definition_cost_usd: Option<Decimal>,
+    pub results_cost_usd: Option<Decimal>,
+    /// The two together, or the results alone if the log lacks the definition.
+    pub cost_usd: Option<Decimal>,
+}
+
+/// One request that counts in the total.
+#[derive(Clone, Debug)]
+pub struct RequestTally {
+    pub path: String,
+    /// The id of its response.
+    pub id: String,
+    pub started: Option<Timestamp>,
+    pub used: RequestUse,
+    pub is_usage_only: bool,
+    pub floor: bool,
+    pub token_cost_usd: Option<Decimal>,
 }
 
 #[derive(Clone, Debug, Serialize)]

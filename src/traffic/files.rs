@@ -45,6 +45,9 @@ pub fn find(paths: &[PathBuf]) -> Result<Vec<LogFile>> {
                 Err(error) => (error.path().unwrap_or(path).to_owned(), None),
             };
             let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+            // Claude Code keeps whole tool results there, beside a session whose transcript has what was billed.
+            let session = path.parent().filter(|_| path.ends_with("tool-results"));
+            let is_hidden = is_hidden || session.is_some_and(|session| session.with_extension("jsonl").is_file());
             let is_folder = kind.is_some_and(|kind| kind.is_dir());
             let store = is_folder.then(|| Store::at(&path)).flatten();
             if is_folder && (is_hidden || store.is_some()) {

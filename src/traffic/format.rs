@@ -11,12 +11,24 @@ pub trait Format: Send + Sync {
     /// Reads a record if it is in this format, and says whether it was.
     fn take(&mut self, record: &Node, out: &mut Output) -> bool;
 
+    /// Whether a line of this file surely holds no usage. Unless content is wanted, such a line is never scanned.
+    fn lacks_usage(&self, _line: &[u8]) -> bool {
+        false
+    }
+
     /// Hands over what was held back for later records, at the end of the file.
     fn finish(&mut self, _out: &mut Output) {}
 }
 
 /// Takes what is found, in the file's order.
 pub type Sink<'s> = dyn FnMut(Found<'_>) + 's;
+
+/// How much of each request is needed. Rebuilding a request's body takes most of the time in some formats.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wanted {
+    Usage,
+    Content,
+}
 
 /// What a file turned out to be.
 #[derive(Clone, Debug, Default)]
@@ -49,14 +61,15 @@ impl std::fmt::Display for Damage {
 pub struct Output<'s> {
     sink: &'s mut Sink<'s>,
     containers: ContainerNames,
+    pub wanted: Wanted,
     pub contents: Contents,
     /// The line of the record that is being read, in a JSON Lines file.
     pub line: Option<usize>,
 }
 
 impl<'s> Output<'s> {
-    pub fn new(sink: &'s mut Sink<'s>) -> Self {
-        Self { sink, containers: ContainerNames::default(), contents: Contents::default(), line: None }
+    pub fn new(wanted: Wanted, sink: &'s mut Sink<'s>) -> Self {
+        Self { sink, wanted, containers: ContainerNames::default(), contents: Contents::default(), line: None }
     }
 
     /// Names the file's format, unless an earlier record has.
@@ -77,7 +90,7 @@ impl<'s> Output<'s> {
     pub fn attempt<'a>(&mut self, attempt: Attempt, exchange: impl FnOnce(Message) -> Exchange<'a>) {
         match attempt {
             Attempt::Answered(message) => self.exchange(exchange(*message)),
-            Attempt::Failed { may_be_billed } => self.found(Found::Failed { may_be_billed }),
+            Attempt::Failed { may_be_billed } => self.found(Found::Failed { may_be_billed, started_us: None }),
             Attempt::Damaged(reason) => self.damage(reason),
         }
     }

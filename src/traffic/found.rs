@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::decode::body;
 use super::decode::json::Node;
-use crate::api::{self, Message};
+use crate::api::{self, Block, Message};
 use crate::cost::meter::{self, RequestFacts, RequestUse};
 use crate::record::{Timing, Trial};
 
@@ -23,6 +23,7 @@ pub enum Found<'a> {
     /// A Messages request that ended in no whole message.
     Failed {
         may_be_billed: bool,
+        started_us: Option<i64>,
     },
     Skipped(Skipped),
 }
@@ -36,24 +37,63 @@ pub enum Skipped {
     Cloud,
     /// Fetching a batch's results, which may be done many times.
     BatchDownload,
+    /// A gateway answered it from its own cache, so the API never saw it.
+    GatewayCache,
+}
+
+impl Skipped {
+    /// Why a traced request to this provider and model is not counted, if it is not.
+    pub(super) fn of_provider(provider: &str, model: &str) -> Option<Self> {
+        let provider = provider.to_ascii_lowercase();
+        if !model.contains("claude") && !provider.starts_with("anthropic") {
+            return Some(Self::Other);
+        }
+        ["bedrock", "aws", "vertex", "gcp"].iter().any(|cloud| provider.contains(cloud)).then_some(Self::Cloud)
+    }
+}
+
+/// How far a request's token counts can be trusted. Of two records of one request, the later in this list counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reliability {
+    /// They were logged when the response began, so its output is far too low.
+    Floor,
+    /// They are its share of the totals of a whole run.
+    Apportioned,
+    /// A program that made the request kept them in its own way.
+    Logged,
+    /// They are as the API reported them.
+    Exact,
 }
 
 /// A request that ended in a whole message.
 #[derive(Debug)]
 pub struct Exchange<'a> {
     /// The request's body as the recording has it, still encoded.
-    request: Option<&'a [u8]>,
+    request: Option<Cow<'a, [u8]>>,
+    /// In microseconds since 1970.
     pub started_us: Option<i64>,
     /// Tells it from other requests. `None` if the response has no id, or a recorder's placeholder for one.
     pub id: Option<NonZeroU64>,
     pub response: Message,
     pub used: RequestUse,
+    pub reliability: Reliability,
+    /// The log left out the response's content, so its passes and calls are unknown.
+    pub is_usage_only: bool,
 }
 
 impl<'a> Exchange<'a> {
     pub(super) fn new(request: Option<&'a [u8]>, response: Message) -> Self {
         let used = meter::request(&RequestFacts::default(), &response, None);
-        let mut exchange = Self { request, started_us: None, id: identify(&response), response, used };
+        let (id, reliability) = (identify(&response.id, &response.content), Reliability::Exact);
+        let mut exchange = Self {
+            request: request.map(Cow::Borrowed),
+            started_us: None,
+            id,
+            response,
+            used,
+            reliability,
+            is_usage_only: false,
+        };
         // Most requests cannot change their bill, and are never parsed.
         let matters =
             exchange.used.container.is_some() || exchange.response.model.is_empty() || request.is_some_and(may_upload);
@@ -61,6 +101,13 @@ impl<'a> Exchange<'a> {
             exchange.used = meter::request(&facts, &exchange.response, None);
         }
         exchange
+    }
+
+    /// An exchange that was rebuilt from a program's own record of it, in which the id alone tells the response.
+    pub(super) fn rebuilt(request: Option<Vec<u8>>, response: Message, reliability: Reliability) -> Self {
+        let id = identify(&response.id, &[]);
+        let is_usage_only = response.content.is_empty();
+        Self { request: request.map(Cow::Owned), id, reliability, is_usage_only, ..Self::new(None, response) }
     }
 
     /// Adds when it began, in microseconds since 1970, and how long it took.
@@ -75,8 +122,8 @@ impl<'a> Exchange<'a> {
     }
 
     /// The request's JSON, if it was recorded.
-    pub fn request(&self) -> Option<Cow<'a, [u8]>> {
-        match self.request? {
+    pub fn request(&self) -> Option<Cow<'_, [u8]>> {
+        match self.request.as_deref()? {
             plain @ [b'{', ..] => Some(plain.into()),
             encoded => body::decode(&Node::whole(encoded).ok()?).ok(),
         }
@@ -88,15 +135,15 @@ pub(super) fn is_placeholder(id: &str) -> bool {
     id.as_bytes().windows(8).any(|word| word.eq_ignore_ascii_case(b"redacted"))
 }
 
-fn identify(response: &Message) -> Option<NonZeroU64> {
+fn identify(id: &str, content: &[Block]) -> Option<NonZeroU64> {
     /// The API's ids are longer. A shorter one was typed by hand, and may be on any number of responses.
     const SHORTEST: usize = 16;
-    if response.id.is_empty() || is_placeholder(&response.id) {
+    if id.is_empty() || is_placeholder(id) {
         return None;
     }
-    let mut digest = xxh3_64(response.id.as_bytes());
-    if response.id.len() < SHORTEST {
-        for block in &response.content {
+    let mut digest = xxh3_64(id.as_bytes());
+    if id.len() < SHORTEST {
+        for block in content {
             digest = xxh3_64_with_seed(block.json().as_bytes(), digest);
         }
     }

@@ -12,14 +12,16 @@ mod read;
 mod tally;
 mod what_if;
 
+pub use decode::seems::DEFINITIONS;
 pub use files::find;
-pub use read::{Unread, read_file};
-pub use tally::{TallyOptions, tally};
+pub use format::Wanted;
+pub use read::{Unread, guess, read_file};
+pub use tally::{Period, TallyOptions, tally};
 
 /// Reads a log in memory, and drops what it finds. No input makes it panic or hang.
 pub fn parse(bytes: &[u8]) -> bool {
-    let mut conversations = conversations::Assembler::new(|_| {});
-    let read = read::read(bytes, &mut |found| conversations.take("", &found));
+    let mut conversations = conversations::Conversations::new(|_| {});
+    let read = read::read(bytes, Wanted::Content, &mut |found| conversations.take("", &found));
     conversations.finish();
     read.is_ok()
 }

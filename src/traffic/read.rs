@@ -2,15 +2,16 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, Read};
+use std::path::Path;
 use std::sync::OnceLock;
 
 use super::decode::json::{Flaw, Node};
 use super::decode::lines::Lines;
 use super::decode::source::{self, LARGEST_DOCUMENT, Source};
 use super::decode::stream::Events;
-use super::decode::{body, yaml};
+use super::decode::{body, seems, yaml};
 use super::files::LogFile;
-use super::format::{Contents, Damage, Format, Output, Sink};
+use super::format::{Contents, Damage, Format, Output, Sink, Wanted};
 use super::found::{Exchange, Found, Skipped};
 use super::{fixtures, formats};
 use crate::util::files::MIB;
@@ -19,15 +20,22 @@ const LARGEST_YAML: u64 = 64 * MIB;
 /// With this many bad records and no good one, a file is something else.
 const MOST_DAMAGE: usize = 1000;
 /// The fields under which a document may list its records.
-const LISTS: [&str; 3] = ["entries", "exchanges", "records"];
+const LISTS: [&str; 4] = ["entries", "exchanges", "records", "runs"];
 
 /// Why nothing in a file is counted.
 #[derive(Debug, thiserror::Error)]
 pub enum Unread {
-    #[error("it is not a cassette, a HAR file, a saved response, an event stream or a JSON Lines log")]
-    OtherFormat,
+    #[error("{}", describe(*seems))]
+    OtherFormat { seems: Option<&'static str> },
+    #[error("it is empty")]
+    Empty,
     #[error("{0}")]
     Broken(String),
+}
+
+fn describe(seems: Option<&str>) -> String {
+    let other = "it is in none of the formats that callcost reads, which docs/traffic.md lists";
+    seems.map_or_else(|| other.to_owned(), |kind| format!("it seems to be {kind}"))
 }
 
 fn broken(reason: impl ToString) -> Unread {
@@ -35,21 +43,35 @@ fn broken(reason: impl ToString) -> Unread {
 }
 
 /// Reads a file that was found. One that merely lay in a folder is passed over if it holds no traffic.
-pub fn read_file(file: &LogFile, sink: &mut Sink) -> Result<Contents, Unread> {
+pub fn read_file(file: &LogFile, wanted: Wanted, sink: &mut Sink) -> Result<Contents, Unread> {
     if let Some(store) = &file.store {
         return fixtures::read(store, &file.path, sink).map_err(broken);
     }
-    match File::open(&file.path).map_err(broken).and_then(|opened| read(opened, sink)) {
-        Ok(Contents { format: None, .. }) | Err(_) if !file.is_meant_as_data() => Ok(Contents::default()),
-        Ok(Contents { format: None, damage: Some(damage), .. }) => Err(broken(damage.reason)),
-        Ok(Contents { format: None, .. }) if file.named => Err(Unread::OtherFormat),
-        read => read,
+    let read = File::open(&file.path).map_err(broken).and_then(|opened| read(opened, wanted, sink));
+    let why = match read {
+        Ok(Contents { format: Some(_), .. }) => return read,
+        Ok(Contents { damage: Some(damage), .. }) => broken(damage.reason),
+        Ok(_) | Err(Unread::Empty) if !file.named => return Ok(Contents::default()),
+        Ok(_) => Unread::OtherFormat { seems: None },
+        Err(why) => why,
+    };
+    if !file.is_meant_as_data() {
+        return Ok(Contents::default());
     }
+    Err(guess(&file.path).map_or(why, |kind| Unread::OtherFormat { seems: Some(kind) }))
+}
+
+/// What a file seems to be. A pipe cannot be read a second time.
+pub fn guess(path: &Path) -> Option<&'static str> {
+    let opened = path.is_file().then(|| File::open(path))?.ok()?;
+    let mut start = Vec::new();
+    source::open(opened, &OnceLock::new()).ok()?.take(4 * MIB).read_to_end(&mut start).ok()?;
+    seems::of(&start)
 }
 
 /// Reads traffic in any format.
-pub fn read(file: impl Read + Send, sink: &mut Sink) -> Result<Contents, Unread> {
-    let mut reader = Reader { formats: formats::all(), out: Output::new(sink) };
+pub fn read(file: impl Read + Send, wanted: Wanted, sink: &mut Sink) -> Result<Contents, Unread> {
+    let mut reader = Reader { formats: formats::all(), out: Output::new(wanted, sink) };
     let broke_off = OnceLock::new();
     let read = reader.file(source::open(file, &broke_off).map_err(broken)?);
     for format in &mut reader.formats {
@@ -109,7 +131,10 @@ impl Reader<'_> {
     }
 
     fn lines(&mut self, mut lines: Lines<Source>) -> Result<(), Unread> {
-        while let Some(batch) = lines.next_batch().map_err(broken)? {
+        loop {
+            let lacks_usage = |line: &[u8]| self.formats.iter().any(|format| format.lacks_usage(line));
+            let batch = lines.next_batch(|line| self.out.wanted == Wanted::Usage && lacks_usage(line));
+            let Some(batch) = batch.map_err(broken)? else { return Ok(()) };
             for (number, line) in batch {
                 self.out.line = Some(number);
                 match line {
@@ -119,10 +144,9 @@ impl Reader<'_> {
             }
             let Contents { format, damage, .. } = &self.out.contents;
             if format.is_none() && damage.as_ref().is_some_and(|damage| damage.records > Some(MOST_DAMAGE)) {
-                return Err(Unread::OtherFormat);
+                return Err(Unread::OtherFormat { seems: None });
             }
         }
-        Ok(())
     }
 
     /// Reads JSON values, one after another. Their lines mean nothing if they were made from YAML.
@@ -139,8 +163,8 @@ impl Reader<'_> {
             }
         }
         match values {
-            0 if json.trim_ascii().is_empty() => Err(broken("it is empty")),
-            0 => Err(Unread::OtherFormat),
+            0 if json.trim_ascii().is_empty() => Err(Unread::Empty),
+            0 => Err(Unread::OtherFormat { seems: None }),
             _ => Ok(()),
         }
     }

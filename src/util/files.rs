@@ -48,6 +48,14 @@ pub fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
     replace(path, bytes, File::sync_data)
 }
 
+/// Removes a file, if it is there.
+pub fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if path.exists() => Err(Problem::io("remove", path, error)),
+        _ => Ok(()),
+    }
+}
+
 fn replace(path: &Path, bytes: &[u8], flush: fn(&File) -> std::io::Result<()>) -> Result<()> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let attempt = || {

@@ -158,6 +158,21 @@ fn an_mcp_url_gets_its_header_and_the_scenario_names_only_the_variable() {
 }
 
 #[test]
+fn several_sources_make_one_scenario_and_each_header_goes_to_its_own_server() {
+    let (server, project) = (http_server(), Project::new());
+    let tool = |name| json!({ "name": name, "input_schema": { "type": "object" } });
+    project.write("more.json", json!([tool("count"), tool("list_shelves")]).to_string());
+    let run = |arguments: &str| Outcome::of(project.command(arguments).env("SHOP", TOKEN));
+    let with_header = format!("--from {} --header 'Authorization: Bearer ${{SHOP}}'", server.url);
+    run(&format!("init demo {with_header} --from more.json")).exits(0).snapshot();
+    let results = run("run demo --simulate --json").exits(0).json();
+    let offered =
+        results["scenarios"][0]["setup"]["arms"][0]["tools"].as_array().unwrap().iter().map(|tool| &tool["name"]);
+    assert_eq!(json!(offered.collect::<Vec<_>>()), json!(["get_and_clear", "count", "list_shelves"]));
+    run(&format!("init other {with_header} --from {}/second", server.url)).exits(2).says("401");
+}
+
+#[test]
 fn a_mistake_in_a_url_or_header_is_named_and_writes_nothing() {
     let (server, project) = (http_server(), Project::new());
     project.write("tools.json", r#"[{"name": "count", "input_schema": {"type": "object"}}]"#);

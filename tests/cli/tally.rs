@@ -1,6 +1,10 @@
 //! `callcost tally`, on small recordings in each format.
 
+mod claude_code;
+mod grouping;
 mod logged_twice;
+mod real_logs;
+mod traces;
 
 use std::io::Write;
 use std::sync::atomic::{AtomicU64, Ordering};

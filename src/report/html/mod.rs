@@ -15,8 +15,8 @@ use self::transcripts::Transcripts;
 use super::figures::{self, counted};
 use super::table::{Cell, Table, Tone, at_most};
 use super::text::{self, LISTED, first_of};
-use super::{tables, tally, words};
-use crate::results::{Check, Results, ScenarioResult, Tally};
+use super::{tables, words};
+use crate::results::{Check, Results, ScenarioResult};
 use crate::scenario::Mode;
 
 // These shares keep the page under 10 MB, whatever was run.
@@ -187,38 +187,4 @@ fn assumptions(scenarios: &[ScenarioResult]) -> Vec<(String, Grid)> {
         (labels.join(", "), Grid::plain(details::assumptions(set[0])))
     });
     described.collect()
-}
-
-#[derive(Template)]
-#[template(path = "tally.html")]
-struct TallyPage<'a> {
-    tally: &'a Tally,
-    title: &'static str,
-    failures: Vec<String>,
-    costs: Grid,
-    models: Grid,
-    files: Grid,
-    /// How many conversations would gain, their table, and what was assumed.
-    what_if: Option<(String, Grid, &'a [String])>,
-    notes: Vec<String>,
-}
-
-pub fn tally(tally: &Tally) -> String {
-    let what_if = tally.what_if.as_ref().map(|what_if| {
-        let table = tally::what_if(what_if, MOST_ROWS)
-            .figures("result tokens", |row| figures::count(row.result_tokens.into()))
-            .words("tools", |row| text::name(&row.tools.join(", ")));
-        (tally::what_if_scope(what_if), Grid::plain(table.table), what_if.assumptions.as_slice())
-    });
-    let page = TallyPage {
-        tally,
-        title: "tally",
-        failures: tally::failures(tally, LISTED),
-        costs: Grid::plain(tally::costs(tally)),
-        models: Grid::plain(tally::models(tally, MOST_ROWS)),
-        files: Grid::plain(tally::files(tally, MOST_ROWS)),
-        what_if,
-        notes: first_of(LISTED, tally.notes.iter().cloned()),
-    };
-    page.to_string()
 }

@@ -1,7 +1,7 @@
-//! Sorts exchanges, which a log interleaves, into conversations.
+//! Sorts requests, which a log interleaves, into conversations.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::num::NonZeroU64;
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 use std::sync::{Arc, Weak};
 
 use serde_json::Value;
@@ -10,127 +10,128 @@ use xxhash_rust::xxh3::Xxh3;
 use super::builder::{Builder, text_of};
 use super::conversation::{Conversation, LoggedRequest, Preamble};
 use crate::api::Message;
-use crate::cost::meter::{self, RequestUse};
+use crate::cost::meter::RequestUse;
 use crate::traffic::decode::json::Node;
-use crate::traffic::found::Found;
 
 /// Any conversation may yet go on. Past this much memory, the one that has been quiet longest is closed.
 const MOST_HELD: usize = 128 << 20;
 
-/// Follows the conversations that are open, and hands each over when it is closed.
+/// A request and its response.
+pub struct Sent {
+    pub path: Rc<str>,
+    pub body: Vec<u8>,
+    pub response: Message,
+    pub used: RequestUse,
+    pub started_us: Option<i64>,
+}
+
+/// The two names of a conversation's last response: by its content, for a request that repeats the history, and by its
+/// id, for one that continues a thread which the server holds.
+type Keys = [u64; 2];
+
+/// Follows the conversations that are open.
 pub struct Assembler<F> {
     on_closed: F,
-    /// Each builder with the key of its last response, by when that came.
-    open: BTreeMap<usize, (u64, Builder)>,
+    /// By when their last response came.
+    open: BTreeMap<usize, (Keys, Builder)>,
     by_key: HashMap<u64, usize>,
     preambles: HashMap<u64, Weak<Preamble>>,
-    /// The id and the prompt tokens of each request, so that one that is logged twice is taken once.
-    seen: HashSet<(NonZeroU64, u64)>,
     held: usize,
     exchanges: usize,
-    /// The file being read, and how many conversations have begun in it.
-    begun: (String, usize),
-    /// Responses whose request was not recorded.
-    without_request: usize,
+    /// How many conversations have begun in each file.
+    begun: HashMap<Rc<str>, usize>,
 }
 
 impl<F: FnMut(Conversation)> Assembler<F> {
     pub fn new(on_closed: F) -> Self {
-        let (open, by_key, preambles, seen, begun) = Default::default();
-        Self { on_closed, open, by_key, preambles, seen, held: 0, exchanges: 0, begun, without_request: 0 }
-    }
-
-    /// Takes what was found in the file at `path`.
-    pub fn take(&mut self, path: &str, found: &Found) {
-        match found {
-            Found::Exchange(exchange)
-                if exchange.id.is_some_and(|id| !self.seen.insert((id, exchange.used.prompt()))) => {}
-            Found::Exchange(exchange) => {
-                self.add(path, &exchange.request().unwrap_or_default(), &exchange.response, exchange.used.clone());
-            }
-            Found::Trial(trial) => {
-                let mut history = crate::record::conversation::Conversation::new(trial);
-                for (index, (exchange, used)) in trial.exchanges.iter().zip(meter::trial(trial)).enumerate() {
-                    self.add(path, &history.request(trial, index), &exchange.response, used);
-                }
-                let opening =
-                    self.open.values_mut().next_back().and_then(|(_, last)| last.conversation.turns.first_mut());
-                if let Some((turn, tag)) = opening.zip(trial.tag.as_deref()) {
-                    turn.prompt = turn.prompt.replacen(tag, "", 1).trim_start().to_owned();
-                }
-            }
-            Found::Failed { .. } | Found::Skipped(_) => {}
-        }
+        let (open, by_key, preambles, begun) = Default::default();
+        Self { on_closed, open, by_key, preambles, held: 0, exchanges: 0, begun }
     }
 
     /// Only the messages that are new in a request are parsed.
-    fn add(&mut self, path: &str, body: &[u8], response: &Message, mut used: RequestUse) {
-        let Some(request) = Node::whole(body).ok().filter(|request| request.get("messages").is_some()) else {
-            self.without_request += 1;
-            return;
-        };
-        let messages: Vec<Node> = request.get("messages").into_iter().flat_map(Node::items).flatten().collect();
-        let role = |message: &Node| message.get("role").and_then(Node::parse::<String>).unwrap_or_default();
-        let content = |message: &Node| message.get("content").and_then(Node::parse::<Value>).unwrap_or_default();
-        let opening = || messages.first().map(content).unwrap_or_default();
+    pub fn add(&mut self, Sent { path, body, response, mut used, started_us }: Sent) {
+        let Some(request) = Node::whole(&body).ok().filter(|request| request.get("messages").is_some()) else { return };
+        let messages: Vec<Node> = request.list("messages").collect();
+        let role = |message: &Node| message.text_of("role").unwrap_or_default().into_owned();
+        let content = |message: &Node| message.field::<Value>("content").unwrap_or_default();
+        let opening = || text_of(&messages.first().map(content).unwrap_or_default());
 
-        let last_reply = messages.iter().rposition(|message| role(message) == "assistant");
-        let resumed = last_reply.and_then(|at| Some((at + 1, self.resume(key(&content(&messages[at]), opening))?)));
-        let (known, mut builder) = resumed.unwrap_or_else(|| (0, self.begin(path)));
-        messages[known..].iter().for_each(|message| builder.take(&role(message), content(message)));
+        let thread: Value = request.field("thread").unwrap_or_default();
+        let previous = thread["previous_message_id"].as_str();
+        let continued = match previous {
+            Some(id) => Some((0, digest([id.as_bytes()]))),
+            None => (messages.iter().rposition(|message| role(message) == "assistant"))
+                .map(|at| (at + 1, key(&content(&messages[at]), opening))),
+        };
+        let resumed = continued.and_then(|(known, key)| Some((known, self.close(*self.by_key.get(&key)?)?)));
+        let (known, mut builder) = resumed.unwrap_or_else(|| (0, self.begin(path, opening())));
+        for message in &messages[known..] {
+            builder.take(&role(message), content(message));
+        }
 
         let conversation = &mut builder.conversation;
         let batches_before = conversation.turns.last().map_or(0, |turn| turn.batches.len());
         used.turn = conversation.turns.len().saturating_sub(1);
-        conversation.requests.push(LoggedRequest { used, batches_before });
-        let model = request.get("model").and_then(Node::parse).filter(|_| response.model.is_empty());
-        conversation.model = model.unwrap_or_else(|| response.model.clone());
-        conversation.caches = conversation.caches || memchr::memmem::find(body, b"\"cache_control\"").is_some();
-        let (preamble, bytes) = self.preamble(&request);
-        if conversation.preambles.last().is_none_or(|last| !Arc::ptr_eq(last, &preamble)) {
-            conversation.preambles.push(preamble);
+        // Tracing libraries leave the markers out.
+        let uses_cache = used.charges.iter().any(|charge| charge.tokens.prompt() > charge.tokens.input);
+        conversation.caches |= uses_cache || memchr::memmem::find(&body, b"\"cache_control\"").is_some();
+        conversation.requests.push(LoggedRequest { used, batches_before, started_us });
+        conversation.model = request.field("model").filter(|_| response.model.is_empty()).unwrap_or(response.model);
+        // A thread keeps the system prompt and the tools that it was created with.
+        if previous.is_none() || conversation.preambles.is_empty() || request.any(&["system", "tools"]).is_some() {
+            let (preamble, bytes) = self.preamble(&request);
+            if conversation.preambles.last().is_none_or(|last| !Arc::ptr_eq(last, &preamble)) {
+                conversation.preambles.push(preamble);
+            }
+            builder.bytes += bytes;
         }
-        builder.bytes += bytes;
 
         let reply = serde_json::to_value(&response.content).unwrap_or_default();
-        let key = key(&reply, opening);
+        let keys = [key(&reply, || builder.opening.clone()), digest([response.id.as_bytes()])];
         builder.take("assistant", reply);
-        self.hold(key, builder);
+        self.hold(keys, builder);
     }
 
-    /// Closes them all, and gives the number of responses that came without a request.
-    pub fn finish(mut self) -> usize {
-        self.open.into_values().for_each(|(_, builder)| (self.on_closed)(builder.conversation));
-        self.without_request
-    }
-
-    fn begin(&mut self, path: &str) -> Builder {
-        if self.begun.0 != path {
-            self.begun = (path.to_owned(), 0);
+    /// Takes a trial's tag off the first prompt of the conversation that was last added to.
+    pub fn untag_latest(&mut self, tag: &str) {
+        let latest = self.open.values_mut().next_back();
+        if let Some(turn) = latest.and_then(|(_, builder)| builder.conversation.turns.first_mut()) {
+            turn.prompt = turn.prompt.replacen(tag, "", 1).trim_start().to_owned();
         }
-        self.begun.1 += 1;
+    }
+
+    pub fn finish(mut self) {
+        for (_, builder) in self.open.into_values() {
+            (self.on_closed)(builder.conversation);
+        }
+    }
+
+    fn begin(&mut self, path: Rc<str>, opening: String) -> Builder {
         let mut builder = Builder::default();
-        (builder.conversation.path, builder.conversation.number) = self.begun.clone();
+        builder.opening = opening;
+        builder.conversation.path = path.to_string();
+        builder.conversation.number = *self.begun.entry(path).and_modify(|begun| *begun += 1).or_insert(1);
         builder
     }
 
-    fn resume(&mut self, key: u64) -> Option<Builder> {
-        let (_, builder) = self.open.remove(&self.by_key.remove(&key)?)?;
+    fn close(&mut self, when: usize) -> Option<Builder> {
+        let (keys, builder) = self.open.remove(&when)?;
+        for key in keys {
+            if self.by_key.get(&key) == Some(&when) {
+                self.by_key.remove(&key);
+            }
+        }
         self.held -= builder.bytes;
         Some(builder)
     }
 
-    fn hold(&mut self, key: u64, builder: Builder) {
+    fn hold(&mut self, keys: Keys, builder: Builder) {
         self.exchanges += 1;
         self.held += builder.bytes;
-        self.by_key.insert(key, self.exchanges);
-        self.open.insert(self.exchanges, (key, builder));
+        self.by_key.extend(keys.map(|key| (key, self.exchanges)));
+        self.open.insert(self.exchanges, (keys, builder));
         while self.held > MOST_HELD && self.open.len() > 1 {
-            let Some((when, (key, oldest))) = self.open.pop_first() else { break };
-            if self.by_key.get(&key) == Some(&when) {
-                self.by_key.remove(&key);
-            }
-            self.held -= oldest.bytes;
+            let Some(oldest) = self.open.keys().next().copied().and_then(|when| self.close(when)) else { break };
             (self.on_closed)(oldest.conversation);
         }
     }
@@ -164,12 +165,12 @@ impl<F: FnMut(Conversation)> Assembler<F> {
 
 /// Names a reply in a way that survives a client's rewriting of it: by its last call's id, or else by
 /// its words and those that opened the conversation.
-fn key(reply: &Value, opening: impl Fn() -> Value) -> u64 {
+fn key(reply: &Value, opening: impl Fn() -> String) -> u64 {
     let mut blocks = reply.as_array().into_iter().flatten();
     match blocks.rfind(|block| block["type"] == "tool_use").and_then(|call| call["id"].as_str()) {
         Some(id) => digest([id.as_bytes()]),
         None => {
-            let words = [text_of(&opening()), text_of(reply)].concat();
+            let words = [opening(), text_of(reply)].concat();
             digest(words.split_whitespace().map(str::as_bytes))
         }
     }

@@ -11,6 +11,8 @@ pub(super) struct Builder {
     /// The calls of the last response, until their results come.
     pending: Vec<Call>,
     has_replied: bool,
+    /// The text of its first message.
+    pub opening: String,
     /// Roughly the memory that it holds.
     pub bytes: usize,
 }
@@ -31,7 +33,6 @@ impl Builder {
 
     fn turn(&mut self) -> &mut Turn {
         if self.conversation.turns.is_empty() {
-            self.refuse("a history that does not open with a user's message".to_owned());
             self.conversation.turns.push(Turn::default());
         }
         self.conversation.turns.last_mut().expect("there is one by now")
@@ -40,6 +41,9 @@ impl Builder {
     fn ask(&mut self, role: &str, blocks: Vec<Value>) {
         let (results, said): (Vec<_>, Vec<_>) = blocks.into_iter().partition(|block| block["type"] == "tool_result");
         let text = self.text(&said.into(), "a prompt");
+        if !results.is_empty() && self.conversation.turns.is_empty() {
+            self.refuse("a start that is not in the log".to_owned());
+        }
         let mut batch = Vec::new();
         for mut call in std::mem::take(&mut self.pending) {
             // Results nearly always come in the order of their calls.
@@ -83,9 +87,10 @@ impl Builder {
             match field("type").as_str() {
                 "text" => answer += &field("text"),
                 "tool_use" => {
+                    let from_code = block["caller"]["type"].as_str().is_some_and(|by| by.starts_with("code_execution"));
                     let input = block["input"].take();
                     answer += &input.to_string();
-                    self.pending.push(Call { id, tool, input, ..Call::default() });
+                    self.pending.push(Call { id, tool, input, from_code, ..Call::default() });
                 }
                 // A script's calls and a search's finds show up as calls of their own.
                 "server_tool_use" if tool == "code_execution" || tool.starts_with("tool_search") => {}

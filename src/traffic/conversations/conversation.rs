@@ -41,6 +41,8 @@ pub struct LoggedRequest {
     pub used: RequestUse,
     /// How many of that turn's batches had been answered when it was sent.
     pub batches_before: usize,
+    /// In microseconds since 1970.
+    pub started_us: Option<i64>,
 }
 
 /// What the user said, and all that followed until the next time.
@@ -60,6 +62,8 @@ pub struct Call {
     pub input: Value,
     pub result: String,
     pub is_error: bool,
+    /// A script made it, so the model never read its result.
+    pub from_code: bool,
     /// It is the application's own tool search: its result loads definitions.
     pub finds_tools: bool,
 }

@@ -3,6 +3,7 @@
 mod assemble;
 mod builder;
 mod conversation;
+mod in_order;
 
-pub use assemble::Assembler;
 pub use conversation::{Call, Conversation, LoggedRequest, Preamble, Turn};
+pub use in_order::Conversations;

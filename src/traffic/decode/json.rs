@@ -8,7 +8,10 @@ use serde::de::DeserializeOwned;
 /// The deepest nesting that a recording may have.
 pub const DEEPEST: usize = 256;
 /// Objects under these keys hold an exchange's parts, so their fields are listed in the same pass.
-const ENVELOPES: [&[u8]; 13] = [
+const ENVELOPES: [&[u8]; 16] = [
+    b"message",
+    b"outputs",
+    b"extra",
     b"request",
     b"response",
     b"body",
@@ -93,6 +96,11 @@ impl<'a> Node<'a> {
         (self.text[0] == opening).then(|| &self.text[1..self.text.len() - 1])
     }
 
+    /// The text between an object's braces.
+    pub fn members(&self) -> &'a [u8] {
+        self.inside(b'{').unwrap_or_default().trim_ascii()
+    }
+
     pub fn is_object(&self) -> bool {
         self.text[0] == b'{'
     }
@@ -110,6 +118,21 @@ impl<'a> Node<'a> {
     /// The first of these fields that is there.
     pub fn any(&self, keys: &[&str]) -> Option<&Self> {
         keys.iter().find_map(|key| self.get(key))
+    }
+
+    /// A string field of an envelope.
+    pub fn text_of(&self, key: &str) -> Option<Cow<'a, str>> {
+        self.get(key)?.string()
+    }
+
+    /// A field of an envelope, if it has this type.
+    pub fn field<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        self.get(key)?.parse()
+    }
+
+    /// The sound items of a list under a key of an envelope.
+    pub fn list(&self, key: &str) -> impl Iterator<Item = Node<'a>> + use<'a> {
+        self.get(key).map(Self::items).into_iter().flatten().flatten()
     }
 
     /// A list's items; none for any other value.

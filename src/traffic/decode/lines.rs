@@ -11,6 +11,8 @@ use crate::util::files::MIB;
 /// Small enough to stay in the processor's cache between being read and being scanned.
 const BATCH: usize = 1 << 20;
 
+pub type Line<'a> = (usize, Result<Node<'a>, Flaw>);
+
 /// The lines of a file that are still to be handed over.
 pub struct Lines<R> {
     source: R,
@@ -27,8 +29,8 @@ impl<R: Read> Lines<R> {
         Self { source, buffer: head, used: 0, number: 0 }
     }
 
-    /// The next lines that are not blank, each with its number; `None` at the end of the file.
-    pub fn next_batch(&mut self) -> Result<Option<Vec<(usize, Result<Node<'_>, Flaw>)>>, String> {
+    /// The next lines that are neither blank nor needless, each with its number; `None` at the end of the file.
+    pub fn next_batch(&mut self, is_needless: impl Fn(&[u8]) -> bool) -> Result<Option<Vec<Line<'_>>>, String> {
         self.buffer.drain(..self.used);
         self.used = if self.number == 0 { self.buffer.len() } else { self.fill()? };
         let mut lines = Vec::new();
@@ -38,7 +40,7 @@ impl<R: Read> Lines<R> {
             (rest, self.number) = (after, self.number + 1);
             // Joined files keep their byte-order marks.
             let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
-            if !line.is_empty() {
+            if !line.is_empty() && !is_needless(line) {
                 lines.push((self.number, line));
             }
         }

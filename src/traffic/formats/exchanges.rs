@@ -2,13 +2,12 @@
 
 use std::borrow::Cow;
 
-use jiff::{SignedDuration, Timestamp};
-use serde_json::Value;
+use jiff::SignedDuration;
 
-use crate::traffic::decode::body;
 use crate::traffic::decode::json::Node;
 use crate::traffic::decode::message::{Attempt, is_message};
 use crate::traffic::decode::stream::Events;
+use crate::traffic::decode::{body, time};
 use crate::traffic::format::{Format, Output};
 use crate::traffic::found::{Exchange, Found, Skipped};
 
@@ -101,12 +100,17 @@ impl<'a> Pair<'_, 'a> {
             self.without_message(route, refused, payload, out);
         }
         let request = self.request.map(|request| body::unwrap(request).text);
+        let (started_us, duration_us) = self.time(streamed);
         for attempt in attempts {
-            out.attempt(attempt, |message| self.timed(Exchange::new(request, message), streamed));
+            match attempt {
+                Attempt::Failed { may_be_billed } => out.found(Found::Failed { may_be_billed, started_us }),
+                other => out.attempt(other, |message| Exchange::new(request, message).timed(started_us, duration_us)),
+            }
         }
     }
 
-    fn timed(&self, exchange: Exchange<'a>, streamed: bool) -> Exchange<'a> {
+    /// When it began, and how long it took, in microseconds.
+    fn time(&self, streamed: bool) -> (Option<i64>, Option<f64>) {
         let own = self.outer.get("timing").unwrap_or(self.outer);
         let har_time = self.outer.get("startedDateTime").and(self.outer.get("time"));
         let millis = har_time.or(own.any(&["duration_ms", "latency_ms", "elapsed_ms"])).and_then(Node::parse::<f64>);
@@ -114,12 +118,15 @@ impl<'a> Pair<'_, 'a> {
         let by_go = || self.response.get("duration")?.string()?.parse::<SignedDuration>().ok();
         let micros = millis.map(|millis| millis * 1e3).or_else(|| Some(by_go()?.as_secs_f64() * 1e6));
 
-        let written = own.any(&["startedDateTime", "started_at", "timestamp"]).and_then(Node::string);
-        let written = written.and_then(|text| text.parse::<Timestamp>().ok()).map(Timestamp::as_microsecond);
+        let written = own.any(&["startedDateTime", "started_at", "timestamp", "recorded_at"]).and_then(time::instant);
         // Headers are sent before a stream, and after any other response has been made.
         let before_headers = if streamed { 0 } else { micros.unwrap_or(0.0) as i64 };
-        let by_header = || Some(date_header(self.response)?.as_microsecond().saturating_sub(before_headers));
-        exchange.timed(written.or_else(by_header), micros)
+        let by_header = || {
+            let headers = Node::whole(self.response.get("headers")?.text).ok()?;
+            let date = headers.any(&["Date", "date"])?;
+            Some(time::instant(date.items().flatten().next().as_ref().unwrap_or(date))?.saturating_sub(before_headers))
+        };
+        (written.or_else(by_header), micros)
     }
 
     fn without_message(&self, route: Route, refused: bool, payload: &Node, out: &mut Output) {
@@ -131,7 +138,9 @@ impl<'a> Pair<'_, 'a> {
             || (!has_address && (is_api_error || model().is_some_and(|model| model.starts_with("claude"))));
         match (is_ours, failed) {
             // A browser writes status 0 for a request that it gave up on, and the API still bills those.
-            (true, true) => out.found(Found::Failed { may_be_billed: self.status() == Some(0) }),
+            (true, true) => {
+                out.found(Found::Failed { may_be_billed: self.status() == Some(0), started_us: self.time(false).0 })
+            }
             // Without an address, a Claude model may also have been counted, or called in another API's format.
             (true, false) if route == Route::Messages || !payload.is_object() || payload.get("role").is_some() => {
                 out.damage("a Messages request succeeded, but its response is missing or unreadable");
@@ -180,10 +189,4 @@ fn attempts(body: &[u8]) -> (Vec<Attempt>, bool) {
         Ok(_) => (Vec::new(), false),
         Err(_) => (Events::of_list(body.split(|byte| *byte == b'\n')), true),
     }
-}
-
-fn date_header(response: &Node) -> Option<Timestamp> {
-    let headers: Value = response.get("headers")?.parse()?;
-    let date = headers.get("Date").or(headers.get("date"))?;
-    jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date.get(0).unwrap_or(date).as_str()?).ok()
 }

@@ -8,6 +8,7 @@ use crate::cost::billing::{self, Bill, Counts};
 use crate::cost::catalog::PriceBook;
 use crate::cost::meter::{self, RequestUse};
 use crate::record::Trial;
+use crate::results::TrafficCounts;
 
 #[derive(Clone, Default)]
 pub struct Accounts {
@@ -24,6 +25,7 @@ struct Account {
     joined: u64,
     /// Other tools record how long a request took, but not how long its tools did.
     lacks_tool_time: bool,
+    has_usage_only: bool,
     /// Over the first request of each trial, which alone tells its time to the first token.
     openings: Counts,
 }
@@ -35,26 +37,29 @@ impl Account {
         self.settled_unpriced.extend(other.settled_unpriced.iter().cloned());
         self.joined += other.joined;
         self.lacks_tool_time |= other.lacks_tool_time;
+        self.has_usage_only |= other.has_usage_only;
         self.openings.add(&other.openings);
     }
 
-    fn counts(&self, book: &PriceBook) -> Counts {
+    fn counts(&self, book: &PriceBook) -> TrafficCounts {
         let mut counts = Counts::total([&self.open.counts(book), &self.settled]);
         counts.requests -= Decimal::from(self.joined);
         counts.first_token_ms = self.openings.first_token_ms;
         if self.lacks_tool_time {
             (counts.tool_ms, counts.first_token_ms) = (None, None);
         }
-        counts
+        TrafficCounts { counts, has_usage_only: self.has_usage_only }
     }
 }
 
 impl Accounts {
     /// Adds a request that another tool logged.
-    pub fn add_logged(&mut self, book: &PriceBook, used: &RequestUse) {
+    pub fn add_logged(&mut self, book: &PriceBook, used: &RequestUse, is_usage_only: bool) {
         self.add(book, used);
         for charge in &used.charges {
-            self.account(book, &charge.model).lacks_tool_time = true;
+            let account = self.account(book, &charge.model);
+            account.lacks_tool_time = true;
+            account.has_usage_only |= is_usage_only;
         }
     }
 
@@ -109,11 +114,11 @@ impl Accounts {
         }
     }
 
-    pub fn by_model<'a>(&'a self, book: &'a PriceBook) -> impl Iterator<Item = (&'a String, Counts)> {
+    pub fn by_model<'a>(&'a self, book: &'a PriceBook) -> impl Iterator<Item = (&'a String, TrafficCounts)> {
         self.models.iter().map(|(model, account)| (model, account.counts(book)))
     }
 
-    pub fn totals(&self, book: &PriceBook) -> Counts {
+    pub fn totals(&self, book: &PriceBook) -> TrafficCounts {
         let mut all = Account::default();
         for account in self.models.values() {
             all.merge(account);

@@ -7,7 +7,7 @@ use std::num::NonZeroU64;
 use rustc_hash::FxHashMap;
 
 use crate::cost::meter::{RequestUse, Tokens};
-use crate::traffic::found::Exchange;
+use crate::traffic::found::{Exchange, Reliability};
 
 /// How far back to look for an equal shape.
 const RECENT_SHAPES: usize = 32;
@@ -26,6 +26,9 @@ pub struct Row {
     /// The start and the duration of its timing.
     timing: [u64; 2],
     shape: u32,
+    pub started_us: Option<i64>,
+    pub reliability: Reliability,
+    pub is_usage_only: bool,
     pub repeat: Option<Repeat>,
 }
 
@@ -46,13 +49,28 @@ impl Requests {
             self.shapes.push(shape);
             self.shapes.len() - 1
         });
-        let (id, timing) = (exchange.id, timing.unwrap_or_default());
-        self.rows.push(Row { id, tokens, timing, shape: shape as u32, repeat: None });
+        let (Exchange { id, started_us, reliability, is_usage_only, .. }, timing) =
+            (exchange, timing.unwrap_or_default());
+        self.rows.push(Row {
+            id: *id,
+            tokens,
+            timing,
+            shape: shape as u32,
+            started_us: *started_us,
+            reliability: *reliability,
+            is_usage_only: *is_usage_only,
+            repeat: None,
+        });
     }
 
-    /// Each request, but for those that the file holds a second time.
-    pub fn iter(&self) -> impl Iterator<Item = (&Row, RequestUse)> {
-        self.rows.iter().filter(|row| row.repeat != Some(Repeat::InItsFile)).map(|row| {
+    /// The requests that count in the total.
+    pub fn counted(&self) -> impl Iterator<Item = &Row> {
+        self.rows.iter().filter(|row| row.repeat.is_none())
+    }
+
+    /// Each request, but for those that the file holds a second time, with its place among all that were added.
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &Row, RequestUse)> {
+        self.rows.iter().enumerate().filter(|(_, row)| row.repeat != Some(Repeat::InItsFile)).map(|(index, row)| {
             let mut used = self.shapes[row.shape as usize].clone();
             if let Some(charge) = used.charges.last_mut() {
                 charge.tokens = row.tokens;
@@ -60,22 +78,25 @@ impl Requests {
             if let Some(timing) = &mut used.timing {
                 [timing.start_us, timing.duration_us] = row.timing;
             }
-            (row, used)
+            (index, row, used)
         })
     }
 }
 
-/// Marks every copy of a request but one among these files, and gives the number marked.
+/// Marks every copy of a request but the most reliable among these files, and gives the number marked.
 pub fn mark_repeats<'a>(files: impl IntoIterator<Item = &'a mut Requests>, mark: Repeat) -> u64 {
     let (mut kept, mut marked) = (FxHashMap::<u64, &mut Row>::default(), 0);
     for row in files.into_iter().flat_map(|file| &mut file.rows).filter(|row| row.repeat.is_none()) {
         let Some(id) = row.id else { continue };
-        // A test server may give every response one id, so only equal counts make two responses the same.
-        let is_another = kept.get(&id.get()).is_some_and(|first| first.tokens != row.tokens);
+        // A test server may give every response one id, so exact counts that differ are those of two requests.
+        let is_exact = |row: &Row| row.reliability == Reliability::Exact;
+        let is_another =
+            kept.get(&id.get()).is_some_and(|first| is_exact(first) && is_exact(row) && first.tokens != row.tokens);
         match kept.entry(if is_another { row.tokens_digest(id) } else { id.get() }) {
             Entry::Vacant(free) => _ = free.insert(row),
-            Entry::Occupied(_) => {
-                row.repeat = Some(mark);
+            Entry::Occupied(mut first) => {
+                let worse = if row.rank() > first.get().rank() { first.insert(row) } else { row };
+                worse.repeat = Some(mark);
                 marked += 1;
             }
         }
@@ -84,6 +105,10 @@ pub fn mark_repeats<'a>(files: impl IntoIterator<Item = &'a mut Requests>, mark:
 }
 
 impl Row {
+    fn rank(&self) -> (Reliability, u64, bool) {
+        (self.reliability, self.tokens.prompt().saturating_add(self.tokens.output), !self.is_usage_only)
+    }
+
     fn tokens_digest(&self, id: NonZeroU64) -> u64 {
         let Tokens { input, cache_write_5m, cache_write_1h, cache_read, output, .. } = self.tokens;
         let counts = [input, cache_write_5m, cache_write_1h, cache_read, output].map(u64::to_le_bytes);

@@ -1,85 +1,119 @@
 //! Adds files up.
 
-use rayon::prelude::*;
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use jiff::civil::Date;
 use rust_decimal::Decimal;
 
 use super::accounts::Accounts;
-use super::file::{FileRead, Uncounted};
+use super::file::{FileRead, Uncounted, day_of};
+use super::groups::Groups;
+use super::options::TallyOptions;
 use super::requests::{Repeat, mark_repeats};
 use crate::cost::billing::Counts;
 use crate::cost::catalog::PriceBook;
-use crate::results::{FORMAT, FileTally, ModelTally, PricesUsed, Tally, Unreadable};
+use crate::results::{FileTally, ModelTally, Tally, TrafficCounts, Unreadable};
 use crate::traffic::format::Contents;
-use crate::traffic::found::Skipped;
+use crate::traffic::found::{Reliability, Skipped};
 use crate::util::files::clip;
+use crate::util::problem::{Problem, Result};
 
-/// A file's requests, priced: those that count in the total, and all of them.
-fn price(book: &PriceBook, file: &FileRead) -> (Accounts, Counts) {
-    let (mut counted, mut elsewhere) = (file.trials.clone(), Accounts::default());
-    for (row, used) in file.requests.iter() {
-        let accounts = if row.repeat.is_none() { &mut counted } else { &mut elsewhere };
-        accounts.add_logged(book, &used);
-    }
-    elsewhere.merge(&counted);
-    (counted, elsewhere.totals(book))
+/// A file's requests, priced.
+struct Priced {
+    /// Those that count in the total, by day.
+    counted: BTreeMap<Option<Date>, Accounts>,
+    /// With those that count in another file too.
+    totals: TrafficCounts,
+    has_floor: bool,
 }
 
-pub fn add_up(book: &PriceBook, mut read: Vec<FileRead>) -> Tally {
+fn price(book: &PriceBook, file: &FileRead) -> Priced {
+    let (mut counted, mut all, mut has_floor) = (file.trials.clone(), Accounts::default(), false);
+    for (_, row, used) in file.requests.iter() {
+        let accounts = if row.repeat.is_none() { counted.entry(day_of(row.started_us)).or_default() } else { &mut all };
+        accounts.add_logged(book, &used, row.is_usage_only);
+        has_floor |= row.reliability == Reliability::Floor;
+    }
+    for accounts in counted.values() {
+        all.merge(accounts);
+    }
+    Priced { counted, totals: all.totals(book), has_floor }
+}
+
+pub fn add_up(book: &PriceBook, mut read: Vec<FileRead>, options: &TallyOptions) -> Result<Tally> {
     let mut uncounted = Uncounted::default();
     if read.len() > 1 {
         uncounted.repeats = mark_repeats(read.iter_mut().map(|file| &mut file.requests), Repeat::InAnotherFile);
     }
-    let priced: Vec<_> = read.par_iter().map(|file| price(book, file)).collect();
-    let (mut all, mut files, mut unreadable) = (Accounts::default(), Vec::new(), Vec::new());
-    let (mut passed_over, mut simulated) = (Vec::new(), false);
     let is_shared = uncounted.repeats > 0;
-    for (file, (accounts, totals)) in read.into_iter().zip(priced) {
-        let path = file.path;
-        match file.contents {
-            Err(reason) => unreadable.push(Unreadable { path, reason: reason.to_string() }),
+    let (mut tally, mut all, mut passed_over) = (Tally::empty(book), Accounts::default(), Vec::new());
+    let mut groups = Groups::by(&options.by);
+    for file in &read {
+        let path = file.path.clone();
+        match &file.contents {
+            Err(reason) => tally.unreadable.push(Unreadable { path, reason: reason.to_string() }),
             Ok(Contents { format: None, .. }) => passed_over.push(path),
             Ok(Contents { format: Some(format), damage }) => {
+                let Priced { counted, totals, has_floor: floor } = price(book, file);
+                for (day, accounts) in &counted {
+                    all.merge(accounts);
+                    groups.add(book, &path, *day, accounts);
+                }
+                if let Some(damage) = damage {
+                    tally.unreadable.push(Unreadable { path: path.clone(), reason: damage.to_string() });
+                }
                 let totals = with_attempts(totals, &file.uncounted, damage.is_some());
-                unreadable.extend(damage.map(|damage| Unreadable { path: path.clone(), reason: damage.to_string() }));
-                files.push(FileTally { path, format: format.to_owned(), totals });
-                simulated |= file.simulated;
+                tally.files.push(FileTally { path, format: (*format).to_owned(), totals, floor });
+                tally.simulated |= file.simulated;
                 uncounted.add(&file.uncounted);
-                all.merge(&accounts);
             }
         }
     }
-    let totals = with_attempts(all.totals(book), &uncounted, uncounted.failed == 0 || !unreadable.is_empty());
-    let containers_by_file: Decimal = files.iter().map(|file| file.totals.containers).sum();
-    let mut notes = notes(&uncounted, &totals, &passed_over);
-    if is_shared || totals.containers < containers_by_file {
-        notes.push("What several files share is in the figures of each, and in the total once.".to_owned());
+    let rows = || read.iter().flat_map(|file| file.requests.counted());
+    let with = |reliability| rows().filter(|row| row.reliability == reliability).count();
+    let times = || rows().filter_map(|row| Timestamp::from_microsecond(row.started_us?).ok());
+    (tally.first_request, tally.last_request) = (times().min(), times().max());
+    tally.floor = with(Reliability::Floor) > 0;
+    tally.totals = with_attempts(all.totals(book), &uncounted, uncounted.failed == 0 || !tally.unreadable.is_empty());
+    tally.models = all.by_model(book).map(|(model, totals)| ModelTally { model: model.clone(), totals }).collect();
+    tally.unpriced = all.unpriced().into_iter().map(str::to_owned).collect();
+    tally.groups = groups.sum().map_err(|error| Problem::new(format!("cannot group the requests: {error}")))?;
+    if options.list_requests {
+        tally.requests = read.iter().flat_map(|file| file.list(book)).collect();
     }
-    Tally {
-        format: FORMAT,
-        notes,
-        totals,
-        files,
-        models: all.by_model(book).map(|(model, totals)| ModelTally { model: model.clone(), totals }).collect(),
-        unreadable,
-        unpriced: all.unpriced().into_iter().map(str::to_owned).collect(),
-        simulated,
-        what_if: None,
-        prices: PricesUsed {
-            date: book.date,
-            overridden_by: book.overridden_by.clone(),
-            container: book.container.clone(),
-        },
+
+    let usage_only = rows().filter(|row| row.is_usage_only).count();
+    let containers_by_file: Decimal = tally.files.iter().map(|file| file.totals.containers).sum();
+    tally.notes = notes_on_counts(with(Reliability::Floor), with(Reliability::Apportioned), usage_only);
+    tally.notes.extend(notes(&uncounted, &tally.totals, &passed_over));
+    if is_shared || tally.totals.containers < containers_by_file {
+        tally.notes.push("What several files share is in the figures of each, and in the total once.".to_owned());
     }
+    Ok(tally)
 }
 
 /// Adds the failed attempts. With no request counted, the cost is nothing only if nothing was missed or cut short.
-fn with_attempts(counts: Counts, uncounted: &Uncounted, may_have_missed: bool) -> Counts {
-    let is_unknown = counts.requests.is_zero() && (may_have_missed || uncounted.possibly_billed > 0);
-    Counts {
-        failed_attempts: uncounted.failed.into(),
-        possibly_billed_attempts: uncounted.possibly_billed.into(),
-        ..if is_unknown { Counts::unknown() } else { counts }
+fn with_attempts(mut totals: TrafficCounts, uncounted: &Uncounted, may_have_missed: bool) -> TrafficCounts {
+    if totals.requests.is_zero() && (may_have_missed || uncounted.possibly_billed > 0) {
+        totals.counts = Counts::unknown();
     }
+    totals.counts.failed_attempts = uncounted.failed.into();
+    totals.counts.possibly_billed_attempts = uncounted.possibly_billed.into();
+    totals
+}
+
+fn notes_on_counts(floors: usize, apportioned: usize, usage_only: usize) -> Vec<String> {
+    let notes = [
+        (floors, "The output tokens and the cost are a floor. Responses whose usage was logged before they had ended"),
+        (
+            apportioned,
+            "The output of a run is logged only as a total, which its requests share by their length. Usage that none of \
+             them accounts for counts as one more request. Such requests",
+        ),
+        (usage_only, "Passes and tool calls are unknown. Requests of which the log holds only the usage"),
+    ];
+    notes.into_iter().filter(|(count, _)| *count > 0).map(|(count, note)| format!("{note}: {count}.")).collect()
 }
 
 fn notes(uncounted: &Uncounted, totals: &Counts, passed_over: &[String]) -> Vec<String> {
@@ -90,6 +124,7 @@ fn notes(uncounted: &Uncounted, totals: &Counts, passed_over: &[String]) -> Vec<
             Skipped::Cloud => {
                 format!("Requests to Bedrock or Vertex AI, which set their own prices, not counted: {count}.")
             }
+            Skipped::GatewayCache => format!("Answers from a gateway's own cache, which cost nothing: {count}."),
             Skipped::BatchDownload => {
                 format!("Downloads of batch results, not counted: {count}. Tally each results file itself.")
             }
@@ -99,7 +134,15 @@ fn notes(uncounted: &Uncounted, totals: &Counts, passed_over: &[String]) -> Vec<
         let names = clip(&passed_over.join(", "), 160);
         notes.push(format!("Files that are not recordings: {} ({names}).", passed_over.len()));
     }
-    let Uncounted { repeats, possibly_billed, .. } = *uncounted;
+    let Uncounted { repeats, possibly_billed, outside, untimed, .. } = *uncounted;
+    if outside > 0 {
+        notes.push(format!("Records from outside the period, which are not counted: {outside}."));
+    }
+    if untimed > 0 {
+        notes.push(format!(
+            "Records that are not counted because they have no time to place them in the period: {untimed}."
+        ));
+    }
     if repeats > 0 {
         notes.push(format!("Further copies of a request, known by its message id, and not counted again: {repeats}."));
     }

@@ -168,7 +168,7 @@ impl<'a> Estimator<'a> {
     }
 
     /// The rows, ranked, with what was assumed and what was left out.
-    pub fn finish(mut self, without_request: usize) -> WhatIf {
+    pub fn finish(mut self) -> WhatIf {
         self.rows.sort_by_key(|row| std::cmp::Reverse(row.estimated_saving_usd));
         let [_, typical, high] = PRINTED_SHARE.map(|share| share * 100.0);
         let ends = |name| self.assumed.range(name).map(|end| end.to_string()).join(", ");
@@ -198,10 +198,6 @@ impl<'a> Estimator<'a> {
             self.left_out
                 .iter()
                 .map(|(reason, count)| format!("Conversations left out because they {reason}: {count}.")),
-        );
-        assumptions.extend(
-            (without_request > 0)
-                .then(|| format!("Responses left out because their request was not recorded: {without_request}.")),
         );
         WhatIf { assumptions, conversations: self.rows }
     }

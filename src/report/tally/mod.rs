@@ -1,0 +1,45 @@
+//! A tally in each format. It opens with where the money goes, and ends with what to run next.
+
+mod page;
+mod sheets;
+mod tables;
+mod terminal;
+mod what_if;
+mod words;
+
+use std::path::Path;
+
+pub use self::terminal::tally_terminal;
+use super::{json, parquet};
+use crate::results::Tally;
+use crate::util::files::{self, remove};
+use crate::util::problem::Result;
+
+/// Writes a tally's `index.html`, `tally.json` and `tally.csv`, and a file for each of its other lists. Those that an
+/// earlier tally wrote are removed, since they would pass for this one's.
+pub fn write_tally(tally: &Tally, folder: &Path) -> Result<()> {
+    files::write(&folder.join("tally.json"), &tally_json(tally))?;
+    let sheets = [
+        ("tally.csv", Some(sheets::files(tally))),
+        ("groups.csv", (!tally.groups.is_empty()).then(|| sheets::groups(tally))),
+        ("tools.csv", tally.tools.as_deref().map(sheets::tools)),
+        ("what-if.csv", tally.what_if.as_ref().map(sheets::what_if)),
+    ];
+    for (name, sheet) in sheets {
+        match sheet {
+            Some(sheet) => files::write(&folder.join(name), &sheet.csv())?,
+            None => remove(&folder.join(name))?,
+        }
+    }
+    if tally.requests.is_empty() {
+        remove(&folder.join("requests.parquet"))?;
+    } else {
+        parquet::write(sheets::requests(tally), &folder.join("requests.parquet"))?;
+    }
+    files::write(&folder.join("index.html"), page::page(tally).as_bytes())
+}
+
+/// The bytes of `tally.json`.
+pub fn tally_json(tally: &Tally) -> Vec<u8> {
+    json::readable(tally)
+}
