@@ -95,11 +95,13 @@ pub struct Volume {
     pub free_hours_used: u64,
     /// The pause between a user's turns.
     pub user_gap: Option<Span>,
+    /// The share of tasks that find the tools and system prompt cached. By default it follows from the volume.
+    pub warm_share: Option<Share>,
 }
 
 impl Default for Volume {
     fn default() -> Self {
-        Self { tasks_per_month: None, tasks_per_container: 1, free_hours_used: 0, user_gap: None }
+        Self { tasks_per_month: None, tasks_per_container: 1, free_hours_used: 0, user_gap: None, warm_share: None }
     }
 }
 
@@ -107,9 +109,9 @@ impl Default for Volume {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Gate {
-    /// How far an arm's cost may rise over the baseline's.
+    /// How far an arm's cost may rise over the reference run's.
     pub cost_increase: Share,
-    /// How far an arm's pass rate may fall below the baseline's.
+    /// How far an arm's pass rate may fall below the reference run's.
     pub pass_rate_drop: Share,
     pub winner_may_change: bool,
     /// The most that one task may cost on average, at list price.
