@@ -24,6 +24,7 @@ models:
     needs_retention: true
     fast: 2
     forced_tool_choice: false
+    output_token_ms: 6.7
   claude-mythos-5-2:
     input: 8
     cache_write_5m: 10
@@ -137,6 +138,7 @@ models:
     efforts: [low, medium, high, xhigh, max]
     fast: 2
     forced_tool_choice: false
+    output_token_ms: 7
   claude-opus-5:
     input: 5
     cache_write_5m: 6.25
@@ -155,6 +157,7 @@ models:
     efforts: [low, medium, high, xhigh, max]
     fast: 2
     efforts_that_think: [xhigh, max]
+    output_token_ms: 10
   claude-opus-4-8:
     input: 5
     cache_write_5m: 6.25
@@ -253,6 +256,7 @@ models:
     efforts: [low, medium, high, xhigh, max]
     forced_tool_choice: false
     efforts_that_think: [xhigh, max]
+    output_token_ms: 5.5
   claude-sonnet-5:
     input: 2
     cache_write_5m: 2.50
@@ -285,6 +289,7 @@ models:
     thinking: [adaptive, enabled, disabled]
     efforts: [low, medium, high, max]
     keeps_thinking: true
+    output_token_ms: 15
   claude-sonnet-4-5:
     input: 3
     cache_write_5m: 3.75
@@ -302,6 +307,7 @@ models:
     efforts: []
     retired: true
     old_code_tool: true
+    output_token_ms: 13.5
   claude-haiku-5-5:
     input: 0.10
     cache_write_5m: 0.125
@@ -320,6 +326,7 @@ models:
     efforts: [low, medium, high, xhigh, max]
     long_prompt: { over: 100000, multiplier: 5 }
     efforts_that_think: [xhigh, max]
+    output_token_ms: 3.2
   claude-haiku-4-5:
     input: 1
     cache_write_5m: 1.25

@@ -52,5 +52,5 @@ pub mod internals {
     macro_rules! expose {
         ($($module:ident),*) => { $(pub mod $module { pub use crate::$module::*; })* };
     }
-    expose!(api, cost, privacy, record, report, results, scenario, simulator, tools, traffic, util);
+    expose!(api, cost, privacy, record, report, results, runner, scenario, simulator, tools, traffic, util);
 }

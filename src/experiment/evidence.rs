@@ -7,20 +7,23 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::prepared::Prepared;
 use super::transcript;
+use crate::cost::billing;
 use crate::cost::billing::pricing_notes;
 use crate::cost::catalog::Tokenizer;
 use crate::cost::meter;
 use crate::cost::tokens;
 use crate::privacy::redact::without_stand_ins;
-use crate::record::{Case, Ending, Handling, Origin, StoredFile, Trial, TrialKey, date_of};
+use crate::record::{Case, Draws, Ending, Handling, Origin, StoredFile, Trial, TrialKey, date_of};
 use crate::results::{
     ArmSetup, Commands, Evidence, Grade, Provenance, Setup, SimulatorData, Status, SweepPoint, TaskSetup, TrialRecord,
     Variant,
 };
 use crate::runner::request;
+use crate::scenario::Cache;
 use crate::scenario::{Arm, SCRIPT_TOOL, Source, Volume};
 use crate::tools;
 use crate::tools::grade::{Attempt, Grader};
+use crate::util::decimal::float;
 use crate::util::words::plain;
 
 /// How many transcripts an arm keeps of its first round, and how many more of failures.
@@ -37,6 +40,9 @@ impl Prepared<'_> {
     pub fn observe(&self, mut setup: Setup, trials: &[Trial]) -> Observed {
         setup.provenance.origin = trials.iter().map(|trial| trial.origin).fold(setup.provenance.origin, Origin::max);
         setup.provenance.from_simulator = setup.provenance.origin == Origin::Rehearsal;
+        for arm in &mut setup.arms {
+            arm.draws = self.mean_draws(&arm.name, trials);
+        }
         let downloads =
             trials.iter().flat_map(|trial| trial.downloads.iter().map(|file| (trial.key.clone(), file.clone())));
         let mut evidence = Evidence { setup, trials: self.records(trials, self.experiment.transcripts) };
@@ -48,6 +54,23 @@ impl Prepared<'_> {
             evidence.remove_text();
         }
         Observed { evidence, downloads: downloads.collect() }
+    }
+
+    /// The draws of an arm's mean task, if every one of its tasks has them.
+    fn mean_draws(&self, arm: &str, trials: &[Trial]) -> Option<Draws> {
+        let book = &self.experiment.book;
+        let mut tasks = Vec::new();
+        for trial in trials.iter().filter(|trial| trial.key.arm == arm && trial.key.round == 1) {
+            let Some(task) = self.cell(&trial.key).0.filter(|_| trial.key.case == Case::Typical) else { continue };
+            let (draws, requests) = (trial.draws.as_ref()?, meter::trial(trial));
+            let counts = billing::price(book, &requests);
+            let cold = billing::cold_cache_cost(book, &requests, Cache::Warm);
+            tasks.push((
+                draws,
+                [counts.token_cost_usd?, cold?, counts.latency_ms?].map(|part| float(part) * task.weight),
+            ));
+        }
+        Draws::mean(&tasks)
     }
 
     pub fn records(&self, trials: &[Trial], with_text: bool) -> Vec<TrialRecord> {
@@ -161,6 +184,7 @@ impl Prepared<'_> {
             model: arm.model.clone(),
             cache: arm.cache,
             tools: self.experiment.transcripts.then(offered).flatten().unwrap_or_default(),
+            draws: None,
             undocumented_tools: from_code
                 .filter(|tool| !tools::output_documented(tool))
                 .map(|tool| tool.definition.name.clone())

@@ -84,6 +84,10 @@ impl<'a> Prepared<'a> {
         primed.map(move |(arm, _)| TrialKey { task: None, arm: arm.name.clone(), round, case })
     }
 
+    pub fn arm_settings(&self) -> impl Iterator<Item = &SharedSettings> {
+        self.arms.iter().map(|requests| &requests.settings)
+    }
+
     pub fn settings(&self) -> impl Iterator<Item = &Text> {
         self.arms.iter().map(|requests| requests.settings.json())
     }

@@ -1,5 +1,6 @@
 //! Plays trials against the simulator, through wiremock and the same loop as a live run.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures_util::StreamExt;
@@ -15,7 +16,7 @@ use crate::record::fixture::{Area, Store};
 use crate::record::{Answer, Case, Origin, Trial, TrialKey};
 use crate::results::{AssumptionRow, Setup};
 use crate::runner::{Host, Stop};
-use crate::scenario::Scenario;
+use crate::scenario::{Arm, Scenario};
 use crate::simulator::{Assumptions, Simulator};
 use crate::tools::Access;
 use crate::util::problem::{Problem, Result};
@@ -35,7 +36,10 @@ impl Simulation {
     /// A digest of what the simulator read for a trial that is in no request.
     pub fn inputs(prepared: &Prepared, key: &TrialKey) -> String {
         let solved = prepared.cell(key).0.map(|task| (&task.solutions, &task.params));
-        format!("{:016x}", xxh3_64(&serde_json::to_vec(&(solved, &prepared.scenario.assumptions)).unwrap_or_default()))
+        let mut inputs = serde_json::to_vec(&(solved, &prepared.scenario.assumptions)).unwrap_or_default();
+        let answers = prepared.cell(key).0.into_iter().flat_map(|task| &task.answers);
+        inputs.extend(answers.flat_map(|answer| answer.bytes().chain([0])));
+        format!("{:016x}", xxh3_64(&inputs))
     }
 }
 
@@ -56,16 +60,15 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, record: bool, ca
     };
     let simulator = Simulator::prepare(scenario.clone(), &prepared.toolbox, experiment.book.clone(), assumptions).await;
     prepared.toolbox.close().await;
-    let simulator = Arc::new(simulator?);
+    let simulator = simulator?;
+    let mut setup = Setup { notes: simulator.notes(), ..prepared.setup(Origin::Simulated) };
+    setup.simulator.assumptions = simulator.assumptions().rows();
 
     let keys = keys(&prepared, experiment.shard.rounds(experiment.rounds.unwrap_or(1)));
     (experiment.on_event)(Event::Planned(keys.len() as u64));
-    let trials =
-        play(&prepared, &simulator, keys, &|| (experiment.on_event)(Event::Played { spent_usd: None })).await?;
+    let trials = play(&prepared, simulator, keys, &|| (experiment.on_event)(Event::Played { spent_usd: None })).await?;
     measured.retain(|trial| prepared.locate(&trial.key).is_some());
     prepared.rekey(&mut measured).await;
-    let mut setup = Setup { notes: simulator.notes(), ..prepared.setup(Origin::Simulated) };
-    setup.simulator.assumptions = simulator.assumptions().rows();
     setup.simulator.measured = prepared.records(&measured, false);
     let observed = prepared.observe(setup, &trials);
     if record {
@@ -78,17 +81,10 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, record: bool, ca
 pub(super) async fn add_estimate(prepared: &Prepared<'_>, setup: &mut Setup) -> Result<()> {
     let estimate = async {
         let assumptions = Assumptions::for_scenario(prepared.scenario)?;
-        let simulator = Arc::new(
-            Simulator::prepare(
-                prepared.scenario.clone(),
-                &prepared.toolbox,
-                prepared.experiment.book.clone(),
-                assumptions,
-            )
-            .await?,
-        );
-        let trials = play(prepared, &simulator, keys(prepared, 1..=1), &|| {}).await?;
-        Ok::<_, Problem>((prepared.records(&trials, false), simulator.assumptions().rows()))
+        let (rows, book) = (assumptions.rows(), prepared.experiment.book.clone());
+        let simulator = Simulator::prepare(prepared.scenario.clone(), &prepared.toolbox, book, assumptions).await?;
+        let trials = play(prepared, simulator, keys(prepared, 1..=1), &|| {}).await?;
+        Ok::<_, Problem>((prepared.records(&trials, false), rows))
     };
     if prepared.scenario.tasks.iter().all(|task| !task.solutions.is_empty()) {
         (setup.simulator.estimate, setup.simulator.assumptions) = estimate.await?;
@@ -122,10 +118,18 @@ fn keys(prepared: &Prepared, rounds: impl Iterator<Item = u32> + Clone) -> Vec<T
 
 async fn play(
     prepared: &Prepared<'_>,
-    simulator: &Arc<Simulator>,
+    mut simulator: Simulator,
     keys: Vec<TrialKey>,
     on_played: &(dyn Fn() + Sync),
 ) -> Result<Vec<Trial>> {
+    let refusal = |arm: &Arm, cause: String| {
+        prepared.scenario.problem(&arm.key, format!("the simulator refuses arm `{}`: {cause}", arm.name))
+    };
+    let mut draws = HashMap::new();
+    for (arm, settings) in prepared.scenario.arms.iter().zip(prepared.arm_settings()) {
+        draws.insert(&arm.name, simulator.draw(&arm.name, settings).map_err(|error| refusal(arm, error.message))?);
+    }
+    let (simulator, draws) = (&Arc::new(simulator), &draws);
     let keys: Arc<[TrialKey]> = keys.into();
     let (served, served_keys) = (simulator.clone(), keys.clone());
     let server = Loopback::start(0, move |path, body| {
@@ -145,11 +149,12 @@ async fn play(
                 prepared.play(&mut trial, client, &Loopback::prefix(index), &Simulating { simulator, key }).await
             {
                 let cause = failure.error.map_or(failure.reason, |error| error.message);
-                return Err(prepared
-                    .scenario
-                    .problem(&prepared.cell(key).1.key, format!("the simulator refuses arm `{}`: {cause}", key.arm)));
+                return Err(refusal(prepared.cell(key).1, cause));
             }
             simulator.clock(&mut trial);
+            if key.case == Case::Typical && key.round == 1 {
+                trial.draws = key.task.as_ref().and_then(|task| draws[&key.arm].get(task)).cloned();
+            }
             on_played();
             Ok(trial)
         }
@@ -164,6 +169,7 @@ struct Simulating<'a> {
 
 impl Host for Simulating<'_> {
     type Hold = ();
+    const KEEPS_HISTORY: bool = true;
 
     async fn answer(&self, _: usize, call: &Block) -> Answer {
         self.simulator.answer(self.key, call)

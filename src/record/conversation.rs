@@ -10,18 +10,29 @@ pub struct Conversation {
     body: Vec<u8>,
     prompts: usize,
     exchanges: usize,
+    /// Where in `body` the messages begin, and where those begin that no request has held yet.
+    opening: usize,
+    unsent: usize,
 }
 
 impl Conversation {
     pub fn new(trial: &Trial) -> Self {
         let settings = trial.settings.json().trim_end().strip_suffix('}').unwrap_or_default();
-        Self { body: [settings, r#","messages":["#].concat().into_bytes(), prompts: 0, exchanges: 0 }
+        let body = [settings, r#","messages":["#].concat().into_bytes();
+        Self { opening: body.len(), unsent: body.len(), body, prompts: 0, exchanges: 0 }
     }
 
     /// The body of the trial's request number `index`, from 0, which may be the one after its last.
     /// Indexes must not go down between calls.
     pub fn request(&mut self, trial: &Trial, index: usize) -> Vec<u8> {
         [self.history(trial, index), ending(trial, index).as_bytes()].concat()
+    }
+
+    /// That body with only the messages that the last such body lacked, so that it does not grow with the history.
+    pub fn new_messages_request(&mut self, trial: &Trial, index: usize) -> Vec<u8> {
+        let end = self.history(trial, index).len();
+        let start = std::mem::replace(&mut self.unsent, self.body.len()).min(end);
+        [&self.body[..self.opening], &self.body[start..end], ending(trial, index).as_bytes()].concat()
     }
 
     /// Whether these are that body's bytes, without building it.

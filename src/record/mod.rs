@@ -2,10 +2,12 @@
 
 mod clock;
 pub mod conversation;
+mod draws;
 pub mod fixture;
 mod origin;
 mod trial;
 
 pub use clock::{date_of, now, today};
+pub use draws::Draws;
 pub use origin::Origin;
 pub use trial::*;

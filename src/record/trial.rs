@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::clock::now;
+use super::draws::Draws;
 use super::origin::Origin;
 use crate::api::{Message, Raw, SharedSettings, Text};
 
@@ -69,6 +70,9 @@ pub struct Trial {
     /// What the simulator assumed, as JSON.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub simulation: Option<Text>,
+    /// How its simulated cost and time vary with the assumptions. Only the typical trial of round 1 has them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draws: Option<Draws>,
     /// The most rounds that `--until-decided` planned. A replay needs it to share the error rate alike.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sequential_limit: Option<u32>,
@@ -246,6 +250,7 @@ impl Trial {
             solution_digest: None,
             simulated_from: None,
             simulation: None,
+            draws: None,
             sequential_limit: None,
             redaction: None,
         }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::status::Status;
 use crate::cost::meter::RequestUse;
 use crate::privacy::redact::stand_in_by_context;
-use crate::record::{Case, Origin};
+use crate::record::{Case, Draws, Origin};
 use crate::scenario::{Cache, Gate, Mode, Share, Volume};
 use crate::util::words::plain;
 
@@ -148,6 +148,9 @@ pub struct ArmSetup {
     pub tools: Value,
     /// Tools that scripts call, and whose descriptions do not spell out their output.
     pub undocumented_tools: Vec<String>,
+    /// For a simulation, how the mean task varies with the assumptions. The first release kept none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draws: Option<Draws>,
 }
 
 /// One of the simulator's assumptions, as it was used.

@@ -101,7 +101,10 @@ impl<B: Host> ToolLoop<'_, B> {
                 return Ok(Ending::Infeasible("the request passes the API's limit of 32 MB".to_owned()));
             }
             let (trial, mut failed) = (&*self.trial, Vec::new());
-            let body = || self.conversation.request(trial, index);
+            let body = || match B::KEEPS_HISTORY {
+                true => self.conversation.new_messages_request(trial, index),
+                false => self.conversation.request(trial, index),
+            };
             let sent = self.sender.send(self.host, trial, body, &mut failed).await;
             self.trial.failed_attempts.extend(failed);
             let received = match sent {

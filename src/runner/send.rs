@@ -9,6 +9,9 @@ pub trait Host: Sync {
     /// Money set aside for one attempt.
     type Hold: Send;
 
+    /// Whether the server remembers the trial's messages, so that each request need hold only the new ones.
+    const KEEPS_HISTORY: bool = false;
+
     /// Answers a call in the response to request number `request`, from 0.
     fn answer(&self, request: usize, call: &Block) -> impl Future<Output = Answer> + Send;
 

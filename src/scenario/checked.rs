@@ -73,6 +73,8 @@ pub struct Task {
     pub expect: Option<Expect>,
     /// One script a turn, or none.
     pub solutions: Vec<String>,
+    /// A sample reply for each turn, or none if the solutions print them.
+    pub answers: Vec<String>,
     pub weight: f64,
     pub files: Vec<PathBuf>,
     /// The scenario's parameters, and the columns of the row that the task came from.

@@ -178,6 +178,9 @@ pub(super) struct TaskSpec {
     /// For the simulator: Python that awaits the tools and prints the answer, one script a turn.
     #[serde(default)]
     pub solution: List<TextOrFile>,
+    /// For the simulator: a sample of the model's reply, one a turn. What the solution prints is then only read.
+    #[serde(default)]
+    pub answer: List<String>,
     /// How common the task is in production, against the others (1).
     pub weight: Option<Word>,
     /// Files to upload to the container.

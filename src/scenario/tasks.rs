@@ -65,6 +65,19 @@ impl<'a> Entry<'a> {
             let problem = Problem::new(format!("the task has {turns} turns and {scripts} solutions"));
             return Err(entry.locate(problem, "solution").help("give a list with one script a turn"));
         }
+        let answers = spec.answer.len();
+        if answers != 0 && answers != turns {
+            let problem = Problem::new(format!("the task has {turns} turns and {answers} answers"));
+            return Err(entry.locate(problem, "answer").help("give a list with one answer a turn"));
+        }
+        if answers != 0 && entry.expect.as_ref().is_some_and(|expect| expect.solution) {
+            let problem = Problem::new(
+                "`expect: solution` takes what the solution prints for the answer, and `answer` gives another",
+            );
+            return Err(entry
+                .locate(problem, "answer")
+                .help("remove `answer`, or say in `expect` what the answer must hold"));
+        }
         if scripts == 0 && entry.expect.as_ref().is_some_and(|expect| expect.solution) {
             return Err(entry.locate(Problem::new("`expect: solution` needs a `solution`"), "expect"));
         }
@@ -118,6 +131,7 @@ impl<'a> Entry<'a> {
             expect: expect.map_err(in_task).map_err(|problem| self.locate(problem, "expect"))?,
             key: self.key.clone(),
             solutions: self.solutions.clone(),
+            answers: self.spec.answer.iter().map(|answer| filled(answer, "answer")).collect::<Result<_>>()?,
             id,
             turns,
             params,

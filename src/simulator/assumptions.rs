@@ -1,38 +1,57 @@
-//! How the model is taken to behave.
+//! How the model is taken to behave, and seeded draws from that.
+
+use std::ops::RangeInclusive;
+use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 use serde::Deserialize;
+use statrs::distribution::{ContinuousCDF, Normal};
 
-use crate::record::Case;
 use crate::results::AssumptionRow;
 use crate::scenario::{Assumed, Scenario};
 use crate::util::problem::Result;
 
-const SET_BY_SCENARIO: &str = "set by the scenario";
+/// How many draws a range and a chance rest on.
+pub const DRAWS: usize = 200;
 
 /// Declares each assumption once: its name, and the values that make sense for it.
 macro_rules! assumptions {
     ($($name:ident: $allowed:expr,)*) => {
-        /// The assumptions at one end of their ranges. `data/assumptions.yaml` says what each means.
-        #[derive(Clone, Copy, Debug, Default)]
-        pub(super) struct Behaviour {
+        /// One value for each assumption. `data/assumptions.yaml` says what each means.
+        #[derive(Clone, Copy, Debug, Default, PartialEq)]
+        pub struct Draw {
             $(pub $name: f64,)*
+            /// Whether `output_token_ms` was set or measured, and so holds even where the price book has a speed.
+            pub speed_is_known: bool,
         }
 
-        impl Behaviour {
-            fn from_fn(value: impl Fn(&str) -> f64) -> Self {
-                Self { $($name: value(stringify!($name)),)* }
-            }
+        /// The assumptions that a recording has settled.
+        #[derive(Clone, Copy, Debug, Default)]
+        pub(crate) struct Observed {
+            $(pub $name: Option<f64>,)*
+        }
 
-            pub fn get(&self, name: &str) -> f64 {
+        impl Draw {
+            pub fn set(&mut self, name: &str, value: f64) {
                 match name {
-                    $(stringify!($name) => self.$name,)*
+                    $(stringify!($name) => self.$name = value,)*
                     _ => unreachable!("there is no assumption {name}"),
                 }
             }
+
+            /// This draw, with what was observed in place of what it assumes.
+            pub(super) fn given(&self, observed: &Observed) -> Self {
+                Self { $($name: observed.$name.unwrap_or(self.$name),)* ..*self }
+            }
         }
 
-        fn allowed(name: &str) -> std::ops::RangeInclusive<f64> {
+        impl Observed {
+            pub fn values(&self) -> impl Iterator<Item = (&'static str, f64)> {
+                [$((stringify!($name), self.$name),)*].into_iter().filter_map(|(name, value)| Some((name, value?)))
+            }
+        }
+
+        fn allowed(name: &str) -> RangeInclusive<f64> {
             match name {
                 $(stringify!($name) => $allowed,)*
                 _ => unreachable!("the data file names only the assumptions above"),
@@ -46,23 +65,33 @@ assumptions! {
     extra_scripts_documented: 0.0..=100.0,
     extra_scripts_simple: 0.0..=100.0,
     extra_script_length: 0.0..=100.0,
+    script_length: 1.0..=100.0,
+    script_logic_tokens: 0.0..=1e5,
     peek_characters: 0.0..=1e6,
+    small_result_tokens: 0.0..=1e9,
+    printed_share: 0.0..=1.0,
     sequential_share: 0.0..=1.0,
+    calls_per_pass: 1.0..=1e6,
     extra_direct_passes: 0.0..=100.0,
     extra_searches: 0.0..=100.0,
+    search_shares_pass: 0.0..=1.0,
     mixed_script_bytes: 0.0..=1e12,
     sifting: 0.0..=10.0,
     sifting_without_thinking: 0.0..=10.0,
     remark_tokens: 0.0..=1e5,
     answer_tokens: 0.0..=1e5,
+    before_answer_tokens: 0.0..=1e5,
     token_scale: 0.1..=10.0,
+    direct_error: 0.1..=10.0,
+    script_error: 0.1..=10.0,
     pass_seconds: 0.0..=3600.0,
     output_token_ms: 0.0..=1000.0,
     resume_seconds: 0.0..=3600.0,
     container_start_seconds: 0.0..=3600.0,
+    time_error: 0.1..=10.0,
 }
 
-/// How the model is taken to behave, as low, typical and high.
+/// How the model is taken to behave: the 10th percentile, the median and the 90th of each assumption.
 #[derive(Clone, Debug)]
 pub struct Assumptions(IndexMap<String, Entry>);
 
@@ -71,11 +100,55 @@ struct Entry {
     meaning: String,
     range: [f64; 3],
     source: String,
+    #[serde(default)]
+    shape: Shape,
+    #[serde(skip)]
+    origin: SetBy,
+}
+
+/// How draws spread over a range.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Shape {
+    /// Evenly on each side of the median, and never past an end.
+    #[default]
+    Even,
+    /// The same, in whole steps from the median.
+    Whole,
+    /// As a log-normal factor, which passes each end once in ten.
+    Factor,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum SetBy {
+    #[default]
+    Default,
+    Scenario,
+    Recording,
+}
+
+impl Entry {
+    fn quantile(&self, share: f64) -> f64 {
+        let [low, typical, high] = self.range;
+        let end = if share < 0.5 { low } else { high };
+        let towards_end = ((share - 0.5).abs() / 0.4).min(1.0);
+        match self.shape {
+            Shape::Even => typical + (end - typical) * towards_end,
+            Shape::Whole => typical.round() + ((end.round() - typical.round()) * towards_end).trunc(),
+            Shape::Factor => {
+                let deviations = |share| Normal::standard().inverse_cdf(share).abs();
+                typical * (end / typical).powf(deviations(share) / deviations(0.9))
+            }
+        }
+    }
 }
 
 impl Default for Assumptions {
     fn default() -> Self {
-        Self(serde_saphyr::from_str(include_str!("../../data/assumptions.yaml")).expect("a test reads the defaults"))
+        static DEFAULTS: LazyLock<Assumptions> = LazyLock::new(|| {
+            Assumptions(serde_saphyr::from_str(include_str!("../../data/assumptions.yaml")).expect("a test reads them"))
+        });
+        DEFAULTS.clone()
     }
 }
 
@@ -102,7 +175,7 @@ impl Assumptions {
                     problem(format!("the values of `{name}` are out of order")).help("write [low, typical, high]")
                 );
             }
-            (entry.range, entry.source) = (range, SET_BY_SCENARIO.to_owned());
+            (entry.range, entry.source, entry.origin) = (range, "set by the scenario".to_owned(), SetBy::Scenario);
         }
         Ok(assumptions)
     }
@@ -110,45 +183,55 @@ impl Assumptions {
     /// Each assumption with its meaning and source, for the report.
     pub fn rows(&self) -> Vec<AssumptionRow> {
         let row = |(name, entry): (&String, &Entry)| {
-            let Entry { meaning, range: [low, typical, high], source } = entry.clone();
+            let Entry { meaning, range: [low, typical, high], source, .. } = entry.clone();
             AssumptionRow { name: name.clone(), meaning, low, typical, high, source }
         };
         self.0.iter().map(row).collect()
     }
 
     /// An assumption's low, typical and high values.
-    pub(crate) fn range(&self, name: &str) -> [f64; 3] {
+    pub fn range(&self, name: &str) -> [f64; 3] {
         self.0[name].range
     }
 
-    pub(super) fn at(&self, case: Case) -> Behaviour {
-        let end = match case {
-            Case::Low => 0,
-            Case::Typical => 1,
-            Case::High => 2,
-        };
-        Behaviour::from_fn(|name| self.range(name)[end])
+    /// Every assumption at its median.
+    pub fn typical(&self) -> Draw {
+        let speed_is_known = self.0["output_token_ms"].origin != SetBy::Default;
+        let mut draw = Draw { speed_is_known, ..Draw::default() };
+        for (name, entry) in &self.0 {
+            draw.set(name, entry.quantile(0.5));
+        }
+        draw
     }
 
-    /// Takes a range from what was observed, unless the scenario set it.
-    pub(super) fn refit(&mut self, name: &str, mut samples: Vec<f64>) {
-        /// Fewer observations than this say little about the spread, so they can only widen a range.
-        const ENOUGH: usize = 5;
-        let (entry, allowed) = (&mut self.0[name], allowed(name));
-        samples.retain(|sample| sample.is_finite());
-        if samples.is_empty() || entry.source == SET_BY_SCENARIO {
-            return;
+    /// The same [`DRAWS`] draws on every call. Each assumption takes every percentile equally often, in an order
+    /// that its name seeds, so that changing one leaves the draws of the others as they were.
+    pub fn draws(&self) -> Vec<Draw> {
+        let mut draws = vec![self.typical(); DRAWS];
+        for (name, entry) in &self.0 {
+            let mut ranks: Vec<u32> = (0..DRAWS as u32).collect();
+            let seed = xxhash_rust::xxh3::xxh3_64(name.as_bytes());
+            ranks.sort_by_cached_key(|rank| xxhash_rust::xxh3::xxh3_64_with_seed(&rank.to_le_bytes(), seed));
+            for (draw, rank) in draws.iter_mut().zip(ranks) {
+                draw.set(name, entry.quantile((f64::from(rank) + 0.5) / DRAWS as f64));
+            }
         }
-        samples.sort_by(f64::total_cmp);
-        let [low, typical, high] = [0.1, 0.5, 0.9].map(|share| {
-            let sample = samples[((samples.len() - 1) as f64 * share).round() as usize];
-            (sample.clamp(*allowed.start(), *allowed.end()) * 1000.0).round() / 1000.0
-        });
-        entry.range = match samples.len() {
-            ENOUGH.. => [low, typical, high],
-            _ => [low.min(entry.range[0]), typical, high.max(entry.range[2])],
-        };
-        entry.source = format!("calibrated on this scenario's live trials (n = {})", samples.len());
+        draws
+    }
+
+    /// Takes a range from a recording, unless the scenario set it.
+    pub fn refit(&mut self, name: &str, range: [f64; 3], source: String) {
+        let (entry, allowed) = (&mut self.0[name], allowed(name));
+        if entry.origin != SetBy::Scenario {
+            let range = range.map(|value| (value.clamp(*allowed.start(), *allowed.end()) * 1000.0).round() / 1000.0);
+            (entry.range, entry.source, entry.origin) = (range, source, SetBy::Recording);
+        }
+    }
+
+    /// The names and ranges of those that were taken from a recording.
+    pub fn refitted(&self) -> impl Iterator<Item = (&str, [f64; 3])> {
+        let refitted = self.0.iter().filter(|(_, entry)| entry.origin == SetBy::Recording);
+        refitted.map(|(name, entry)| (name.as_str(), entry.range))
     }
 }
 
@@ -164,5 +247,17 @@ mod tests {
             assert!([*allowed.start(), low, typical, high, *allowed.end()].is_sorted(), "{name}");
             assert!(manual.contains(&format!("| `{name}` | {low}, {typical}, {high} |")), "{name}");
         }
+    }
+
+    #[test]
+    fn a_tenth_of_the_draws_reach_each_end_of_a_range() {
+        let mut assumptions = Assumptions::default();
+        assumptions.refit("extra_scripts", [1.0, 3.0, 5.0], String::new());
+        assumptions.refit("script_error", [0.8, 1.0, 1.5], String::new());
+        let draws = assumptions.draws();
+        let count = |test: &dyn Fn(&Draw) -> bool| draws.iter().filter(|draw| test(draw)).count();
+        let scripts = [1.0, 2.0, 3.0, 4.0, 5.0].map(|scripts| count(&|draw| draw.extra_scripts == scripts));
+        assert_eq!(scripts, [20, 40, 80, 40, 20]);
+        assert_eq!([count(&|draw| draw.script_error < 0.8), count(&|draw| draw.script_error > 1.5)], [20, 20]);
     }
 }

@@ -2,28 +2,29 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
-
-use super::assumptions::{Assumptions, Behaviour};
-use super::history::History;
-use super::request::RequestBody;
-use super::steps::{self, Step, TurnSteps};
-use super::trials::Simulator;
-use crate::api::{Block, raw};
-use crate::cost::meter::count_passes;
-use crate::cost::tokens;
-use crate::record::{Case, Ending, Exchange, Origin, Trial};
-use crate::scenario::SCRIPT_TOOL;
+use super::assumptions::{Assumptions, Draw};
+use super::engine::anchor::Anchor;
+use super::engine::behaviour::{Action, Behaviour, Difficulty};
+use super::engine::estimate::{Engine, Estimate};
+use super::plan::Plan;
+use super::served::trials::Simulator;
+use crate::api::Block;
+use crate::cost::meter::{self, RequestUse, count_passes};
+use crate::record::{Ending, Exchange, Origin, Trial};
 
 /// Output after smaller results than this is mostly remarks, and says nothing about sifting.
-const WORTH_SIFTING: u64 = 1000;
+const WORTH_SIFTING: f64 = 1000.0;
+/// Fewer observations than this say little about the spread, so they can only widen a range.
+const ENOUGH: usize = 5;
 
 #[derive(Default)]
 struct Samples(BTreeMap<&'static str, Vec<f64>>);
 
 impl Samples {
     fn add(&mut self, name: &'static str, value: f64) {
-        self.0.entry(name).or_default().push(value);
+        if value.is_finite() {
+            self.0.entry(name).or_default().push(value);
+        }
     }
 }
 
@@ -31,26 +32,72 @@ impl Assumptions {
     /// Refits what these live trials of the simulator's scenario can tell. What the scenario sets stays.
     pub fn calibrated(&self, simulator: &Simulator, live: &[Trial]) -> Self {
         let mut samples = Samples::default();
-        for trial in live.iter().filter(|trial| trial.origin == Origin::Live && trial.ending == Ending::Answered) {
-            observe(&mut samples, simulator, trial, &self.at(Case::Typical));
+        for trial in live.iter().filter(|trial| trial.origin != Origin::Simulated && trial.ending == Ending::Answered) {
+            if let Some(plan) = trial.key.task.as_ref().and_then(|task| simulator.plans.get(task)) {
+                observe(&mut samples, &simulator.engine, plan, trial, &self.typical());
+            }
         }
         let mut calibrated = self.clone();
-        samples.0.into_iter().for_each(|(name, values)| calibrated.refit(name, values));
+        for (name, mut values) in samples.0 {
+            values.sort_by(f64::total_cmp);
+            let at = |share: f64| values[((values.len() - 1) as f64 * share).round() as usize];
+            let ([low, _, high], mut range) = (self.range(name), [0.1, 0.5, 0.9].map(at));
+            if values.len() < ENOUGH {
+                range = [range[0].min(low), range[1], range[2].max(high)];
+            }
+            calibrated.refit(name, range, format!("calibrated on this scenario's live trials (n = {})", values.len()));
+        }
         calibrated
+    }
+
+    /// The assumptions under which these conversations' own plans come to their recorded usage, taken together.
+    pub fn fitted(&self, anchors: &[&Anchor]) -> Self {
+        let mut seen: BTreeMap<&str, Vec<(f64, f64)>> = BTreeMap::new();
+        for anchor in anchors {
+            for (name, value) in anchor.observed.values() {
+                seen.entry(name).or_default().push((value, anchor.weight(name)));
+            }
+        }
+        let mut fitted = self.clone();
+        for (name, values) in seen {
+            let weight: f64 = values.iter().map(|(_, weight)| weight).sum();
+            let value = match name {
+                "calls_per_pass" => values.iter().map(|(value, _)| *value).fold(1.0, f64::max),
+                _ => values.iter().map(|(value, weight)| value * weight).sum::<f64>() / weight,
+            };
+            if value.is_finite() {
+                fitted.refit(name, [value; 3], format!("fitted to recorded usage (n = {})", values.len()));
+            }
+        }
+        fitted
     }
 }
 
-/// A trial that no longer fits the scenario gives what it can, or nothing.
-fn observe(samples: &mut Samples, simulator: &Simulator, trial: &Trial, typical: &Behaviour) -> Option<()> {
-    let turns = simulator.plans.get(trial.key.task.as_ref()?)?;
-    trial.exchanges.iter().for_each(|exchange| observe_speed(samples, exchange));
-    let preamble = simulator.preambles.of(&RequestBody::parse(trial.settings.json().as_bytes()).ok()?).ok()?;
-    let flawless = Behaviour { mixed_script_bytes: typical.mixed_script_bytes, ..Behaviour::default() };
-    for (turn, ideal) in steps::of_turns(turns, &preamble, &flawless).ok()?.iter().enumerate() {
-        let exchanges: Vec<&Exchange> = trial.exchanges.iter().filter(|exchange| exchange.turn == turn).collect();
-        observe_steps(samples, ideal, &exchanges);
+fn observe(samples: &mut Samples, engine: &Engine, plan: &Plan, trial: &Trial, typical: &Draw) {
+    for exchange in &trial.exchanges {
+        observe_speed(samples, exchange);
     }
-    observe_tokens(samples, History::new(preamble), trial, typical)
+    let Ok(preamble) = engine.preamble(&trial.settings) else { return };
+    let used = meter::trial(trial);
+    let ideal = Estimate::new(preamble.clone(), plan);
+    observe_passes(samples, &ideal, trial, &used, typical);
+
+    if used.iter().any(|request| request.calls.scripts > 0) {
+        // What the scripts took is assumed, so only the first prompt can be set beside a count.
+        let first_prompt = |requests: &[RequestUse]| Some(*requests.first()?.prompt_by_pass().first()? as f64);
+        let counted = ideal.requests(&Draw { token_scale: 1.0, script_error: 1.0, ..*typical }, false);
+        if let (Some(billed), Some(counted)) = (first_prompt(&used), first_prompt(&counted)) {
+            samples.add("token_scale", billed / counted);
+        }
+        return;
+    }
+    let sifting = if preamble.thinks { "sifting" } else { "sifting_without_thinking" };
+    let anchor = Anchor::new(Estimate::new(preamble, &Plan::from_trial(trial)), &used);
+    for (name, value) in anchor.observed.values() {
+        if name == "token_scale" || (name == sifting && anchor.sifted >= WORTH_SIFTING) {
+            samples.add(name, value);
+        }
+    }
 }
 
 fn observe_speed(samples: &mut Samples, exchange: &Exchange) {
@@ -66,86 +113,68 @@ fn observe_speed(samples: &mut Samples, exchange: &Exchange) {
     }
 }
 
-/// Sets one turn beside the way that a flawless model would have taken it.
-fn observe_steps(samples: &mut Samples, ideal: &TurnSteps, exchanges: &[&Exchange]) {
-    let planned = |test: fn(&Step) -> bool| ideal.steps.iter().filter(|step| test(step)).count() as f64;
-    let count = |test: &dyn Fn(&Block) -> bool| {
-        let by_response = exchanges.iter().map(|e| e.response.content.iter().filter(|block| test(block)).count());
-        by_response
-            .filter(|blocks| *blocks > 0)
-            .fold((0.0, 0.0), |(all, responses), n| (all + n as f64, responses + 1.0))
+/// What a flawless model would have done in a turn.
+#[derive(Default)]
+struct Needed {
+    scripts: f64,
+    calling_passes: f64,
+    searches: f64,
+    /// The calls from code that could share a round trip with the one before.
+    could_share: f64,
+}
+
+/// Sets each turn beside the way that a flawless model would have taken it.
+fn observe_passes(samples: &mut Samples, ideal: &Estimate, trial: &Trial, used: &[RequestUse], typical: &Draw) {
+    let flawless = Draw {
+        mixed_script_bytes: typical.mixed_script_bytes,
+        calls_per_pass: typical.calls_per_pass,
+        ..Draw::default()
     };
-    let (scripts, _) = count(&|block| block.starts_code() || block.name() == SCRIPT_TOOL);
-    match ideal.extra {
-        Some(name @ "extra_direct_passes") if scripts == 0.0 => {
-            let (_, passes) = count(&Block::is_client_call);
-            samples.add(name, passes - planned(|step| matches!(step, Step::Direct { last: true, .. })));
+    let mut behaviour = Behaviour::new(&ideal.plan, &ideal.preamble, &flawless);
+    for (index, turn) in ideal.plan.turns.iter().enumerate() {
+        behaviour.take(turn);
+        let mut needed = Needed::default();
+        for pass in &behaviour.passes {
+            match pass.action {
+                Action::Search { .. } => needed.searches += 1.0,
+                Action::Calls { .. } => needed.calling_passes += 1.0,
+                Action::Script(script) => {
+                    needed.scripts += 1.0;
+                    needed.could_share += script.batches.iter().map(|batch| batch.len() - 1).sum::<usize>() as f64;
+                }
+                Action::Answer => {}
+            }
         }
-        Some(name) if name != "extra_direct_passes" && scripts > 0.0 => {
-            let is_script = |step: &Step| match step {
-                Step::Direct { call, .. } => call.name == SCRIPT_TOOL,
-                other => matches!(other, Step::Script(_)),
-            };
-            samples.add(name, scripts - planned(is_script));
+        let total = |count: fn(&RequestUse) -> u32| {
+            f64::from(used.iter().filter(|request| request.turn == index).map(count).sum::<u32>())
+        };
+        let scripts = total(|request| request.calls.scripts);
+        match behaviour.difficulty {
+            Some(difficulty) if scripts > 0.0 => samples.add(extra_scripts(difficulty), scripts - needed.scripts),
+            None if scripts == 0.0 && needed.calling_passes > 1.0 && turn.smallest_read.is_some() => {
+                let passes = total(|request| u32::from(request.calls.direct > 0));
+                samples.add("extra_direct_passes", passes - needed.calling_passes);
+            }
+            _ => {}
         }
-        _ => {}
-    }
-    let searches = planned(|step| matches!(step, Step::Search(_)));
-    if searches > 0.0 {
-        samples.add("extra_searches", count(&|block| block.name().starts_with("tool_search_tool")).0 - searches);
-    }
-    let (calls, round_trips) = count(&|block| block.is_client_call() && block.script().is_some());
-    let could_share = planned(|step| matches!(step, Step::FromCode { last: false, .. }));
-    if calls > 0.0 && could_share > 0.0 {
-        samples.add("sequential_share", 1.0 - (calls - round_trips) / could_share);
+        if needed.searches > 0.0 {
+            let responses = trial.exchanges.iter().filter(|exchange| exchange.turn == index);
+            let is_search = |block: &&Block| Some(block.name()) == ideal.preamble.search_tool();
+            let searches = responses.flat_map(|exchange| &exchange.response.content).filter(is_search).count();
+            samples.add("extra_searches", searches as f64 - needed.searches);
+        }
+        let calls = total(|request| request.calls.from_code);
+        if calls > 0.0 && !ideal.preamble.is_self_hosted {
+            let round_trips = total(|request| u32::from(request.calls.from_code > 0));
+            samples.add("sequential_share", 1.0 - (calls - round_trips) / needed.could_share);
+        }
     }
 }
 
-/// Reads the conversation as the simulator would, and sets its counts beside the API's.
-fn observe_tokens(samples: &mut Samples, mut history: History, trial: &Trial, typical: &Behaviour) -> Option<()> {
-    let say = |history: &mut History, role: &str, content: Value| {
-        history.push(&raw(&json!({ "role": role, "content": content }))).ok()
-    };
-    let preamble = history.preamble.clone();
-    let (mut billed, mut estimated, mut unseen, mut sifted, mut sifting) = (0, 0, 0, 0, 0.0);
-    for exchange in &trial.exchanges {
-        if exchange.turn == history.turns.len() {
-            say(&mut history, "user", json!(trial.prompts.get(exchange.turn)?))?;
-        }
-        let (response, usage) = (&exchange.response, &exchange.response.usage);
-        let first_pass = response.first_pass_prompt.or((count_passes(response) == 1).then(|| usage.prompt()));
-        if let Some(prompt) = first_pass.filter(|_| history.open_call.is_none()) {
-            (billed, estimated) = (billed + prompt, estimated + history.prompt.tokens() + unseen);
-        }
-        // Thinking is billed but not shown, so it is what the output leaves once the rest is counted.
-        let (thoughts, shown): (Vec<&Block>, Vec<&Block>) =
-            response.content.iter().partition(|b| b.kind().ends_with("thinking"));
-        let size = |wanted: &dyn Fn(&Block) -> bool| -> u64 {
-            let written = shown.iter().filter(|block| !block.is_result() && block.script().is_none() && wanted(block));
-            written.map(|block| tokens::block(preamble.tokenizer, &json!(block), exchange.calls.len() > 1)).sum()
-        };
-        let output = usage.output_tokens.unwrap_or(0);
-        if !thoughts.is_empty() {
-            unseen += output.saturating_sub(size(&|_| true));
-        }
-        if history.unread >= WORTH_SIFTING {
-            let ends_turn = exchange.calls.is_empty();
-            let needed = size(&|block| ends_turn || block.kind() != "text") as f64;
-            sifting += output as f64 - needed - if ends_turn { 0.0 } else { typical.remark_tokens };
-            sifted += history.unread;
-        }
-        if !shown.is_empty() {
-            say(&mut history, "assistant", json!(shown))?;
-        }
-        let results = exchange
-            .calls
-            .iter()
-            .map(|call| json!({ "type": "tool_result", "tool_use_id": call.id, "content": call.answer.result }));
-        if !exchange.calls.is_empty() {
-            say(&mut history, "user", results.collect())?;
-        }
+fn extra_scripts(difficulty: Difficulty) -> &'static str {
+    match difficulty {
+        Difficulty::Simple => "extra_scripts_simple",
+        Difficulty::Documented => "extra_scripts_documented",
+        Difficulty::Undocumented => "extra_scripts",
     }
-    samples.add("token_scale", billed as f64 / estimated as f64);
-    samples.add(if preamble.thinks { "sifting" } else { "sifting_without_thinking" }, sifting / sifted as f64);
-    Some(())
 }

@@ -1,12 +1,11 @@
 //! What a reader should know before trusting a simulated comparison.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::plan::{Call, Turn, micros};
-use super::preamble::thinks;
+use super::engine::preamble::thinks;
+use super::plan::{Call, Plan, Turn, micros};
 use crate::api::limits::{SCRIPT_WAITS, USUAL_CACHE_MINIMUM};
 use crate::cost::catalog::PriceBook;
 use crate::scenario::{Arm, Cache, Callers, Family, Mode, Scenario, Tool};
@@ -15,14 +14,14 @@ pub(super) fn notes(
     scenario: &Scenario,
     tools: &[Tool],
     book: &PriceBook,
-    plans: &HashMap<String, Vec<Turn>>,
+    plans: &HashMap<String, Plan>,
 ) -> Vec<String> {
     let arms = &scenario.arms;
     let model = |arm: &Arm| book.model(&arm.model).cloned().unwrap_or_default();
     let differ = |key: &dyn Fn(&Arm) -> String| arms.iter().map(key).collect::<HashSet<_>>().len() > 1;
     let any = |test: &dyn Fn(&Arm) -> bool| arms.iter().any(test);
     let thinking = |arm: &Arm| arm.thinking.clone().unwrap_or_default();
-    let mut calls = plans.values().flatten().flat_map(|turn| turn.batches.iter().flatten());
+    let mut calls = plans.values().flat_map(Plan::calls);
     let too_slow = calls.any(|call| call.duration_us > micros(SCRIPT_WAITS.as_secs_f64()));
     let minimum =
         format!("A model's minimum cache prefix is not published, so {USUAL_CACHE_MINIMUM} tokens is assumed.");
@@ -34,19 +33,18 @@ pub(super) fn notes(
              effort changes.",
         ),
         (
-            differ(&|arm| format!("{} {}", thinks(&model(arm), &thinking(arm)), thinking(arm))),
+            differ(&|arm| format!("{} {}", thinks(&model(arm), thinking(arm)["type"].as_str()), thinking(arm))),
             "The arms differ in thinking. The simulator only chooses between the assumptions `sifting` and \
              `sifting_without_thinking`, so a difference that comes from thinking is assumed, not found.",
         ),
         (
             differ(&|arm| book.name(&arm.model).to_owned()),
-            "Every model is taken to behave alike and at the same speed. Only prices, tokenizers, hidden prompts and \
+            "Every model is taken to behave alike. Only prices, speeds, tokenizers, hidden prompts and \
              limits differ between them.",
         ),
         (
             any(&|arm| tools.iter().any(|tool| arm.callers_of(&tool.definition.name, &tool.options) == Callers::Both)),
-            "A model that has the choice is taken to write a script once a turn's results reach `mixed_script_bytes`. That is a guess, \
-             and the range does not cover one that chooses otherwise.",
+            "A model that has the choice is taken to write a script once a turn's results reach `mixed_script_bytes`. That is a guess.",
         ),
         (
             any(&|arm| arm.mode == Mode::SelfHosted),
@@ -69,7 +67,7 @@ pub(super) fn notes(
         ),
     ];
     let queued = scenario.tasks.iter().find_map(|task| {
-        let tool = plans[&task.id].iter().find_map(needless_queue).filter(|_| any(&|arm| arm.mode == Mode::Direct))?;
+        let tool = plans.get(&task.id)?.turns.iter().filter(|turn| turn.script.is_some()).find_map(needless_queue).filter(|_| any(&|arm| arm.mode == Mode::Direct))?;
         Some(format!(
             "The solution of task `{}` awaits calls of `{tool}` one after another, so direct mode pays a pass for each. \
              If a model could make them together, use `asyncio.gather`, or the estimate favours scripts.",
@@ -81,7 +79,7 @@ pub(super) fn notes(
 
 /// A tool that is read three times in a row, each time with no new argument that the result before could have given.
 fn needless_queue(turn: &Turn) -> Option<&str> {
-    let independent = |pair: &[Vec<Arc<Call>>]| {
+    let independent = |pair: &[Vec<Call>]| {
         let ([before], [after]) = (&pair[0][..], &pair[1][..]) else { return false };
         let arguments = |call: &Call| serde_json::from_str::<Map<String, Value>>(call.input.get()).unwrap_or_default();
         let (old, new) = (arguments(before), arguments(after));

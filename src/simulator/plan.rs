@@ -1,125 +1,133 @@
-//! What each task's solution did, and what cannot be simulated from that.
+//! The work of a task, whichever mode does it: the calls, their results, what the model reads and what it says.
 
-use std::borrow::Cow;
-use std::collections::HashMap;
-use std::sync::Arc;
+use serde_json::Value;
 
-use serde_json::value::RawValue;
+use crate::api::{Block, Raw, Settings, Text};
+use crate::record::{Answer, Exchange, ToolCall, Trial};
+use crate::scenario::SCRIPT_TOOL;
+use crate::tools::spells_out_output;
 
-use crate::api::{Raw, Text};
-use crate::privacy::redact::Redactor;
-use crate::record::{Answer, Handling, ToolCall};
-use crate::scenario::{Effect, Family, Scenario, Task, Tool};
-use crate::tools::{self, Toolbox};
-use crate::util::problem::Result;
-
-/// One user turn, solved. Its texts are redacted, since a solution can put a value together from parts.
-#[derive(Debug)]
-pub(super) struct Turn {
-    /// The prompt as callcost's own trials send it.
-    pub prompt: Text,
-    pub code: Text,
-    pub batches: Vec<Vec<Arc<Call>>>,
-    pub stdout: Text,
+/// One conversation. It comes from a solution, a recorded trial or a log.
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    pub turns: Vec<Turn>,
 }
 
-/// A call that the model or its script will make.
-#[derive(Debug)]
-pub(super) struct Call {
+/// What the user said, and all that followed until the next time.
+#[derive(Clone, Debug, Default)]
+pub struct Turn {
+    pub prompt: Text,
+    /// Each batch holds calls that can be made together.
+    pub batches: Vec<Vec<Call>>,
+    /// A script that makes the calls. Without one, its length is assumed.
+    pub script: Option<Text>,
+    /// What that script prints for the model to read. Without it, a share of the results is assumed.
+    pub printed: Option<Text>,
+    /// What the model says. If this is only what was printed, some words around it are assumed.
+    pub answer: Text,
+    /// How long the user took to write the prompt.
+    pub pause_us: u64,
+}
+
+/// A call that the model or its script makes.
+#[derive(Clone, Debug)]
+pub struct Call {
     pub name: String,
     pub input: Raw,
     pub answer: Answer,
     pub duration_us: u64,
     /// Whether making it again changes nothing.
     pub repeatable: bool,
+    /// Whether its tool's description spells out the output.
     pub documented: bool,
 }
 
-/// Refuses what the simulator would have to make up.
-pub(super) fn check(scenario: &Scenario) -> Result<()> {
-    const GO_LIVE: &str = "measure it with `callcost run --live`";
-    if let Some(tool) = scenario.built_ins().find(|tool| matches!(tool.family, Family::WebSearch | Family::WebFetch)) {
-        let message = format!("`{}` cannot be simulated: what the web returns is not known", tool.family.tool_name());
-        return Err(scenario.problem(&tool.options.key, message).help(GO_LIVE));
+impl Call {
+    /// An instant read whose output is not documented.
+    pub fn new(name: impl Into<String>, input: Raw, result: impl Into<Text>) -> Self {
+        let answer = Answer::ok(result);
+        Self { name: name.into(), input, answer, duration_us: 0, repeatable: true, documented: false }
     }
-    if let Some(task) = scenario.tasks.iter().find(|task| !task.files.is_empty()) {
-        let message = format!("task `{}` cannot be simulated: only the real container reads uploaded files", task.id);
-        return Err(scenario.problem(&format!("{}.files", task.key), message).help(GO_LIVE));
+
+    fn recorded(call: &ToolCall) -> Self {
+        Self {
+            answer: call.answer.clone(),
+            duration_us: call.timing.duration_us,
+            repeatable: call.answer.handling == crate::record::Handling::Ran,
+            ..Self::new(&call.name, call.input.clone(), Text::default())
+        }
     }
-    if let Some(task) = scenario.tasks.iter().find(|task| task.solutions.is_empty()) {
-        let problem = scenario.problem(&task.key, format!("task `{}` has no `solution` to simulate", task.id));
-        return Err(problem.help("add Python that awaits the tools and prints the answer"));
-    }
-    if let Some(arm) = scenario.arms.iter().find(|arm| arm.tool_choice.as_ref().is_some_and(|c| c["type"] != "auto")) {
-        let message = "this `tool_choice` cannot be simulated: the model could not follow the solution to its end";
-        return Err(scenario.problem(&format!("{}.tool_choice", arm.key), message).help(GO_LIVE));
-    }
-    Ok(())
 }
 
-/// Runs every task's solutions, and gives their turns by task id.
-pub(super) async fn solve(scenario: &Scenario, toolbox: &Arc<Toolbox>) -> Result<HashMap<String, Vec<Turn>>> {
-    let redactor = toolbox.redactor();
-    let redacted = |text: &str| Text::from(&*redactor.redact(text));
-    let mut facts = Facts { scenario, redactor, tools: HashMap::new() };
-    facts.tools.extend(toolbox.tools().iter().map(|tool| (tool.definition.name.as_str(), (tool, None))));
-    let mut plans = HashMap::new();
-    for task in &scenario.tasks {
-        let mut turns = Vec::new();
-        for ((solved, code), prompt) in toolbox.solve(task).await?.into_iter().zip(&task.solutions).zip(&task.turns) {
-            let mut batch = |calls: Vec<ToolCall>| calls.into_iter().map(|call| facts.call(task, call)).collect();
-            let batches = solved.batches.into_iter().map(&mut batch).collect::<Result<_>>()?;
-            turns.push(Turn {
-                prompt: redacted(prompt),
-                code: redacted(code),
-                batches,
-                stdout: redacted(&solved.stdout),
+impl Plan {
+    /// What a recorded trial did. Only a direct trial shows which calls could be made together.
+    pub fn from_trial(trial: &Trial) -> Self {
+        let mut plan = Self::default();
+        for (index, prompt) in trial.prompts.iter().enumerate() {
+            let mut turn = Turn { prompt: text_of(prompt).into(), ..Turn::default() };
+            for exchange in trial.exchanges.iter().filter(|exchange| exchange.turn == index) {
+                turn.record(exchange);
+            }
+            plan.turns.push(turn);
+        }
+        plan.mark_documented(&trial.settings);
+        plan
+    }
+
+    /// Reads from the descriptions in a request which tools spell out their output.
+    pub fn mark_documented(&mut self, settings: &Settings) {
+        let mut known = std::collections::HashMap::new();
+        for call in self.turns.iter_mut().flat_map(|turn| turn.batches.iter_mut().flatten()) {
+            call.documented = *known.entry(call.name.clone()).or_insert_with(|| {
+                let tool = settings.tools.iter().find(|tool| tool.name == call.name);
+                tool.and_then(|tool| tool.field("description").as_str()).is_some_and(spells_out_output)
             });
         }
-        plans.insert(task.id.clone(), turns);
     }
-    Ok(plans)
+
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.turns.iter().flat_map(Turn::calls)
+    }
 }
 
-struct Facts<'a> {
-    scenario: &'a Scenario,
-    redactor: &'a Redactor,
-    /// Each tool, and whether its output is documented once that has been asked.
-    tools: HashMap<&'a str, (&'a Tool, Option<bool>)>,
-}
+impl Turn {
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.batches.iter().flatten()
+    }
 
-impl Facts<'_> {
-    fn call(&mut self, task: &Task, call: ToolCall) -> Result<Arc<Call>> {
-        let ToolCall { name, input, answer, timing, .. } = call;
-        if matches!(answer.handling, Handling::Rejected | Handling::Unanswered) {
-            let reason = crate::util::files::clip(&answer.result, 300);
-            let message = format!("the solution of task `{}` got no result from `{name}`: {reason}", task.id);
-            return Err(self.scenario.problem(&format!("{}.solution", task.key), message));
+    /// Takes in one response and its calls. The last script of a turn is taken for the one that worked.
+    fn record(&mut self, exchange: &Exchange) {
+        let field = |block: &Block, outer: &str, inner: &str| {
+            block.field::<Value>(outer).and_then(|value| value[inner].as_str().map(Text::from))
+        };
+        for block in &exchange.response.content {
+            if block.starts_code() || block.name() == SCRIPT_TOOL {
+                self.script = field(block, "input", "code");
+            } else if block.ends_code() {
+                self.printed = field(block, "content", "stdout");
+            }
         }
-        let (latency, measured_us, repeatable, documented) = match self.tools.get_mut(name.as_str()) {
-            Some((tool, documented)) => {
-                // The time that a table or a stub took here says nothing about production.
-                let is_real = !tool.source.is_pure() && answer.handling == Handling::Ran;
-                let documented = *documented.get_or_insert_with(|| tools::output_documented(tool));
-                (
-                    tool.options.latency,
-                    if is_real { timing.duration_us } else { 0 },
-                    tool.effect == Effect::Read,
-                    documented,
-                )
+        let mut batch = Vec::new();
+        for call in &exchange.calls {
+            if call.name == SCRIPT_TOOL {
+                self.batches.extend(call.answer.nested.iter().map(|nested| vec![Call::recorded(nested)]));
+                self.printed = Some(call.answer.result.clone());
+            } else {
+                batch.push(Call::recorded(call));
             }
-            None => {
-                let built_in = self.scenario.built_ins().find(|tool| tool.family.tool_name() == name);
-                (built_in.and_then(|tool| tool.options.latency), 0, false, true)
-            }
-        };
-        let duration_us = latency.map_or(measured_us, |latency| micros(latency.as_secs_f64()));
-        let input = match self.redactor.redact(input.get()) {
-            Cow::Owned(changed) => RawValue::from_string(changed).expect("redaction keeps JSON valid"),
-            Cow::Borrowed(_) => input,
-        };
-        Ok(Arc::new(Call { name, input, answer, duration_us, repeatable, documented }))
+        }
+        if !batch.is_empty() {
+            self.batches.push(batch);
+        }
+        self.answer = exchange.response.closing_text().into();
     }
+}
+
+/// The text of a message's content, which is a string or a list of blocks.
+fn text_of(content: &Raw) -> String {
+    let content: Value = serde_json::from_str(content.get()).unwrap_or_default();
+    let blocks = content.as_array().into_iter().flatten().filter_map(|block| block["text"].as_str());
+    content.as_str().into_iter().chain(blocks).collect::<Vec<_>>().join("\n")
 }
 
 /// Seconds as microseconds.

@@ -1,5 +1,7 @@
 //! `run --simulate`: what each mode and setting does to the estimate.
 
+mod accuracy;
+mod engine;
 mod serve;
 mod shipped;
 
@@ -63,11 +65,12 @@ fn one_solution_gives_the_traffic_of_every_mode() {
     let expected = [
         [3, 3, 5, 0, 0, 0, 0],
         [6, 6, 5, 0, 0, 0, 0],
-        // One extra script looks at the listing, and scripts make their calls one at a time.
-        [7, 3, 0, 6, 2, 0, 1],
-        [3, 3, 0, 6, 2, 0, 0],
-        [3, 4, 5, 0, 0, 1, 0],
-        [7, 4, 0, 6, 2, 1, 1],
+        // Scripts make their calls one at a time.
+        [6, 2, 0, 5, 1, 0, 1],
+        [2, 2, 0, 5, 1, 0, 0],
+        // The search shares a pass with the first call.
+        [3, 3, 5, 0, 0, 1, 0],
+        [6, 3, 0, 5, 1, 1, 1],
     ];
     for (arm, expected) in expected.into_iter().enumerate() {
         assert_eq!(counts(&scenario, arm, names), expected.map(f64::from), "{}", scenario["arms"][arm]["name"]);
@@ -86,7 +89,7 @@ fn results_that_go_to_a_script_cost_no_tokens() {
 fn a_mixed_arm_writes_a_script_only_for_large_results() {
     let scenario = format!("{FAN_OUT}arms: {{ mixed: {{}} }}\n");
     assert_eq!(counts(&simulate(&scenario, ""), 0, ["direct_calls", "code_calls"]), [5.0, 0.0]);
-    assert_eq!(counts(&simulate(&scenario, "--set size=400"), 0, ["direct_calls", "code_calls"]), [0.0, 6.0]);
+    assert_eq!(counts(&simulate(&scenario, "--set size=400"), 0, ["direct_calls", "code_calls"]), [0.0, 5.0]);
 }
 
 #[test]
@@ -105,7 +108,7 @@ fn undocumented_output_takes_more_scripts() {
     let undocumented = FAN_OUT.replace("Returns JSON {id, text}.", "Fetches a text.");
     assert_eq!(counts(&simulate(&undocumented, ""), 1, ["scripts"]), [4.0]);
     let overridden = undocumented.replace("name: fetch,", "name: fetch, output_documented: true,");
-    assert_eq!(counts(&simulate(&overridden, ""), 1, ["scripts"]), [2.0]);
+    assert_eq!(counts(&simulate(&overridden, ""), 1, ["scripts"]), [1.0]);
 }
 
 #[test]
@@ -149,11 +152,13 @@ fn a_tool_slower_than_the_container_waits_wastes_every_script() {
 
 #[test]
 fn turns_share_a_container_and_a_known_tool_needs_no_second_look() {
-    let twice = FAN_OUT.replace("prompt: How long are the texts?", "prompt: [How long are they?, And now?]");
+    let twice = FAN_OUT
+        .replace("Returns JSON {id, text}.", "Fetches a text.")
+        .replace("prompt: How long are the texts?", "prompt: [How long are they?, And now?]");
     let (head, script) = twice.split_once("solution: |\n").unwrap();
     let script = format!("    - |\n{}", script.replace("      ", "        "));
     let scenario = simulate(&format!("{head}solution:\n{script}{script}"), "");
-    assert_eq!(counts(&scenario, 1, ["containers", "scripts", "passes"]), [1.0, 3.0, 5.0]);
+    assert_eq!(counts(&scenario, 1, ["containers", "scripts", "passes"]), [1.0, 5.0, 7.0]);
 }
 
 #[test]
@@ -224,6 +229,8 @@ fn what_cannot_be_simulated_is_refused_with_the_reason() {
             "what the web returns",
         ),
         (FAN_OUT.replace("    prompt:", "    files: [tools.py]\n    prompt:"), "uploaded files"),
+        (format!("{FAN_OUT}    answer: [One., Two.]"), "1 turns and 2 answers"),
+        (format!("{FAN_OUT}    answer: One.\n    expect: solution"), "`answer` gives another"),
         (no_solution.to_owned(), "has no `solution`"),
         (format!("{FAN_OUT}assumptions: {{ extra_script: 1 }}"), "did you mean `extra_scripts`?"),
         (format!("{FAN_OUT}assumptions: {{ sifting: [0.2, 0.1, 0.3] }}"), "out of order"),

@@ -67,6 +67,10 @@ pub struct Model {
     pub forced_tool_choice: Option<bool>,
     pub context_window: Option<u64>,
     pub max_output: Option<u64>,
+    /// Milliseconds for each output token, for simulated times.
+    pub output_token_ms: Option<f64>,
+    /// How many times wider than usual the simulator's allowance for error is, where little has been published.
+    pub error_allowance: Option<f64>,
     /// The `thinking.type` values that it accepts.
     pub thinking: Option<Vec<String>>,
     pub thinks_by_default: Option<bool>,

@@ -66,8 +66,13 @@ fn errors(task: &Task, turns: &[Solved], key: &str, found: &mut Findings) {
 fn grade(task: &Task, turns: &[Solved], toolbox: &Toolbox, key: &str, found: &mut Findings) {
     let (Some(grader), Some(last)) = (Grader::for_task(task, toolbox.redactor()), turns.last()) else { return };
     let calls: Vec<_> = calls(turns).map(|call| (call.name.as_str(), &*call.input)).collect();
-    let attempt =
-        Attempt { answer: &last.stdout, calls: &calls, params: &task.params, solution_output: Some(&last.stdout) };
+    let answer = task.answers.last().map(|answer| toolbox.redactor().redact(answer));
+    let attempt = Attempt {
+        answer: answer.as_deref().unwrap_or(&last.stdout),
+        calls: &calls,
+        params: &task.params,
+        solution_output: Some(&last.stdout),
+    };
     if let Err(failure) = grader.grade(&attempt) {
         let message = format!("the solution of task `{}` fails its own expectation: {}", task.id, failure.detail);
         found.warn(

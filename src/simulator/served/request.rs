@@ -1,17 +1,17 @@
 //! A request body, read no deeper than it has to be.
 
-use std::sync::OnceLock;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use xxhash_rust::xxh3::xxh3_128;
 
-use super::cache::Marker;
 use crate::api::limits::LARGEST_REQUEST;
-use crate::api::{ApiError, Caller};
-use crate::cost::catalog::Tokenizer;
-use crate::cost::tokens;
-use crate::scenario::Callers;
+use crate::api::{self, ApiError, Caller, Settings};
+use crate::cost::cache::{Marker, chain};
+use crate::simulator::engine::estimate::Engine;
+use crate::simulator::engine::preamble::{Preamble, digest};
 
 #[derive(Deserialize)]
 pub(super) struct RequestBody<'a> {
@@ -24,9 +24,24 @@ pub(super) struct RequestBody<'a> {
     pub tool_choice: Option<&'a RawValue>,
     pub thinking: Option<&'a RawValue>,
     pub output_config: Option<&'a RawValue>,
-    pub cache_control: Option<Marker>,
+    cache_control: Option<&'a RawValue>,
+    context_management: Option<&'a RawValue>,
     #[serde(default)]
     container: Value,
+}
+
+pub(super) fn reject<T>(message: impl Into<String>) -> Result<T, ApiError> {
+    Err(ApiError::invalid(message))
+}
+
+/// Refuses the settings that the API would.
+pub(super) fn check_settings(engine: &Engine, settings: &Settings) -> Result<(), ApiError> {
+    let model = engine.book().model(&settings.model).cloned().unwrap_or_default();
+    match api::rejections(settings, &model.abilities()).into_iter().next() {
+        Some(rejection) => reject(rejection.message),
+        None if settings.max_tokens.is_none() => reject("max_tokens: Field required"),
+        None => Ok(()),
+    }
 }
 
 pub(super) fn check_size(body: &[u8]) -> Result<(), ApiError> {
@@ -44,6 +59,30 @@ pub(super) fn read<'a, T: Deserialize<'a>>(place: &str, json: &'a [u8]) -> Resul
 impl<'a> RequestBody<'a> {
     pub fn parse(body: &'a [u8]) -> Result<Self, ApiError> {
         read("the request body is not valid", body)
+    }
+
+    /// Its settings, counted. Each distinct set is read and checked once.
+    pub fn preamble(&self, engine: &Engine) -> Result<Arc<Preamble>, ApiError> {
+        let fields = [
+            ("system", self.system),
+            ("tools", self.tools),
+            ("tool_choice", self.tool_choice),
+            ("thinking", self.thinking),
+            ("output_config", self.output_config),
+            ("cache_control", self.cache_control),
+            ("context_management", self.context_management),
+        ];
+        let mut key = digest(&(&self.model, self.max_tokens));
+        for (_, field) in fields {
+            key = chain(key, xxh3_128(field.map_or("", RawValue::get).as_bytes()));
+        }
+        engine.remembered(key, || {
+            let given = api::raw(&indexmap::IndexMap::from(fields));
+            let given = read("the request body is not valid", given.get().as_bytes())?;
+            let settings = Settings { model: self.model.clone(), max_tokens: self.max_tokens, ..given };
+            check_settings(engine, &settings)?;
+            Ok(settings)
+        })
     }
 
     pub fn container(&self) -> Option<&str> {
@@ -114,44 +153,13 @@ impl<'a> PromptBlock<'a> {
     /// Identifies what the model reads of it: not ids, markers, or the order of keys.
     pub fn digest(&self) -> u128 {
         if let Some(content) = self.content.filter(|_| self.kind == "tool_result") {
-            return xxhash_rust::xxh3::xxh3_128(content.get().as_bytes());
+            return xxh3_128(content.get().as_bytes());
         }
         let mut value = self.value();
         if let Some(fields) = value.as_object_mut() {
             fields.retain(|key, field| !field.is_null() && !["id", "tool_use_id", "cache_control"].contains(&&**key));
         }
         value.sort_all_objects();
-        xxhash_rust::xxh3::xxh3_128(value.to_string().as_bytes())
-    }
-}
-
-/// One entry of `tools`.
-#[derive(Debug)]
-pub(super) struct Offered {
-    pub definition: Value,
-    pub callers: Callers,
-    pub deferred: bool,
-    tokens: OnceLock<u64>,
-}
-
-impl Offered {
-    pub fn new(definition: Value) -> Self {
-        let allowed = |test: fn(&str) -> bool| {
-            definition["allowed_callers"].as_array().map(|callers| callers.iter().filter_map(Value::as_str).any(test))
-        };
-        let callers = match (allowed(|caller| caller == "direct"), allowed(|caller| caller.starts_with("code_"))) {
-            (Some(true), Some(true)) => Callers::Both,
-            (_, Some(true)) => Callers::Code,
-            _ => Callers::Direct,
-        };
-        Self { callers, deferred: definition["defer_loading"] == true, definition, tokens: OnceLock::new() }
-    }
-
-    pub fn kind(&self) -> &str {
-        self.definition["type"].as_str().unwrap_or("custom")
-    }
-
-    pub fn tokens(&self, tokenizer: Tokenizer) -> u64 {
-        *self.tokens.get_or_init(|| tokens::definition(tokenizer, &self.definition, self.callers == Callers::Code))
+        xxh3_128(value.to_string().as_bytes())
     }
 }

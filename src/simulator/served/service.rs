@@ -7,21 +7,20 @@ use indexmap::IndexMap;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::assumptions::Assumptions;
-use super::cache::PromptCache;
 use super::history::History;
-use super::plan::{Turn, micros};
-use super::preamble::Preambles;
 use super::reply::{self, ReplyInputs};
-use super::request::{self, RequestBody};
-use super::rules::reject;
+use super::request::{self, RequestBody, reject};
 use super::steps;
 use super::trials::Simulator;
 use crate::api::limits::SCRIPT_WAITS;
 use crate::api::{self, ApiError, Message};
+use crate::cost::cache::PromptCache;
 use crate::cost::catalog::PriceBook;
 use crate::cost::tokens;
-use crate::record::Case;
+use crate::simulator::assumptions::Assumptions;
+use crate::simulator::engine::estimate::{Engine, Estimate};
+use crate::simulator::engine::pass::PassRules;
+use crate::simulator::plan::{Plan, micros};
 use crate::util::files::clip;
 
 /// A server runs for days, so at this many containers the half that has been idle longest expires.
@@ -32,7 +31,7 @@ pub struct Service {
     simulators: Vec<Simulator>,
     /// Each task's turns in plain form, as written and as redacted, with its place in `simulators` and its id.
     prompts: Vec<(Vec<String>, usize, String)>,
-    preambles: Preambles,
+    engine: Engine,
     call_timeout: Duration,
     started: Instant,
     state: Mutex<State>,
@@ -68,13 +67,13 @@ impl Service {
         for (index, simulator) in simulators.iter().enumerate() {
             for task in &simulator.scenario.tasks {
                 let written = task.turns.iter().map(|turn| plain(turn)).collect();
-                let redacted = simulator.plans[&task.id].iter().map(|turn| plain(&turn.prompt)).collect();
+                let redacted = simulator.plans[&task.id].turns.iter().map(|turn| plain(&turn.prompt)).collect();
                 prompts.extend([written, redacted].map(|turns| (turns, index, task.id.clone())));
             }
         }
         prompts.dedup();
-        let (preambles, state) = (Preambles::new(book), Mutex::default());
-        Self { simulators, prompts, preambles, call_timeout: SCRIPT_WAITS, started: Instant::now(), state }
+        let (engine, state) = (Engine::new(book), Mutex::default());
+        Self { simulators, prompts, engine, call_timeout: SCRIPT_WAITS, started: Instant::now(), state }
     }
 
     /// Sets how long a script waits for a result before it gets a `TimeoutError`.
@@ -86,20 +85,22 @@ impl Service {
     pub fn messages(&self, body: &[u8]) -> Result<Message, ApiError> {
         request::check_size(body)?;
         let request = RequestBody::parse(body)?;
-        let mut history = History::new(self.preambles.of(&request)?);
+        let mut history = History::new(request.preamble(&self.engine)?);
         history.read(&request)?;
-        if let Some(web) = history.preamble.tools.values().find(|tool| api::is_web_tool(tool.kind())) {
+        if let Some(web) = history.preamble.settings.tools.iter().find(|tool| api::is_web_tool(tool.kind())) {
             return reject(format!("{} cannot be simulated: what the web returns is not known", web.kind()));
         }
-        let (turns, behaviour) = match self.find(&history) {
-            Some((simulator, turns)) => (turns, simulator.assumptions.at(Case::Typical)),
+        let no_plan = Plan::default();
+        let (plan, draw) = match self.find(&history) {
+            Some((simulator, plan)) => (plan, simulator.assumptions.typical()),
             // A request for one token only warms the cache, and needs no task.
-            None if request.max_tokens <= Some(history.preamble.thinking_budget.saturating_add(1)) => {
-                (&[][..], Assumptions::default().at(Case::Typical))
+            None if request.max_tokens <= Some(history.preamble.settings.thinking_budget().saturating_add(1)) => {
+                (&no_plan, Assumptions::default().typical())
             }
             None => return Err(self.no_match(&history.turns[0])),
         };
-        let turn_steps = steps::of_turns(turns, &history.preamble, &behaviour)?;
+        let estimate = Estimate::new(history.preamble.clone(), plan);
+        let turn_steps = steps::of_plan(plan, &estimate, &draw)?;
 
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let idle = match request.container().map(|id| (id, state.containers.get(id))) {
@@ -109,10 +110,10 @@ impl Service {
         let late = !history.resumed.is_empty() && idle >= Some(self.call_timeout);
         state.requests += 1;
         let inputs = ReplyInputs {
-            request: &request,
+            container: request.container(),
             history: &history,
             turn_steps: &turn_steps,
-            behaviour: &behaviour,
+            rules: PassRules::new(&estimate.plan, &estimate.preamble, &draw),
             stamp: &state.requests.to_string(),
             now_us: micros(self.started.elapsed().as_secs_f64()),
             gave_up_after: late.then_some(self.call_timeout.as_secs_f64()),
@@ -127,17 +128,16 @@ impl Service {
 
     /// The task whose first prompt the conversation's holds. An agent may add words of its own, so the
     /// one with the most matching text wins, among those whose tools the request offers.
-    fn find(&self, history: &History) -> Option<(&Simulator, &[Turn])> {
+    fn find(&self, history: &History) -> Option<(&Simulator, &Plan)> {
         let said: Vec<String> = history.turns.iter().map(|turn| plain(turn)).collect();
         let matches = self.prompts.iter().rev().filter(|(turns, ..)| said[0].contains(&turns[0]));
         let scored = matches.map(|(prompts, index, id)| {
-            let (simulator, turns) = (&self.simulators[*index], self.simulators[*index].plans[id].as_slice());
-            let mut calls = turns.iter().flat_map(|turn| turn.batches.iter().flatten());
-            let offered = calls.all(|call| history.preamble.callers(&call.name).is_some());
+            let (simulator, plan) = (&self.simulators[*index], &self.simulators[*index].plans[id]);
+            let offered = plan.calls().all(|call| history.preamble.callers(&call.name).is_some());
             let matching = said.iter().zip(prompts).filter(|(said, prompt)| said.contains(*prompt));
-            ((offered, matching.map(|(_, prompt)| prompt.len()).sum::<usize>()), simulator, turns)
+            ((offered, matching.map(|(_, prompt)| prompt.len()).sum::<usize>()), simulator, plan)
         });
-        scored.max_by_key(|(score, ..)| *score).map(|(_, simulator, turns)| (simulator, turns))
+        scored.max_by_key(|(score, ..)| *score).map(|(_, simulator, plan)| (simulator, plan))
     }
 
     fn no_match(&self, said: &str) -> ApiError {

@@ -6,32 +6,19 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
-use super::blocks::references;
-use super::context::Context;
-use super::preamble::Preamble;
-use super::request::{self, PromptBlock, RequestBody};
-use super::rules::reject;
+use super::blocks::{Messages, references};
+use super::request::{self, PromptBlock, RequestBody, reject};
 use crate::api::ApiError;
-use crate::scenario::SCRIPT_TOOL;
+use crate::simulator::engine::context::Role;
+use crate::simulator::engine::preamble::Preamble;
 
 /// How the simulator's own timeout begins, by which it knows a script that has to run again.
 pub(super) const TIMEOUT: &str = "TimeoutError: Calling tool";
 
-/// Where a call's result goes.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Reader {
-    /// Into the context, for the model to sift.
-    Model,
-    /// Into the context, as the output of a self-hosted script.
-    ScriptAuthor,
-    /// To a script in the container, and never into the context.
-    Script,
-}
-
 #[derive(Debug)]
 pub(super) struct History {
     pub preamble: Arc<Preamble>,
-    pub prompt: Context,
+    pub prompt: Messages,
     /// What the user said, turn by turn.
     pub turns: Vec<String>,
     /// The calls and server results of this turn that count towards its steps.
@@ -42,13 +29,12 @@ pub(super) struct History {
     pub open_call: Option<String>,
     /// The tools whose results the last message gave to a paused script.
     pub resumed: Vec<String>,
-    /// The tokens of the direct results that the model has yet to read.
-    pub unread: u64,
     pub messages: usize,
     role: String,
     script_step: usize,
     server_calls: HashSet<String>,
-    pending: IndexMap<String, (String, Reader)>,
+    /// The tool of each unanswered call, and whether a script made the call.
+    pending: IndexMap<String, (String, bool)>,
     /// Whether the user's present message has answered a call.
     answering: bool,
 }
@@ -56,14 +42,13 @@ pub(super) struct History {
 impl History {
     pub fn new(preamble: Arc<Preamble>) -> Self {
         Self {
-            prompt: preamble.prefix.clone(),
+            prompt: Messages::new(&preamble),
             preamble,
             turns: Vec::new(),
             step: 0,
             acts: 0,
             open_call: None,
             resumed: Vec::new(),
-            unread: 0,
             messages: 0,
             role: String::new(),
             script_step: 0,
@@ -99,7 +84,7 @@ impl History {
         let opens = role != self.role;
         if opens && role == "assistant" {
             self.nothing_pending()?;
-            (self.resumed, self.unread, self.answering) = (Vec::new(), 0, false);
+            (self.resumed, self.answering) = (Vec::new(), false);
         }
         let parallel = parts.iter().filter(|part| ["tool_use", "tool_result"].contains(&&*part.kind)).count() > 1;
         for (index, part) in parts.iter().enumerate() {
@@ -108,7 +93,7 @@ impl History {
                 ("user", _) => self.take_words(part, opens && index == 0),
                 ("assistant", _) => self.take_act(part, parallel),
                 ("system", _) => {
-                    self.prompt.add(&self.preamble, &role, part, false);
+                    self.prompt.add(&self.preamble, Role::System, part, false);
                     Ok(())
                 }
                 _ => reject(format!("Unexpected role \"{role}\". Allowed roles are \"user\" or \"assistant\"")),
@@ -142,18 +127,17 @@ impl History {
         if let Some((turn, text)) = self.turns.last_mut().zip(part.text.as_ref()).filter(|_| !self.answering) {
             turn.extend([text, "\n"]);
         }
-        self.prompt.add(&self.preamble, "user", part, false);
+        self.prompt.add(&self.preamble, Role::User, part, false);
         Ok(())
     }
 
     fn take_result(&mut self, part: &PromptBlock, parallel: bool) -> Result<(), ApiError> {
-        let Some((name, reader)) = self.pending.swap_remove(&part.tool_use_id) else {
+        let Some((name, from_code)) = self.pending.swap_remove(&part.tool_use_id) else {
             return reject(format!("unexpected `tool_use_id` found in `tool_result` blocks: {}", part.tool_use_id));
         };
         self.answering = true;
-        if reader != Reader::Script {
-            let tokens = self.prompt.add(&self.preamble, "user", part, parallel);
-            self.unread += if reader == Reader::Model { tokens } else { 0 };
+        if !from_code {
+            self.prompt.add(&self.preamble, Role::User, part, parallel);
             return Ok(());
         }
         let blocks = part.content.filter(|content| !content.get().starts_with('"'));
@@ -176,19 +160,17 @@ impl History {
         if let Some(parent) = parent.filter(|parent| !self.server_calls.contains(*parent)) {
             return reject(format!("no earlier `server_tool_use` block has the id {parent}"));
         }
-        if let Some(unknown) = references(part).iter().find(|name| !self.preamble.tools.contains_key(*name)) {
+        if let Some(unknown) = references(part).iter().find(|name| self.preamble.tool(name).is_none()) {
             return reject(format!("Tool reference '{unknown}' not found in available tools"));
         }
         if part.script().is_none() {
-            self.prompt.add(&self.preamble, "assistant", part, parallel);
+            self.prompt.add(&self.preamble, Role::Assistant, part, parallel);
         } else if part.cache_control.is_some() {
             return reject("cache_control cannot be set on a call from code execution");
         }
         match part.kind.as_str() {
             "tool_use" => {
-                let own = if part.name == SCRIPT_TOOL { Reader::ScriptAuthor } else { Reader::Model };
-                self.pending
-                    .insert(part.id.clone(), (part.name.clone(), part.script().map_or(own, |_| Reader::Script)));
+                self.pending.insert(part.id.clone(), (part.name.clone(), part.script().is_some()));
             }
             "server_tool_use" | "mcp_tool_use" => {
                 self.server_calls.insert(part.id.clone());

@@ -3,26 +3,30 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::assumptions::Assumptions;
 use super::history::History;
-use super::preamble::Preambles;
-use super::request::{self, RequestBody};
+use super::request::RequestBody;
 use super::trial_state::{Start, TrialState};
-use super::{notes, plan};
-use crate::api::{ApiError, Block, Message};
+use crate::api::{ApiError, Block, Message, Settings};
 use crate::cost::catalog::PriceBook;
-use crate::record::{Answer, Trial, TrialKey};
+use crate::record::{Answer, Case, Draws, Trial, TrialKey};
 use crate::scenario::{Cache, Scenario};
+use crate::simulator::assumptions::{Assumptions, Draw};
+use crate::simulator::engine::estimate::{Engine, Estimate};
+use crate::simulator::plan::Plan;
+use crate::simulator::spread::Spread;
+use crate::simulator::{notes, solve};
 use crate::tools::Toolbox;
 use crate::util::problem::Result;
 
 /// The API, for the trials of one scenario.
 pub struct Simulator {
     pub(super) scenario: Arc<Scenario>,
-    pub(super) plans: HashMap<String, Vec<plan::Turn>>,
+    pub(crate) plans: HashMap<String, Plan>,
     pub(super) assumptions: Assumptions,
     notes: Vec<String>,
-    pub(super) preambles: Preambles,
+    pub(crate) engine: Engine,
+    /// The draws of each arm's low and high cases.
+    ends: HashMap<String, [Draw; 2]>,
     states: Mutex<HashMap<TrialKey, TrialState>>,
 }
 
@@ -34,10 +38,36 @@ impl Simulator {
         book: Arc<PriceBook>,
         assumptions: Assumptions,
     ) -> Result<Self> {
-        plan::check(&scenario)?;
-        let plans = plan::solve(&scenario, toolbox).await?;
+        let plans = solve::solve(&scenario, toolbox).await?;
         let notes = notes::notes(&scenario, toolbox.tools(), &book, &plans);
-        Ok(Self { scenario, plans, assumptions, notes, preambles: Preambles::new(book), states: Mutex::default() })
+        Ok(Self { notes, ..Self::new(scenario, plans, book, assumptions) })
+    }
+
+    /// Plays these plans, by task id.
+    pub fn new(
+        scenario: Arc<Scenario>,
+        plans: HashMap<String, Plan>,
+        book: Arc<PriceBook>,
+        assumptions: Assumptions,
+    ) -> Self {
+        let (notes, ends, states) = Default::default();
+        Self { scenario, plans, assumptions, notes, engine: Engine::new(book), ends, states }
+    }
+
+    /// Costs an arm under every draw, and gives the draws by task id. From then on, the arm's low and high cases
+    /// are those at its 10th and 90th percentiles.
+    pub fn draw(&mut self, arm: &str, settings: &Settings) -> Result<HashMap<String, Draws>, ApiError> {
+        let preamble = self.engine.preamble(settings)?;
+        let (mut ids, mut tasks) = (Vec::new(), Vec::new());
+        for task in &self.scenario.tasks {
+            if let Some(plan) = self.plans.get(&task.id) {
+                ids.push(task.id.clone());
+                tasks.push((Estimate::new(preamble.clone(), plan), task.weight));
+            }
+        }
+        let spread = Spread::of(&tasks, &self.assumptions.typical(), &self.assumptions.draws());
+        self.ends.insert(arm.to_owned(), spread.ends);
+        Ok(ids.into_iter().zip(spread.by_task).filter_map(|(id, draws)| Some((id, draws?))).collect())
     }
 
     /// What it assumes.
@@ -50,23 +80,14 @@ impl Simulator {
         self.notes.clone()
     }
 
-    /// Answers a request of one of callcost's own trials. Each of its messages is read only once.
+    /// Answers a request of one of callcost's own trials, which holds only the messages that are new.
     pub fn respond(&self, trial: &TrialKey, body: &[u8]) -> Result<Message, ApiError> {
-        request::check_size(body)?;
-        let known = self.states().remove(trial);
-        let unread_body = known.as_ref().and_then(|state| state.unread_body(body));
-        let parsed = unread_body.as_deref().unwrap_or(body);
-        let mut request = RequestBody::parse(parsed)?;
-        let first_message = request.messages.first().map(|first| first.get().as_ptr().addr() - parsed.as_ptr().addr());
+        let (request, known) = (RequestBody::parse(body)?, self.states().remove(trial));
         let mut state = match known {
-            Some(state) if unread_body.is_some() => state,
-            Some(state) if state.messages() < request.messages.len() => {
-                request.messages.drain(..state.messages());
-                state
-            }
-            _ => TrialState::new(History::new(self.preambles.of(&request)?), self.start(trial)?)?,
+            Some(state) => state,
+            None => TrialState::new(History::new(request.preamble(&self.engine)?), self.start(trial)?)?,
         };
-        let response = state.respond(&request, parsed, body, first_message.filter(|_| unread_body.is_none()));
+        let response = state.respond(&request);
         self.states().insert(trial.clone(), state);
         response
     }
@@ -90,14 +111,19 @@ impl Simulator {
 
     fn start(&self, trial: &TrialKey) -> Result<Start<'_>, ApiError> {
         let scenario = &self.scenario;
-        let turns = match &trial.task {
-            None => &[][..],
+        static NO_PLAN: Plan = Plan { turns: Vec::new() };
+        let plan = match &trial.task {
+            None => &NO_PLAN,
             Some(id) => self.plans.get(id).ok_or_else(|| ApiError::invalid(format!("there is no task `{id}`")))?,
         };
         let identity = crate::api::raw(&(&scenario.name, &scenario.changed, trial));
         Ok(Start {
-            turns,
-            behaviour: self.assumptions.at(trial.case),
+            plan,
+            draw: match (trial.case, self.ends.get(&trial.arm)) {
+                (Case::Low, Some([low, _])) => *low,
+                (Case::High, Some([_, high])) => *high,
+                _ => self.assumptions.typical(),
+            },
             warm: trial.task.is_some() && scenario.arms.iter().any(|a| a.name == trial.arm && a.cache == Cache::Warm),
             stamp: format!("{:012x}", xxhash_rust::xxh3::xxh3_64(identity.get().as_bytes()) >> 16),
         })

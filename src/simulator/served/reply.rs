@@ -1,34 +1,31 @@
 //! Writes the next response of a turn, with the usage and the time that the API would give it.
 
-use std::sync::Arc;
-
 use serde_json::{Value, json};
 
-use super::assumptions::Behaviour;
-use super::blocks::stand_in;
-use super::cache::{Marker, PromptCache};
-use super::context::Context;
+use super::blocks::{self, Messages, placeholder};
 use super::history::{History, TIMEOUT};
-use super::plan::{Call, micros};
-use super::preamble::OPENING_TOKENS;
-use super::request::{PromptBlock, RequestBody};
-use super::rules::{self, reject};
+use super::request::{PromptBlock, reject};
 use super::steps::{Step, TurnSteps};
-use crate::api::{ApiError, Block, CacheCreation, Container, Message, ServerToolUse, Usage};
+use crate::api::limits::MOST_CACHE_MARKERS;
+use crate::api::{ApiError, Block, CacheCreation, Container, Message, OLD_CODE_TOOL, ServerToolUse, Usage};
+use crate::cost::cache::{Breakpoint, Life, PromptCache};
 use crate::cost::meter::Tokens;
-use crate::cost::tokens;
-use crate::record::Timing;
+use crate::record::{Origin, Timing};
+use crate::simulator::engine::context::Role;
+use crate::simulator::engine::pass::{PassRules, Work};
+use crate::simulator::plan::Call;
 
 /// The server's own loop stops with `pause_turn` after this many passes.
 const MOST_PASSES: usize = 10;
 
 /// Everything that a response depends on, the cache apart.
 pub(super) struct ReplyInputs<'a> {
-    pub request: &'a RequestBody<'a>,
+    /// The container that the request names.
+    pub container: Option<&'a str>,
     pub history: &'a History,
     /// One for each turn; none for a request that only primes the cache.
     pub turn_steps: &'a [TurnSteps],
-    pub behaviour: &'a Behaviour,
+    pub rules: PassRules<'a>,
     /// Sets this response's ids apart from those of other conversations.
     pub stamp: &'a str,
     pub now_us: u64,
@@ -40,20 +37,16 @@ pub(super) struct Reply {
     pub message: Message,
     pub timing: Timing,
     /// The client's calls, by id.
-    pub calls: Vec<(String, Arc<Call>)>,
+    pub calls: Vec<(String, Call)>,
 }
 
 pub(super) fn reply(inputs: &ReplyInputs, cache: &mut PromptCache) -> Result<Reply, ApiError> {
-    let mut prompt = inputs.history.prompt.clone();
-    if let Some(marker) = inputs.request.cache_control {
-        prompt.mark_end(marker);
-    }
-    rules::check_markers(&prompt, inputs.request.cache_control)?;
+    let (mut prompt, top_level) = (inputs.history.prompt.clone(), inputs.history.preamble.history_life);
+    prompt.context.mark_end(top_level);
+    check_markers(&prompt.context.breakpoints, top_level)?;
     let mut writer = ReplyWriter {
-        max_tokens: inputs.request.max_tokens.ok_or_else(|| ApiError::invalid("max_tokens: Field required"))?,
         open_call: inputs.history.open_call.clone(),
         acts: inputs.history.acts,
-        unread: inputs.history.unread,
         inputs,
         cache,
         prompt,
@@ -63,7 +56,7 @@ pub(super) fn reply(inputs: &ReplyInputs, cache: &mut PromptCache) -> Result<Rep
     };
     let stop_reason = match inputs.turn_steps.get(inputs.history.turns.len() - 1) {
         Some(planned) => writer.follow(planned)?,
-        None if inputs.turn_steps.is_empty() => writer.pass(vec![text("I am ready.")], 0)?.unwrap_or("end_turn"),
+        None if inputs.turn_steps.is_empty() => writer.pass(vec![text("I am ready.")], 0.0)?.unwrap_or("end_turn"),
         None => {
             return reject(format!(
                 "the task has solutions for {} user turns, and this is one more",
@@ -74,16 +67,28 @@ pub(super) fn reply(inputs: &ReplyInputs, cache: &mut PromptCache) -> Result<Rep
     Ok(writer.finish(stop_reason))
 }
 
+/// Checks a prompt's breakpoints, once the top-level one has been placed.
+fn check_markers(breakpoints: &[Breakpoint], top_level: Option<Life>) -> Result<(), ApiError> {
+    let found = breakpoints.len();
+    if found > MOST_CACHE_MARKERS {
+        reject(format!("A maximum of {MOST_CACHE_MARKERS} blocks with cache_control may be provided. Found {found}."))
+    } else if top_level.is_some() && top_level != breakpoints.last().map(|last| last.life) {
+        reject("cache_control: the last block is marked with another ttl")
+    } else if !breakpoints.is_sorted_by(|earlier, later| earlier.life >= later.life) {
+        reject("cache_control: a ttl='1h' block must not come after a ttl='5m' block")
+    } else {
+        Ok(())
+    }
+}
+
 struct ReplyWriter<'a> {
     inputs: &'a ReplyInputs<'a>,
     cache: &'a mut PromptCache,
-    prompt: Context,
-    max_tokens: u64,
+    prompt: Messages,
     open_call: Option<String>,
     acts: usize,
-    unread: u64,
     content: Vec<Block>,
-    calls: Vec<(String, Arc<Call>)>,
+    calls: Vec<(String, Call)>,
     passes: Vec<Tokens>,
 }
 
@@ -98,21 +103,18 @@ impl ReplyWriter<'_> {
             at = steps[..at].iter().rposition(|step| matches!(step, Step::Script(_))).unwrap_or(0);
         }
         loop {
-            if !history.preamble.may_call && self.open_call.is_none() {
+            if history.preamble.settings.choice() == "none" && self.open_call.is_none() {
                 at = steps.len() - 1;
             }
             match &steps[at] {
                 Step::Found(_) | Step::Output(_) if self.passes.len() >= MOST_PASSES => return Ok("pause_turn"),
-                Step::Found(names) => {
-                    let found: Vec<_> =
-                        names.iter().map(|n| json!({ "type": "tool_reference", "tool_name": n })).collect();
-                    let content = json!({ "type": "tool_search_tool_search_result", "tool_references": found });
-                    self.server_result("tool_search_tool_result", content)?;
-                }
+                Step::Found(content) => self.server_result("tool_search_tool_result", content.clone())?,
                 Step::Output(stdout) => self.script_result(stdout, "")?,
                 Step::FromCode { call, last } => {
                     let script = self.open_call.clone().ok_or_else(off_plan)?;
-                    let block = self.client_call(call, json!({ "type": history.preamble.caller, "tool_id": script }));
+                    let is_old = history.preamble.settings.code_tool() == Some(OLD_CODE_TOOL);
+                    let caller = if is_old { OLD_CODE_TOOL } else { "code_execution_20260120" };
+                    let block = self.client_call(call, json!({ "type": caller, "tool_id": script }));
                     self.content.push(block);
                     if *last {
                         return Ok("tool_use");
@@ -131,89 +133,64 @@ impl ReplyWriter<'_> {
 
     /// One pass of the model, from this step on. It gives a stop reason if the response ends with it.
     fn write(&mut self, planned: &TurnSteps, at: usize) -> Result<Option<&'static str>, ApiError> {
-        let (preamble, behaviour) = (&self.inputs.history.preamble, self.inputs.behaviour);
-        let (mut blocks, mut words, mut stop_reason) = (Vec::new(), behaviour.remark_tokens, None);
+        let (mut blocks, mut stop_reason) = (Vec::new(), None);
         for step in &planned.steps[at..] {
             match step {
-                Step::Search(names) => {
-                    let name = preamble.search.as_deref().unwrap_or_default();
-                    let input = match name.ends_with("regex") {
-                        true => json!({ "pattern": names.join("|") }),
-                        false => json!({ "query": names.join(" ").replace('_', " ") }),
-                    };
-                    blocks.push(self.server_call(name, input));
+                Step::Search { input, .. } => {
+                    let name = self.inputs.history.preamble.search_tool().unwrap_or_default();
+                    blocks.push(self.server_call(name, input.clone()));
                 }
-                Step::Script(code) => blocks.push(self.server_call("code_execution", json!({ "code": &**code }))),
-                Step::Direct { call, last } => {
+                Step::Script(code) => blocks.push(self.server_call("code_execution", json!({ "code": code }))),
+                Step::Direct { call, .. } => {
                     blocks.push(self.client_call(call, json!({ "type": "direct" })));
                     stop_reason = Some("tool_use");
-                    if !last {
-                        continue;
-                    }
                 }
-                Step::Answer(printed) => {
-                    blocks.push(text(Some(printed.trim()).filter(|text| !text.is_empty()).unwrap_or("Done.")));
-                    (words, stop_reason) = (behaviour.answer_tokens, Some("end_turn"));
+                Step::Answer(answer) => {
+                    blocks.push(text(answer));
+                    stop_reason = Some("end_turn");
                 }
                 Step::Found(_) | Step::Output(_) | Step::FromCode { .. } => unreachable!("the server's own steps"),
             }
-            break;
+            if !matches!(step, Step::Search { last: false, .. } | Step::Direct { last: false, .. }) {
+                break;
+            }
         }
-        if planned.drafts.contains(&at) {
-            words += behaviour.extra_script_length * tokens::text(preamble.tokenizer, &planned.solution) as f64;
-        }
-        let sifting = if preamble.thinks { behaviour.sifting } else { behaviour.sifting_without_thinking };
-        words += sifting * std::mem::take(&mut self.unread) as f64;
-        Ok(self.pass(blocks, words.round() as u64)?.or(stop_reason))
+        Ok(self.pass(blocks, planned.assumed.get(&at).copied().unwrap_or(0.0))?.or(stop_reason))
     }
 
-    /// Bills a pass that writes these blocks after `assumed` tokens of thinking or prose. Only the blocks
-    /// themselves can overrun `max_tokens`: an assumption alone must not fail a trial.
-    fn pass(&mut self, mut blocks: Vec<Block>, assumed: u64) -> Result<Option<&'static str>, ApiError> {
-        let ReplyInputs { history, behaviour, now_us, turn_steps, .. } = *self.inputs;
+    /// Bills a pass that writes these blocks after `assumed` tokens of thinking or prose.
+    fn pass(&mut self, mut blocks: Vec<Block>, assumed: f64) -> Result<Option<&'static str>, ApiError> {
+        let ReplyInputs { history, rules, now_us, turn_steps, .. } = *self.inputs;
         let preamble = &history.preamble;
-        let size = self.prompt.tokens() + OPENING_TOKENS;
-        if let Some(window) = preamble.model.context_window.filter(|window| size > *window) {
+        let parallel = blocks.iter().filter(|block| block.is_client_call()).count() > 1;
+        let mut written = 0;
+        for block in &blocks {
+            written += blocks::tokens(preamble, &PromptBlock::parse("content", block.json())?, parallel);
+        }
+        let billed = rules.bill(&self.prompt.context, self.cache, now_us, written, assumed);
+        if let Some((size, window)) = billed.overflow {
             return reject(format!("prompt is too long: {size} tokens > {window} maximum"));
         }
-        let mut used = self.cache.pass(&self.prompt.positions, preamble.model.cache_minimum(), now_us);
-        used.input += OPENING_TOKENS;
-
-        let parallel = blocks.len() > 1;
-        let add = |prompt: &mut Context, block: &Block| {
-            PromptBlock::parse("content", block.json()).map(|part| prompt.add(preamble, "assistant", &part, parallel))
-        };
-        let mut trial = Context::default();
-        let written = blocks.iter().map(|block| add(&mut trial, block)).sum::<Result<u64, _>>()?;
-        let cut_off = written > self.max_tokens;
-        let assumed = if cut_off { self.max_tokens } else { assumed.min(self.max_tokens - written) };
-        if cut_off {
+        if billed.is_cut_off {
             blocks.clear();
             self.calls.clear();
             self.open_call = None;
         }
-        // Nothing reads the last answer again, so it is left as the solution printed it.
+        // Nothing reads the last answer again, so it is left as the plan has it.
         let is_last =
             history.turns.len() == turn_steps.len() && blocks.last().is_some_and(|block| block.kind() == "text");
-        if assumed > 0 && preamble.thinks {
-            blocks.insert(0, Block::of(&json!({ "type": "thinking", "thinking": "", "signature": stand_in(assumed) })));
-        } else if assumed > 0 && !is_last {
-            blocks.insert(0, text(&stand_in(assumed)));
+        let unseen = placeholder(billed.assumed);
+        if billed.assumed > 0 && preamble.thinks {
+            blocks.insert(0, Block::of(&json!({ "type": "thinking", "thinking": "", "signature": unseen })));
+        } else if billed.assumed > 0 && !is_last {
+            blocks.insert(0, text(&unseen));
         }
         for block in &blocks {
-            add(&mut self.prompt, block)?;
+            self.prompt.add(preamble, Role::Assistant, &PromptBlock::parse("content", block.json())?, parallel);
         }
         self.content.append(&mut blocks);
-
-        let scaled = |tokens: u64| (tokens as f64 * behaviour.token_scale).round() as u64;
-        self.passes.push(Tokens {
-            input: scaled(used.input),
-            cache_write_5m: scaled(used.cache_write_5m),
-            cache_write_1h: scaled(used.cache_write_1h),
-            cache_read: scaled(used.cache_read),
-            output: if cut_off { self.max_tokens } else { scaled(written + assumed).min(self.max_tokens) },
-        });
-        Ok(cut_off.then_some("max_tokens"))
+        self.passes.push(billed.tokens);
+        Ok(billed.is_cut_off.then_some("max_tokens"))
     }
 
     fn next_id(&mut self, prefix: &str) -> String {
@@ -221,7 +198,7 @@ impl ReplyWriter<'_> {
         format!("{prefix}_sim{}_{}", self.inputs.stamp, self.acts)
     }
 
-    fn client_call(&mut self, call: &Arc<Call>, caller: Value) -> Block {
+    fn client_call(&mut self, call: &Call, caller: Value) -> Block {
         #[derive(serde::Serialize)]
         struct ToolUse<'a> {
             r#type: &'a str,
@@ -252,38 +229,28 @@ impl ReplyWriter<'_> {
     fn server_result(&mut self, kind: &str, content: Value) -> Result<(), ApiError> {
         let call = self.open_call.take().ok_or_else(off_plan)?;
         let block = Block::of(&json!({ "type": kind, "tool_use_id": call, "content": content }));
-        self.prompt.add(
-            &self.inputs.history.preamble,
-            "assistant",
-            &PromptBlock::parse("content", block.json())?,
-            false,
-        );
-        // In a request that caches at all, the server adds a breakpoint of its own after each result.
-        if self.prompt.markers().next().is_some() {
-            self.prompt.mark_end(Marker::default());
-        }
+        let parsed = PromptBlock::parse("content", block.json())?;
+        self.prompt.add(&self.inputs.history.preamble, Role::Assistant, &parsed, false);
+        self.prompt.context.mark_server_result();
         self.acts += 1;
         self.content.push(block);
         Ok(())
     }
 
     fn finish(self, stop_reason: &str) -> Reply {
-        let ReplyInputs { request, history, behaviour, stamp, now_us, .. } = *self.inputs;
+        let ReplyInputs { container, history, rules, stamp, now_us, .. } = *self.inputs;
         // Like the API, a response that only ends a script does not name its container.
         let uses_container = self.content.iter().any(|block| block.starts_code() || block.script().is_some());
-        let id =
-            request.container().map_or_else(|| format!("container_sim{stamp}_{}", history.messages), str::to_owned);
-        let output: u64 = self.passes.iter().map(|pass| pass.output).sum();
-        let when = |happened: bool, seconds: f64| if happened { seconds } else { 0.0 };
-        let resume = when(!history.resumed.is_empty(), behaviour.resume_seconds);
-        let seconds = resume
-            + when(uses_container && request.container().is_none(), behaviour.container_start_seconds)
-            + self.passes.len() as f64 * behaviour.pass_seconds
-            + output as f64 * behaviour.output_token_ms / 1000.0;
-        let first_token = resume + when(!self.passes.is_empty(), behaviour.pass_seconds);
+        let id = container.map_or_else(|| format!("container_sim{stamp}_{}", history.messages), str::to_owned);
+        let work = Work {
+            passes: self.passes.len() as u32,
+            output: self.passes.iter().map(|pass| pass.output).sum(),
+            resumes_script: !history.resumed.is_empty(),
+            starts_container: uses_container && container.is_none(),
+        };
         let message = Message {
-            id: format!("msg_sim{stamp}_{}", history.messages),
-            model: request.model.clone(),
+            id: format!("{}{stamp}_{}", Origin::SIMULATED_ID_PREFIX, history.messages),
+            model: history.preamble.settings.model.clone(),
             content: self.content,
             stop_reason: Some(stop_reason.to_owned()),
             stop_sequence: None,
@@ -292,9 +259,7 @@ impl ReplyWriter<'_> {
             usage: usage(&self.passes),
             first_pass_prompt: self.passes.first().filter(|_| self.passes.len() > 1).map(Tokens::prompt),
         };
-        let timing =
-            Timing { start_us: now_us, first_token_us: Some(micros(first_token)), duration_us: micros(seconds) };
-        Reply { message, timing, calls: self.calls }
+        Reply { message, timing: rules.timing(now_us, work), calls: self.calls }
     }
 }
 

@@ -1,0 +1,138 @@
+//! What the model reads on a pass, as token counts and cache positions.
+
+use serde::Deserialize;
+
+use crate::cost::cache::{Breakpoint, Life, Position, chain};
+
+/// What stands where a result has been cleared.
+const PLACEHOLDER_TOKENS: u64 = 15;
+
+/// A run of definitions, of calls or of results is one cache position.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Kind {
+    Definition,
+    Call,
+    Result,
+    #[default]
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    User,
+    Assistant,
+    System,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Context {
+    pub positions: Vec<Position>,
+    /// In the order of their positions.
+    pub breakpoints: Vec<Breakpoint>,
+    /// The framing of one message.
+    framing: u64,
+    role: Option<Role>,
+    last_kind: Kind,
+    /// The position and the tokens of each result of a client's tool.
+    results: Vec<(usize, u64)>,
+}
+
+impl Context {
+    pub fn new(framing: u64) -> Self {
+        Self { framing, ..Self::default() }
+    }
+
+    pub fn tokens(&self) -> u64 {
+        self.positions.last().map_or(0, |last| last.tokens)
+    }
+
+    /// Adds something that is no part of a message.
+    pub fn extend(&mut self, kind: Kind, digest: u128, tokens: u64) {
+        let last = self.positions.last().copied().unwrap_or_default();
+        if kind != Kind::Other && kind == self.last_kind && !self.is_end_marked() {
+            self.positions.pop();
+        }
+        self.positions.push(Position { digest: chain(last.digest, digest), tokens: last.tokens + tokens });
+        self.last_kind = kind;
+        if kind == Kind::Result {
+            self.results.push((self.positions.len() - 1, tokens));
+        }
+    }
+
+    /// Adds a block of a message.
+    pub fn say(&mut self, role: Role, kind: Kind, digest: u128, tokens: u64) {
+        let opens = self.role.replace(role) != Some(role);
+        self.extend(kind, digest, tokens + if opens { self.framing } else { 0 });
+    }
+
+    fn is_end_marked(&self) -> bool {
+        self.breakpoints.last().is_some_and(|last| last.position + 1 == self.positions.len())
+    }
+
+    /// Puts a breakpoint on the last block, unless it has one.
+    pub fn mark_end(&mut self, life: Option<Life>) {
+        if let Some(life) = life.filter(|_| !self.is_end_marked() && !self.positions.is_empty()) {
+            self.breakpoints.push(Breakpoint { position: self.positions.len() - 1, life });
+        }
+    }
+
+    /// In a request that caches at all, the server adds a breakpoint of its own after each of its results.
+    pub fn mark_server_result(&mut self) {
+        if !self.breakpoints.is_empty() {
+            self.mark_end(Some(Life::Short));
+        }
+    }
+
+    /// The positions once old results have been cleared; `None` if none is. The model has yet to read those of
+    /// the last message, so they stay.
+    pub fn cleared(&self, rule: &Clearing) -> Option<Vec<Position>> {
+        let reached = match rule.trigger {
+            Amount::InputTokens(tokens) => self.tokens() > tokens,
+            Amount::ToolUses(calls) => self.results.len() as u64 > calls,
+        };
+        if !reached {
+            return None;
+        }
+        let old = &self.results[..self.results.len().saturating_sub(rule.keep.value() as usize)];
+        let mut old = old.iter().filter(|(position, _)| position + 1 < self.positions.len()).peekable();
+        let (mut positions, mut freed) = (self.positions.clone(), 0);
+        for (index, position) in positions.iter_mut().enumerate() {
+            while let Some((_, tokens)) = old.next_if(|(at, _)| *at == index) {
+                freed += tokens.saturating_sub(PLACEHOLDER_TOKENS);
+            }
+            if freed > 0 {
+                *position = Position { digest: chain(position.digest, freed.into()), tokens: position.tokens - freed };
+            }
+        }
+        (freed >= rule.clear_at_least.map_or(1, Amount::value)).then_some(positions)
+    }
+}
+
+/// A `clear_tool_uses` edit of `context_management`.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default)]
+pub struct Clearing {
+    trigger: Amount,
+    keep: Amount,
+    clear_at_least: Option<Amount>,
+}
+
+impl Default for Clearing {
+    fn default() -> Self {
+        Self { trigger: Amount::InputTokens(100_000), keep: Amount::ToolUses(3), clear_at_least: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(tag = "type", content = "value", rename_all = "snake_case")]
+enum Amount {
+    InputTokens(u64),
+    ToolUses(u64),
+}
+
+impl Amount {
+    fn value(self) -> u64 {
+        let (Self::InputTokens(value) | Self::ToolUses(value)) = self;
+        value
+    }
+}

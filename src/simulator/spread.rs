@@ -1,0 +1,65 @@
+//! How far an arm's cost and time spread over the draws.
+
+use super::assumptions::Draw;
+use super::engine::estimate::{Estimate, Totals};
+use crate::record::Draws;
+
+/// The percentiles that a range runs between.
+const ENDS: [f64; 2] = [0.1, 0.9];
+
+/// One arm's tasks under every draw.
+pub struct Spread {
+    /// For each task; `None` if the model is unpriced.
+    pub by_task: Vec<Option<Draws>>,
+    /// Draws under which the arm's mean cost and mean time are at their 10th percentile, and at their 90th.
+    pub ends: [Draw; 2],
+}
+
+/// The means of an arm's tasks under one draw.
+#[derive(Clone, Copy, Default)]
+struct Mean {
+    cost: f64,
+    seconds: f64,
+    tool_seconds: f64,
+}
+
+impl Spread {
+    /// Each task comes with its weight.
+    pub fn of(tasks: &[(Estimate, f64)], typical: &Draw, draws: &[Draw]) -> Self {
+        let mut means = vec![Mean::default(); draws.len()];
+        let mut by_task = Vec::new();
+        for (estimate, weight) in tasks {
+            let totals: Vec<Totals> = draws.iter().map(|draw| estimate.totals(draw)).collect();
+            for (mean, totals) in means.iter_mut().zip(&totals) {
+                // Without a price, time is the best sign of how much a draw uses.
+                mean.cost += weight * totals.warm_usd.unwrap_or(totals.seconds);
+                mean.seconds += weight * totals.seconds;
+                mean.tool_seconds += weight * totals.tool_seconds;
+            }
+            by_task.push(multiples(&totals, &estimate.totals(typical)));
+        }
+        let at = |share: f64, figure: fn(&Mean) -> f64| {
+            let mut order: Vec<usize> = (0..means.len()).collect();
+            order.sort_by(|a, b| figure(&means[*a]).total_cmp(&figure(&means[*b])));
+            order[((order.len() - 1) as f64 * share).round() as usize]
+        };
+        let ends = ENDS.map(|share| {
+            let (index, wanted) = (at(share, |mean| mean.cost), means[at(share, |mean| mean.seconds)].seconds);
+            let Mean { seconds, tool_seconds, .. } = means[index];
+            let stretch = ((wanted - tool_seconds) / (seconds - tool_seconds)).max(0.1).min(10.0);
+            Draw { time_error: draws[index].time_error * stretch, ..draws[index] }
+        });
+        Self { by_task, ends }
+    }
+}
+
+fn multiples(totals: &[Totals], typical: &Totals) -> Option<Draws> {
+    let of = |figure: fn(&Totals) -> Option<f64>| {
+        let typical = figure(typical)?;
+        totals
+            .iter()
+            .map(|drawn| Some(if typical > 0.0 { figure(drawn)? / typical } else { 1.0 }))
+            .collect::<Option<_>>()
+    };
+    Some(Draws::new(of(|drawn| drawn.warm_usd)?, of(|drawn| drawn.cold_usd)?, of(|drawn| Some(drawn.seconds))?))
+}
