@@ -47,8 +47,18 @@ impl Prepared<'_> {
             trials.iter().flat_map(|trial| trial.downloads.iter().map(|file| (trial.key.clone(), file.clone())));
         let mut evidence = Evidence { setup, trials: self.records(trials, self.experiment.transcripts) };
         let requests = evidence.trials.iter().flat_map(|trial| &trial.requests);
-        let notes: BTreeSet<String> =
+        let mut notes: BTreeSet<String> =
             requests.flat_map(|request| pricing_notes(&self.experiment.book, request)).collect();
+        if !evidence.setup.provenance.origin.is_measured() {
+            for arm in self.scenario.arms.iter().filter(|arm| !arm.request.is_empty() || !arm.betas.is_empty()) {
+                notes.insert(format!(
+                    "The simulator does not model the `request` and `betas` of arm `{}`. Only a live run shows what they change.",
+                    arm.name
+                ));
+            }
+        }
+        // A replayed simulation brings its notes along.
+        notes.retain(|note| !evidence.setup.notes.contains(note));
         evidence.setup.notes.extend(notes);
         if !self.experiment.transcripts {
             evidence.remove_text();

@@ -28,7 +28,7 @@ pub(super) struct Prepared<'a> {
 struct ArmRequests {
     settings: SharedSettings,
     priming: Option<SharedSettings>,
-    betas: Vec<&'static str>,
+    betas: Vec<String>,
 }
 
 impl<'a> Prepared<'a> {
@@ -51,7 +51,8 @@ impl<'a> Prepared<'a> {
         let requests = |arm: &Arm| {
             let settings = request::settings(scenario, arm, toolbox.tools(), toolbox.redactor());
             let priming = request::priming_settings(arm, &settings).as_ref().map(text);
-            ArmRequests { priming, betas: settings.betas(), settings: text(&settings) }
+            let betas = settings.betas().into_iter().map(str::to_owned).chain(arm.betas.clone()).collect();
+            ArmRequests { priming, betas, settings: text(&settings) }
         };
         let arms = scenario.arms.iter().map(requests).collect();
         let task_index = scenario.tasks.iter().enumerate().map(|(index, task)| (task.id.as_str(), index)).collect();
@@ -99,7 +100,13 @@ impl<'a> Prepared<'a> {
         let settings = requests.priming.as_ref().filter(|_| task.is_none()).unwrap_or(&requests.settings);
         let tag = (self.scenario.arms[arm].cache != Cache::None).then(|| request::tag(tag_number));
         let redaction = self.redaction(task.map(|task| &self.scenario.tasks[task]));
-        Trial { tag, redaction, mcp_tools: self.toolbox.mcp_snapshot(), ..Trial::new(key, origin, settings.clone()) }
+        Trial {
+            tag,
+            redaction,
+            betas: self.scenario.arms[arm].betas.clone(),
+            mcp_tools: self.toolbox.mcp_snapshot(),
+            ..Trial::new(key, origin, settings.clone())
+        }
     }
 
     /// The user's turns, as this trial sends them.
@@ -119,7 +126,11 @@ impl<'a> Prepared<'a> {
 
     pub async fn play(&self, trial: &mut Trial, client: &Client, prefix: &str, host: &impl Host) -> Result<(), Stop> {
         let (_, arm) = self.indexes(&trial.key);
-        let route = client.route(prefix, &self.scenario.arms[arm].model, &self.arms[arm].betas);
+        let route = client.route(
+            prefix,
+            &self.scenario.arms[arm].model,
+            &self.arms[arm].betas.iter().map(String::as_str).collect::<Vec<_>>(),
+        );
         let sender = Sender { client, route, interrupt: &self.experiment.interrupt };
         runner::play(trial, self.turns(trial), &sender, Caps::of(self.scenario), host).await
     }

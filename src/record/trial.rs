@@ -45,6 +45,9 @@ pub struct Trial {
     pub tag: Option<String>,
     /// A JSON object of what every request holds besides `messages` and `container`.
     pub settings: SharedSettings,
+    /// The betas that its arm named.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub betas: Vec<String>,
     /// The tools that MCP servers listed, so that a replay need not start them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mcp_tools: Option<Text>,
@@ -239,6 +242,7 @@ impl Trial {
             direct_writes: true,
             tag: None,
             settings,
+            betas: Vec::new(),
             mcp_tools: None,
             uploads: Vec::new(),
             prompts: Vec::new(),

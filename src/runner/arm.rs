@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::api::{self, OfferedTool, Settings, ToolChoice};
-use crate::scenario::{Arm, Cache, Callers, Definition, Family, Mode, Tool, ToolSearch};
+use crate::scenario::{Arm, Cache, CacheTtl, Callers, ClearResults, Definition, Family, Mode, Tool, ToolSearch};
 
 const DEFAULT_CODE_TOOL: &str = "code_execution_20260120";
 
@@ -28,6 +28,15 @@ pub fn apply(arm: &Arm, request: &mut Settings, tools: &[Tool]) {
         request.output_config.get_or_insert_default().effort.clone_from(&arm.effort);
     }
     mark_for_caching(arm.cache, request);
+    if let Some(ttl) = arm.cache_ttl {
+        set_cache_life(ttl, request);
+    }
+    if let Some(clear) = arm.clear_results {
+        clear_results(clear, request);
+    }
+    if !arm.request.is_empty() {
+        *request = request.patched(&arm.request).expect("the fields were checked when the scenario was read");
+    }
 }
 
 /// The type of the code execution tool that an arm's scripts run in.
@@ -100,4 +109,31 @@ fn mark_for_caching(cache: Cache, request: &mut Settings) {
     if cache != Cache::None {
         request.cache_control = Some(marker);
     }
+}
+
+/// Every marker gets the same life, since the API rejects a long one after a short one.
+fn set_cache_life(ttl: CacheTtl, request: &mut Settings) {
+    let system = request.system.iter_mut().filter_map(Value::as_array_mut).flatten();
+    let in_system = system.filter_map(|block| block.get_mut("cache_control"));
+    let in_tools = request.tools.iter_mut().filter_map(|tool| tool.cache_control.as_mut());
+    for marker in in_system.chain(in_tools).chain(&mut request.cache_control).filter_map(Value::as_object_mut) {
+        match ttl {
+            CacheTtl::FiveMinutes => marker.shift_remove("ttl"),
+            CacheTtl::OneHour => marker.insert("ttl".to_owned(), json!(ttl)),
+        };
+    }
+}
+
+/// The request's other edits of its context stay, and come first.
+fn clear_results(clear: ClearResults, request: &mut Settings) {
+    const KIND: &str = "clear_tool_uses_20250919";
+    let given = request.other.get("context_management").and_then(|management| management["edits"].as_array());
+    let mut edits: Vec<Value> = given.into_iter().flatten().filter(|edit| edit["type"] != KIND).cloned().collect();
+    edits.push(json!({
+        "type": KIND,
+        "trigger": { "type": "input_tokens", "value": clear.trigger },
+        "keep": { "type": "tool_uses", "value": clear.keep },
+        "clear_at_least": { "type": "input_tokens", "value": clear.clear_at_least },
+    }));
+    request.other.insert("context_management".to_owned(), json!({ "edits": edits }));
 }

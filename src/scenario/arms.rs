@@ -2,16 +2,27 @@
 
 use indexmap::IndexMap;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use wildmatch::WildMatch;
 
+use super::request_keys::{CacheTtl, ClearResults};
 use super::settings::{Cache, Callers, Mode, ToolSearch};
-use super::spec::{ArmSpec, ScenarioSpec};
+use super::spec::{ArmSpec, ClearResultsSpec, ScenarioSpec};
 use super::tool::{Family, ToolOptions};
+use crate::api::Settings;
 use crate::util::problem::Result;
 use crate::util::yaml::Document;
 
 const MOST_ARMS: usize = 64;
+/// The fields of a request that a trial depends on, and where each is set.
+const OWN_FIELDS: [(&str, &str); 6] = [
+    ("model", "use the arm's `model`"),
+    ("tools", "list them under the scenario's `tools`"),
+    ("messages", "they come from the tasks"),
+    ("container", "callcost passes on the one that the API names"),
+    ("stream", "callcost streams, to time the first token"),
+    ("betas", "use the arm's `betas`"),
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Arm {
@@ -30,6 +41,12 @@ pub struct Arm {
     pub code_execution: Option<String>,
     pub callers: IndexMap<String, Callers>,
     pub tool_choice: Option<Value>,
+    /// `None` leaves the cache markers with the life that they have.
+    pub cache_ttl: Option<CacheTtl>,
+    pub clear_results: Option<ClearResults>,
+    /// Fields that are laid over the request, after everything else.
+    pub request: Map<String, Value>,
+    pub betas: Vec<String>,
     /// Whether a write is called directly unless the scenario says otherwise. Only an old recording has it off.
     pub direct_writes: bool,
 }
@@ -71,6 +88,7 @@ pub(super) fn resolve(scenario: &ScenarioSpec, document: &Document) -> Result<Ve
             let problem = problem("code_execution", "this is not a version of the code execution tool");
             return Err(problem.help("choose from: 20250825, 20260120, 20260521"));
         }
+        check_request_keys(spec, scenario, &key, document)?;
         let models = spec.model.as_ref().unwrap_or(&scenario.model);
         if models.is_empty() || models.iter().any(|model| model.trim().is_empty()) {
             return Err(document.problem("model", "the model is empty").help("`callcost prices` lists the models"));
@@ -100,6 +118,10 @@ pub(super) fn resolve(scenario: &ScenarioSpec, document: &Document) -> Result<Ve
                 callers: spec.callers.clone(),
                 direct_writes: true,
                 tool_choice: spec.tool_choice.as_ref().map(typed),
+                cache_ttl: spec.cache_ttl,
+                clear_results: spec.clear_results.and_then(clear_results),
+                request: spec.request.clone(),
+                betas: spec.betas.iter().flat_map(|list| list.split(',')).map(|beta| beta.trim().to_owned()).collect(),
             });
         }
     }
@@ -107,6 +129,36 @@ pub(super) fn resolve(scenario: &ScenarioSpec, document: &Document) -> Result<Ve
         return Err(document.problem("arms", "the scenario has no arm").help("remove `arms` to get the default two"));
     }
     Ok(arms)
+}
+
+fn check_request_keys(spec: &ArmSpec, scenario: &ScenarioSpec, key: &str, document: &Document) -> Result<()> {
+    let problem = |field: &str, message: String| document.problem(&format!("{key}.{field}"), message);
+    if spec.cache_ttl.is_some() && spec.cache.or(scenario.cache) == Some(Cache::None) {
+        let problem = problem("cache_ttl", "the arm caches nothing, so `cache_ttl` changes nothing".to_owned());
+        return Err(problem.help("give the arm `cache: warm` or `cache: cold`"));
+    }
+    if spec.clear_results.and_then(clear_results).is_some_and(|clear| clear.trigger == 0) {
+        return Err(problem("clear_results", "the trigger must be at least 1 token".to_owned()));
+    }
+    if let Some((field, help)) = OWN_FIELDS.into_iter().find(|(field, _)| spec.request.contains_key(*field)) {
+        return Err(problem(&format!("request.{field}"), format!("`request` cannot set `{field}`")).help(help));
+    }
+    if let Err(error) = Settings::default().patched(&spec.request) {
+        return Err(problem("request", format!("this is not part of a request: {error}")));
+    }
+    let is_name = |beta: &str| !beta.is_empty() && beta.bytes().all(|byte| byte.is_ascii_graphic());
+    match spec.betas.iter().find(|list| !list.split(',').map(str::trim).all(is_name)) {
+        Some(beta) => Err(problem("betas", format!("`{beta}` is not the name of a beta"))),
+        None => Ok(()),
+    }
+}
+
+fn clear_results(written: ClearResultsSpec) -> Option<ClearResults> {
+    match written {
+        ClearResultsSpec::Switch(is_on) => is_on.then(ClearResults::default),
+        ClearResultsSpec::Trigger(trigger) => Some(ClearResults { trigger, ..ClearResults::default() }),
+        ClearResultsSpec::Settings(settings) => Some(settings),
+    }
 }
 
 fn thinking(written: &Value) -> Value {

@@ -7,6 +7,7 @@ mod expect;
 mod load;
 mod paths;
 mod private;
+mod request_keys;
 mod settings;
 mod spec;
 mod tasks;
@@ -20,6 +21,7 @@ pub use arms::Arm;
 pub use checked::{MOST_TASKS_A_MONTH, Scenario, Task, Workspace};
 pub use expect::{CallPattern, CallRule, Expect, Number};
 pub use load::{Overrides, find};
+pub use request_keys::{CacheTtl, ClearResults};
 pub use settings::{Assumed, Cache, Callers, Effect, Gate, Mode, ToolSearch, Volume};
 pub use tool::{
     BuiltIn, Definition, Family, McpServer, McpTransport, Patterns, SCRIPT_TOOL, Source, Tool, ToolEntry, ToolOptions,

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::expect::ExpectSpec;
+use super::request_keys::{CacheTtl, ClearResults};
 use super::settings::{Assumed, Cache, Callers, Effect, Gate, Mode, ToolSearch, Volume};
 use super::values::{List, Share, Span, TextOrFile, Word};
 
@@ -209,6 +210,24 @@ pub(super) struct ArmSpec {
     pub callers: IndexMap<String, Callers>,
     /// The API's own `tool_choice`, sent with every request.
     pub tool_choice: Option<Value>,
+    /// How long cache entries live (5m).
+    pub cache_ttl: Option<CacheTtl>,
+    /// Has the API clear old tool results: `true`, the prompt size in tokens at which to start, or all three settings.
+    pub clear_results: Option<ClearResultsSpec>,
+    /// Any other fields of the request. A simulation does not model them.
+    #[serde(default)]
+    pub request: Map<String, Value>,
+    /// Values for the `anthropic-beta` header. A simulation does not model them.
+    #[serde(default)]
+    pub betas: List<String>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "write `true`, a number of tokens, or { trigger: 30000, keep: 3, clear_at_least: 5000 }")]
+pub(super) enum ClearResultsSpec {
+    Switch(bool),
+    Trigger(u64),
+    Settings(ClearResults),
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]

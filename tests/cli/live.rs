@@ -448,7 +448,9 @@ fn a_rehearsal_against_the_simulator_is_not_called_a_measurement() {
 
 #[test]
 fn redaction_covers_ids_parameters_and_descriptions() {
-    let project = stock_project("redact: [email]\nparams: { boss: none }\ndescription: For d@customer.test");
+    let project = stock_project(
+        "redact: [email]\nparams: { boss: none }\nsystem: Report to {{ boss }}.\ndescription: For d@customer.test",
+    );
     let text = project
         .read("scenarios/s.yaml")
         .replace("id: count", "id: a@customer.test")

@@ -1,5 +1,7 @@
 //! Scenario files: errors that point at the mistake, and the limits on their size.
 
+mod request_keys;
+
 use crate::support::*;
 
 fn refused(from: &str, to: &str) -> Outcome {

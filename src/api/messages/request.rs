@@ -92,10 +92,35 @@ impl Settings {
     /// The betas that these settings need.
     pub fn betas(&self) -> Vec<&'static str> {
         let mut callers = self.tools.iter().flat_map(|tool| tool.allowed_callers.iter().flatten());
+        let mut betas = Vec::new();
         if callers.any(|caller| caller == "code_execution_20250825") {
-            return vec!["advanced-tool-use-2025-11-20"];
+            betas.push("advanced-tool-use-2025-11-20");
         }
-        Vec::new()
+        let edits = self.other.get("context_management").and_then(|management| management["edits"].as_array());
+        if edits.into_iter().flatten().any(|edit| edit["type"].as_str().is_some_and(|kind| kind.starts_with("clear_")))
+        {
+            betas.push("context-management-2025-06-27");
+        }
+        betas
+    }
+
+    /// These settings with other fields laid over them. Objects are merged, and null removes a field.
+    pub fn patched(&self, patch: &Map<String, Value>) -> serde_json::Result<Self> {
+        fn merge(target: &mut Value, patch: &Map<String, Value>) {
+            if !target.is_object() {
+                *target = Map::new().into();
+            }
+            for (key, value) in patch {
+                match value {
+                    Value::Null => _ = target.as_object_mut().and_then(|fields| fields.shift_remove(key)),
+                    Value::Object(inner) => merge(&mut target[key], inner),
+                    other => target[key] = other.clone(),
+                }
+            }
+        }
+        let mut fields = self.to_value();
+        merge(&mut fields, patch);
+        serde_json::from_value(fields)
     }
 
     /// The type of the code execution tool, if it is offered.

@@ -172,6 +172,9 @@ pub(super) async fn verify(
 
 async fn replay(prepared: &Prepared<'_>, client: &Client, index: usize, recorded: &Trial) -> Result<Option<Mismatch>> {
     let (task, arm) = prepared.cell(&recorded.key);
+    if arm.betas != recorded.betas {
+        return Ok(Some(Mismatch::new("the arm's `betas` have changed")));
+    }
     let files = task.map_or(&[][..], |task| &task.files);
     let digests = files
         .iter()

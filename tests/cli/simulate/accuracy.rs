@@ -213,7 +213,8 @@ async fn the_defaults_and_the_manual_are_those_of_the_fit() {
             run.published[2],
             (100.0 * estimate.error()).round() as i32,
         );
-        let direct = held_out.iter().find(|other| (&other.run.workload, &other.run.model) == (&run.workload, &run.model));
+        let direct =
+            held_out.iter().find(|other| (&other.run.workload, &other.run.model) == (&run.workload, &run.model));
         let (real, simulated) = (run.published[2] / direct.unwrap().run.published[2], cost / direct.unwrap().cost);
         if (real - 1.0).abs() > 0.1 {
             gaps += 1;

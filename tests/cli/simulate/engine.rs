@@ -81,7 +81,8 @@ proptest! {
 
 #[test]
 fn one_step_takes_one_script_and_a_large_fan_out_takes_several_passes() {
-    let passes = |mode, calls, words| cost_and_passes(mode, &plan(1, calls, words), &Assumptions::default().typical()).1;
+    let passes =
+        |mode, calls, words| cost_and_passes(mode, &plan(1, calls, words), &Assumptions::default().typical()).1;
     assert_eq!([passes(1, 1, 100), passes(1, 1, 5000), passes(2, 120, 100)], [2, 2, 2]);
     assert_eq!([passes(0, 40, 10), passes(0, 41, 10), passes(0, 120, 10)], [2, 3, 4]);
 }
@@ -92,7 +93,8 @@ fn totals_are_the_price_of_the_requests_with_a_warm_or_a_cold_cache() {
     let system = json!([{ "type": "text", "text": "Be brief. ".repeat(300), "cache_control": marker }]);
     for mode in 0..3 {
         let request = request(mode, json!({ "system": system, "cache_control": marker }));
-        let (estimate, draw) = (ENGINE.estimate(&request, &plan(3, 2, 400)).unwrap(), Assumptions::default().draws()[7]);
+        let (estimate, draw) =
+            (ENGINE.estimate(&request, &plan(3, 2, 400)).unwrap(), Assumptions::default().draws()[7]);
         let totals = estimate.totals(&draw);
         for (warm, usd) in [(true, totals.warm_usd), (false, totals.cold_usd)] {
             assert!((token_usd(&estimate.requests(&draw, warm)) - usd.unwrap()).abs() < 1e-5, "{mode} {totals:?}");
@@ -158,18 +160,21 @@ fn assumptions_fitted_to_recordings_give_back_their_bill() {
     let plans = [logged(1, 1, 50), logged(2, 3, 800), logged(4, 1, 200)];
     let anchors = plans.each_ref().map(|plan| Anchor::new(estimate(0, plan), &recording(plan).1));
     let draw = Assumptions::default().fitted(&anchors.each_ref()).typical();
-    let simulated: f64 = plans.iter().map(|plan| token_usd(&ENGINE.estimate(&caching(0), plan).unwrap().requests(&draw, false))).sum();
+    let simulated: f64 =
+        plans.iter().map(|plan| token_usd(&ENGINE.estimate(&caching(0), plan).unwrap().requests(&draw, false))).sum();
     let recorded: f64 = plans.iter().map(|plan| token_usd(&recording(plan).1)).sum();
     assert!((simulated / recorded - 1.0).abs() < 0.02, "{simulated} against {recorded}");
 }
 
 #[test]
 fn the_played_low_and_high_cases_are_the_percentiles_of_the_draws() {
-    let arms = "arms:\n  direct: {}\n  programmatic: {}\n  self-hosted: {}\n  search: { mode: direct, tool_search: bm25 }\n";
+    let arms =
+        "arms:\n  direct: {}\n  programmatic: {}\n  self-hosted: {}\n  search: { mode: direct, tool_search: bm25 }\n";
     let scenario = simulate(&format!("{FAN_OUT}{arms}"), "--set size=300");
     for (arm, setup) in scenario["arms"].as_array().unwrap().iter().zip(scenario["setup"]["arms"].as_array().unwrap()) {
         for (list, figure) in [("warm", "token_cost_usd"), ("time", "latency_ms")] {
-            let mut draws: Vec<f64> = setup["draws"][list].as_str().unwrap().split(' ').map(|word| word.parse().unwrap()).collect();
+            let mut draws: Vec<f64> =
+                setup["draws"][list].as_str().unwrap().split(' ').map(|word| word.parse().unwrap()).collect();
             draws.sort_by(f64::total_cmp);
             for (case, drawn) in [("per_task_low", draws[20]), ("per_task_high", draws[179])] {
                 let played = number(&arm[case][figure]) / number(&arm["per_task"][figure]);
@@ -210,7 +215,10 @@ fn speed_comes_from_the_price_book_unless_the_scenario_sets_it() {
         ((api_ms - 1000.0 * passes) / output * 10.0).round() / 10.0
     };
     let set = "assumptions: { output_token_ms: 2 }\n";
-    assert_eq!([seconds("claude-haiku-5-5", ""), seconds("claude-opus-5", ""), seconds("claude-opus-5", set)], [3.2, 10.0, 2.0]);
+    assert_eq!(
+        [seconds("claude-haiku-5-5", ""), seconds("claude-opus-5", ""), seconds("claude-opus-5", set)],
+        [3.2, 10.0, 2.0]
+    );
 }
 
 #[test]
