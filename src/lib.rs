@@ -31,7 +31,7 @@ mod traffic;
 mod util;
 
 pub use {
-    api::{Endpoint, Message},
+    api::{Endpoint, Message, Provider},
     cli::main as command_line,
     cost::billing::{Counts, price},
     cost::catalog::PriceBook,

@@ -1,7 +1,11 @@
 //! Typed requests and responses, the client, the loopback server, and the API's limits and rules.
 
 mod client;
+mod http;
 mod messages;
+mod providers;
 
 pub use client::*;
+pub use http::{http_client, http_client_builder, is_loopback};
 pub use messages::*;
+pub use providers::{Abilities, Provider, Rejection, Subject, openai, rejections};

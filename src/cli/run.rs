@@ -192,7 +192,7 @@ impl Args {
         if !self.live {
             return Ok(Backend::Replay { estimate_stale: self.stale == StalePolicy::Estimate });
         }
-        let mut endpoint = Endpoint::from_env()?;
+        let mut endpoint = Endpoint::from_env_unchecked();
         endpoint.stall = self.stall_timeout.0;
         let (budget, fresh, until_decided) = (self.budget, self.fresh, self.until_decided);
         Ok(Backend::Live(Live { endpoint, budget, fresh, until_decided, allow_writes: self.allow_writes.clone() }))

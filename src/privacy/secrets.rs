@@ -49,7 +49,10 @@ const CREDENTIAL_SHAPES: [&str; 6] = [
 
 /// Whether an environment variable is for callcost alone, so that no child process may see it.
 pub fn is_api_variable(name: &str) -> bool {
-    name.to_ascii_uppercase().starts_with("ANTHROPIC_") || name == super::redact::KEY_VARIABLE
+    let upper = name.to_ascii_uppercase();
+    upper.starts_with("ANTHROPIC_")
+        || ["OPENAI_API_KEY", "AWS_BEARER_TOKEN_BEDROCK"].contains(&&*upper)
+        || name == super::redact::KEY_VARIABLE
 }
 
 /// The values to remove from text.
@@ -77,7 +80,7 @@ enum Named {
 impl Named {
     fn of(name: &str) -> Self {
         let name = name.trim().to_ascii_lowercase().replace('-', "_");
-        let hints = ["key", "auth", "token", "secret", "passw", "organization", "workspace"];
+        let hints = ["key", "auth", "token", "secret", "passw", "organization", "workspace", "openai_project"];
         let joined = name.replace('_', "");
         let last_word = name.rsplit('_').next().unwrap_or_default();
         if CREDENTIAL_ENDINGS.iter().any(|end| joined.ends_with(end))
@@ -115,6 +118,13 @@ impl Secrets {
             }
         }
         secrets
+    }
+
+    /// Adds everything that another set hides.
+    pub fn extend(&mut self, other: &Self) {
+        self.values.extend_from_slice(&other.values);
+        self.weak_passwords.extend_from_slice(&other.weak_passwords);
+        self.labels.extend_from_slice(&other.labels);
     }
 
     /// Adds a value that is known to be a credential.
@@ -158,11 +168,13 @@ impl Secrets {
         }
     }
 
-    /// The text without any known secret, or anything shaped like an Anthropic key.
+    /// The text without any known secret, or anything shaped like a provider's key.
     pub fn scrub<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        static API_KEY: LazyLock<Regex> = LazyLock::new(|| Regex::new("sk-ant-[A-Za-z0-9_-]{8,}").expect("valid"));
+        static API_KEY: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new("sk-ant-[A-Za-z0-9_-]{8,}|sk-(?:proj|svcacct)-[A-Za-z0-9_-]{32,}").expect("valid")
+        });
         let text = without(text.into(), &self.values);
-        if holds(&text, "sk-ant-") { API_KEY.replace_all(&text, STAND_IN).into_owned().into() } else { text }
+        if holds(&text, "sk-") { API_KEY.replace_all(&text, STAND_IN).into_owned().into() } else { text }
     }
 
     /// Like [`Self::scrub`], for the error of a tool. That may echo a credential from a file that callcost never saw.

@@ -1,29 +1,40 @@
-//! Sends one request at a time to an endpoint, and learns its rate limits and secrets from the responses.
+//! Sends each request to its provider, and learns rate limits and secrets from the responses.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use reqwest::header::{CONTENT_TYPE, HeaderValue};
-use reqwest::{Method, RequestBuilder, StatusCode, Url};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::{RequestBuilder, Url};
 
-use super::endpoint::{self, Endpoint};
-use super::failure::Failure;
-use super::http::http_client;
-use super::pace;
+use super::endpoint::{Demand, Endpoint};
+use super::failure::{Failure, Remedy};
+use super::pace::Pace;
 use super::receive::{Body, LARGEST_RESPONSE, Received, within};
+use crate::api::http::http_client;
+use crate::api::providers::{Abilities, Host, Provider};
 use crate::privacy::secrets::Secrets;
 use crate::util::files::{MIB, clip};
 use crate::util::problem::Result;
 
-/// A connection to one endpoint, shared by all trials.
+/// Response headers whose values identify the user's account.
+const ACCOUNT_HEADERS: [&str; 4] = ["anthropic-organization-id", "openai-organization", "openai-project", "set-cookie"];
+
+/// The connections of one run, shared by all its trials.
 pub struct Client {
-    http: reqwest::Client,
-    pub(super) endpoint: Endpoint,
-    pace: pace::Pace,
-    /// The endpoint's secrets, and the organisation id and cookies that responses have shown.
+    connections: Vec<Connection>,
+    demands: Vec<Demand>,
+    stall: Duration,
+    pace: Pace,
+    /// Every host's secrets, and the account ids and cookies that responses have shown.
     secrets: Mutex<Secrets>,
-    /// Whether the API has accepted any request yet.
+}
+
+pub(super) struct Connection {
+    provider: Provider,
+    pub host: Host,
+    pub http: reqwest::Client,
+    /// Whether the host has accepted any request yet.
     has_succeeded: AtomicBool,
 }
 
@@ -31,28 +42,43 @@ pub struct Client {
 #[derive(Clone, Debug)]
 pub struct Route {
     url: Url,
+    headers: HeaderMap,
     model: String,
-    betas: Option<HeaderValue>,
+    abilities: Abilities,
 }
 
 impl Client {
     pub fn new(endpoint: Endpoint) -> Result<Self> {
-        let secrets = Mutex::new(endpoint.secrets.clone());
-        let http = http_client(endpoint.base.as_str())?;
-        Ok(Self { http, endpoint, pace: pace::Pace::default(), secrets, has_succeeded: AtomicBool::new(false) })
+        let (mut connections, mut secrets) = (Vec::new(), Secrets::default());
+        for (provider, host) in endpoint.hosts {
+            let Ok(host) = host else { continue };
+            secrets.extend(&host.secrets);
+            let http = http_client(host.base.as_str())?;
+            connections.push(Connection { provider, host, http, has_succeeded: AtomicBool::new(false) });
+        }
+        let Endpoint { demands, stall, .. } = endpoint;
+        Ok(Self { connections, demands, stall, pace: Pace::default(), secrets: Mutex::new(secrets) })
     }
 
     pub fn secrets(&self) -> MutexGuard<'_, Secrets> {
         self.secrets.lock().expect("no holder panics")
     }
 
-    /// A route to the Messages endpoint under `prefix`, which is empty for the real API.
+    pub(super) fn connection(&self, provider: Provider) -> &Connection {
+        let found = self.connections.iter().find(|connection| connection.provider == provider);
+        found.expect("`Endpoint::serving` has checked the provider of every arm")
+    }
+
+    /// A route to a model's provider. `prefix` goes before the path, and is empty for a real API.
     pub fn route(&self, prefix: &str, model: &str, betas: &[&str]) -> Route {
-        Route {
-            url: self.endpoint.url(&format!("{prefix}/v1/messages")),
-            model: model.to_owned(),
-            betas: self.endpoint.betas(betas),
-        }
+        let demand = self.demands.iter().find(|demand| demand.model == model);
+        let abilities = demand.map(|arm| arm.abilities.clone()).unwrap_or_default();
+        let host = &self.connection(abilities.provider).host;
+        let mut headers = host.headers.clone();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        host.protocol.add_betas(&mut headers, betas);
+        let url = host.url(&format!("{prefix}{}", host.protocol.path(model)));
+        Route { url, headers, model: model.to_owned(), abilities }
     }
 
     /// Waits until at least half of the model's rate limit is free.
@@ -60,48 +86,59 @@ impl Client {
         self.pace.wait(&route.model).await;
     }
 
-    /// Makes one attempt at a request.
+    /// Makes one attempt at a Messages request.
     pub async fn send(&self, route: &Route, body: Vec<u8>) -> Result<Received, Failure> {
-        let request = self.request(Method::POST, route.url.clone(), route.betas.clone());
-        let request = request.header(CONTENT_TYPE, HeaderValue::from_static("application/json")).body(body);
+        let connection = self.connection(route.abilities.provider);
+        let protocol = &*connection.host.protocol;
+        let body = protocol
+            .body(body, &route.abilities)
+            .map_err(|error| Failure::free(format!("the request cannot be sent: {error}"), Remedy::StopStarting))?;
+        let request = connection.http.post(route.url.clone()).headers(route.headers.clone()).body(body);
         let started = Instant::now();
-        self.exchange(request, &route.model, LARGEST_RESPONSE, |body| body.message(started)).await
-    }
-
-    pub(super) fn request(&self, method: Method, url: Url, betas: Option<HeaderValue>) -> RequestBuilder {
-        let mut headers = self.endpoint.headers.clone();
-        headers.extend(betas.map(|betas| (endpoint::BETA, betas)));
-        self.http.request(method, url).headers(headers)
+        let read = |body: Body| body.message(protocol, started);
+        let mut outcome = self.exchange(connection, request, &route.model, LARGEST_RESPONSE, read).await;
+        let message = match &mut outcome {
+            Ok(received) => Some(&mut received.message),
+            Err(failure) => failure.reported.as_deref_mut(),
+        };
+        if let (Some(message), Some(region)) = (message, protocol.region(&route.model)) {
+            message.usage.region = Some(region);
+        }
+        outcome
     }
 
     /// Sends a request, and reads its response if that is a success. A failure holds no secret.
     pub(super) async fn exchange<T, F: Future<Output = Result<T, Failure>>>(
         &self,
+        connection: &Connection,
         request: RequestBuilder,
         model: &str,
         limit: u64,
         read: impl FnOnce(Body) -> F,
     ) -> Result<T, Failure> {
-        let stall = self.endpoint.stall;
+        let stall = self.stall;
         let response = within(stall, request.send()).await.map_err(|failure| self.for_user(failure, None))?;
         let (status, headers) = (response.status(), response.headers());
         self.pace.observe(model, headers);
-        for name in ["anthropic-organization-id", "set-cookie"] {
+        for name in ACCOUNT_HEADERS {
             for value in headers.get_all(name).iter().filter_map(|value| value.to_str().ok()) {
                 self.secrets().add_header(name, value);
             }
         }
-        let request_id = ["request-id", "x-request-id"].iter().find_map(|name| headers.get(*name)).cloned();
+        let request_id = ["request-id", "x-request-id", "x-amzn-requestid"].iter().find_map(|name| headers.get(*name));
+        let request_id = request_id.cloned();
         let outcome = if status.is_success() {
-            self.has_succeeded.store(true, Ordering::Relaxed);
+            connection.has_succeeded.store(true, Ordering::Relaxed);
             read(Body { response, stall, limit }).await
         } else {
             let headers = headers.clone();
             let body = Body { response, stall, limit: MIB }.bytes().await.unwrap_or_default();
-            let mut failure = Failure::of_status(status, &headers, &body);
-            // The API has no code for this error, but it meets the very first request.
-            if status == StatusCode::BAD_REQUEST && !self.has_succeeded.load(Ordering::Relaxed) {
-                failure.help = failure.help.or(self.endpoint.workspace_help());
+            let mut failure = Failure::of_status(status, &headers, connection.host.protocol.error(&body));
+            if let Some((after, help)) = connection.host.first_refusal_help
+                && status == after
+                && !connection.has_succeeded.load(Ordering::Relaxed)
+            {
+                failure.help.get_or_insert(help);
             }
             Err(failure)
         };

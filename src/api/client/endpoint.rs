@@ -1,116 +1,109 @@
-//! Where requests go and what they carry. Only the environment, or a library user, can set either.
+//! Where each provider's requests go and what they carry. Only the environment, or a library user, can set either.
 
 use std::time::Duration;
 
-use reqwest::Url;
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue, USER_AGENT};
-
-use super::http::is_loopback;
-use crate::privacy::secrets::Secrets;
+use crate::api::http::is_loopback;
+use crate::api::providers::{Abilities, Host, Provider};
 use crate::util::problem::{Problem, Result};
+use crate::util::words::listed;
 
-pub(super) const BETA: HeaderName = HeaderName::from_static("anthropic-beta");
-const API_VERSION: &str = "2026-10-21";
-
-/// A base URL with its credentials.
+/// A base URL and its credentials, for each provider. A provider's key goes only to that provider's URL.
 #[derive(Clone)]
 pub struct Endpoint {
-    pub(super) base: Url,
-    pub(super) headers: HeaderMap,
-    pub(super) secrets: Secrets,
+    /// A provider that cannot be reached has the reason in place of its host.
+    pub(super) hosts: Vec<(Provider, Result<Host>)>,
+    pub(super) demands: Vec<Demand>,
     /// How long a response may stay silent before it is given up.
     pub stall: Duration,
 }
 
+/// What one arm of a run asks of its provider.
+#[derive(Clone)]
+pub struct Demand {
+    pub arm: String,
+    pub model: String,
+    pub abilities: Abilities,
+    pub runs_code: bool,
+}
+
 impl Endpoint {
-    /// Reads `ANTHROPIC_BASE_URL`, `ANTHROPIC_API_KEY` or `ANTHROPIC_AUTH_TOKEN`, and `ANTHROPIC_CUSTOM_HEADERS`.
+    /// Reads `ANTHROPIC_API_KEY`, `OPENAI_API_KEY` and the other variables in docs/providers.md.
+    /// It fails if no provider can be reached.
     pub fn from_env() -> Result<Self> {
-        let variable = |name| std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|v| !v.is_empty());
-        let base = variable("ANTHROPIC_BASE_URL").unwrap_or_else(|| "https://api.anthropic.com".to_owned());
-        let mut endpoint = Self::keyless(&base)?;
-        endpoint.secrets = Secrets::from_env();
-        match (variable("ANTHROPIC_API_KEY"), variable("ANTHROPIC_AUTH_TOKEN")) {
-            (Some(key), _) => endpoint.set("x-api-key", &key)?,
-            (None, Some(token)) => endpoint.set(AUTHORIZATION.as_str(), &format!("Bearer {token}"))?,
-            (None, None) => {
-                let problem = Problem::new("a live run needs ANTHROPIC_API_KEY, and it is not set");
-                return Err(problem.help("set it, or get a free estimate with --simulate"));
-            }
-        }
-        for line in variable("ANTHROPIC_CUSTOM_HEADERS").unwrap_or_default().lines().filter(|l| !l.trim().is_empty()) {
-            let malformed = || Problem::new("each line of ANTHROPIC_CUSTOM_HEADERS must be `Name: value`");
-            let (name, value) = line.split_once(':').ok_or_else(malformed)?;
-            let (name, value) = (name.trim(), value.trim());
-            endpoint.set(name, value)?;
-            // A gateway's credential can have any name, but then it looks like one.
-            let is_opaque = value.len() >= 16 && value.contains(char::is_numeric) && !value.contains([' ', ',']);
-            if is_opaque && !value.contains("claude") && !name.eq_ignore_ascii_case(BETA.as_str()) {
-                endpoint.secrets.add(value);
-            }
+        let endpoint = Self::from_env_unchecked();
+        if endpoint.hosts.iter().all(|(_, host)| host.is_err()) {
+            endpoint.host_of(Provider::default())?;
         }
         Ok(endpoint)
     }
 
-    /// An endpoint at this base URL, with this API key.
+    /// The same, leaving what is missing to be reported once a run needs it.
+    pub(crate) fn from_env_unchecked() -> Self {
+        Self::of(Provider::ALL.map(|provider| (provider, provider.host_from_env())).into())
+    }
+
+    /// Anthropic's API at this base URL, with this API key.
     pub fn new(base: &str, key: &str) -> Result<Self> {
-        let mut endpoint = Self::keyless(base)?;
-        endpoint.set("x-api-key", key)?;
-        Ok(endpoint)
+        Self::of(Vec::new()).with(Provider::Anthropic, base, key)
     }
 
+    /// Adds or replaces one provider's base URL and API key.
+    pub fn with(mut self, provider: Provider, base: &str, key: &str) -> Result<Self> {
+        self.hosts.retain(|(known, _)| *known != provider);
+        self.hosts.push((provider, Ok(provider.host(base, Some(key))?)));
+        Ok(self)
+    }
+
+    /// A server of callcost's own, which answers for every model in the Messages API's form.
     pub(super) fn keyless(base: &str) -> Result<Self> {
-        let base =
-            Url::parse(base).map_err(|error| Problem::new(format!("ANTHROPIC_BASE_URL is not a URL: {error}")))?;
-        if base.scheme() != "https" && !(base.scheme() == "http" && is_loopback(&base)) {
-            let problem = Problem::new("ANTHROPIC_BASE_URL would send the key unencrypted");
-            return Err(problem.help("use https; plain http is only for a loopback address such as 127.0.0.1"));
+        Ok(Self::of(vec![(Provider::Anthropic, Ok(Provider::Anthropic.host(base, None)?))]))
+    }
+
+    fn of(hosts: Vec<(Provider, Result<Host>)>) -> Self {
+        Self { hosts, demands: Vec::new(), stall: Duration::from_secs(300) }
+    }
+
+    fn host_of(&self, provider: Provider) -> Result<&Host> {
+        match self.hosts.iter().find(|(known, _)| *known == provider) {
+            Some((_, host)) => host.as_ref().map_err(Problem::clone),
+            None => Err(Problem::new(format!("the endpoint has no key for {provider:?}")).help("add one with `with`")),
         }
-        let mut headers = HeaderMap::new();
-        headers.insert("anthropic-version", HeaderValue::from_static(API_VERSION));
-        headers.insert(USER_AGENT, HeaderValue::from_static(concat!("callcost/", env!("CARGO_PKG_VERSION"))));
-        Ok(Self { base, headers, secrets: Secrets::default(), stall: Duration::from_secs(300) })
     }
 
-    /// Whether it is on this machine.
+    /// The part of it that these arms need. It refuses an arm that has no key, or that its platform cannot serve.
+    pub(crate) fn serving(&self, demands: Vec<Demand>) -> Result<Self> {
+        for demand in &demands {
+            if let Some(platform) = self.host_of(demand.abilities.provider)?.lacks_code_execution
+                && demand.runs_code
+            {
+                let message = format!("{platform} has no hosted code execution, so arm `{}` cannot run", demand.arm);
+                return Err(Problem::new(message)
+                    .help("use `mode: self-hosted`, which runs scripts on this machine, in place of a hosted mode"));
+            }
+        }
+        let mut hosts = self.hosts.clone();
+        hosts.retain(|(provider, _)| demands.iter().any(|demand| demand.abilities.provider == *provider));
+        Ok(Self { hosts, demands, stall: self.stall })
+    }
+
+    fn reachable(&self) -> impl Iterator<Item = &Host> {
+        self.hosts.iter().filter_map(|(_, host)| host.as_ref().ok())
+    }
+
+    /// Whether all of it is on this machine.
     pub fn is_local(&self) -> bool {
-        is_loopback(&self.base)
+        self.reachable().all(|host| is_loopback(&host.base))
     }
 
-    /// The host that money would be spent at.
+    /// The first host that money would be spent at.
     pub fn host(&self) -> &str {
-        self.base.host_str().unwrap_or_default()
+        self.reachable().next().map_or("", Host::name)
     }
 
-    /// What to try if a key that names no workspace is refused.
-    pub(super) fn workspace_help(&self) -> Option<&'static str> {
-        (!self.headers.contains_key("anthropic-workspace-id")).then_some(
-            "if the API asks for a workspace, your key spans several: choose one with \
-             ANTHROPIC_CUSTOM_HEADERS='anthropic-workspace-id: ID'",
-        )
-    }
-
-    fn set(&mut self, name: &str, value: &str) -> Result<()> {
-        let invalid = || Problem::new("a credential or custom header holds a character that HTTP does not allow");
-        let mut header = HeaderValue::from_str(value).map_err(|_| invalid())?;
-        header.set_sensitive(true);
-        self.headers.insert(HeaderName::try_from(name).map_err(|_| invalid())?, header);
-        self.secrets.add_header(name, value);
-        Ok(())
-    }
-
-    pub(super) fn url(&self, path: &str) -> Url {
-        let mut url = self.base.clone();
-        url.set_path(&format!("{}{path}", self.base.path().trim_end_matches('/')));
-        url
-    }
-
-    /// The beta header: the user's own, and those that a request needs.
-    pub(super) fn betas(&self, needed: &[&str]) -> Option<HeaderValue> {
-        let own = self.headers.get(BETA).and_then(|value| value.to_str().ok());
-        let uses_oauth =
-            self.headers.get(AUTHORIZATION).is_some_and(|value| value.as_bytes().starts_with(b"Bearer sk-ant-oat"));
-        let all: Vec<&str> =
-            own.into_iter().chain(uses_oauth.then_some("oauth-2025-04-20")).chain(needed.iter().copied()).collect();
-        HeaderValue::from_str(&all.join(",")).ok().filter(|_| !all.is_empty())
+    /// Every such host, for a sentence.
+    pub(crate) fn host_names(&self) -> String {
+        let mut names: Vec<&str> = self.reachable().map(Host::name).collect();
+        names.dedup();
+        listed(names)
     }
 }

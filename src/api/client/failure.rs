@@ -83,12 +83,12 @@ impl Failure {
         }
     }
 
-    pub(super) fn of_status(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Self {
+    pub(super) fn of_status(status: StatusCode, headers: &HeaderMap, error: ApiError) -> Self {
         if status.is_redirection() {
             return Self::free(format!("HTTP {status}: redirects are not followed"), Remedy::StopStarting)
                 .help("set the base URL to the final address");
         }
-        let failure = Self::of_error(status.as_u16(), ApiError::from_body(body));
+        let failure = Self::of_error(status.as_u16(), error);
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
         let remedy = match (failure.remedy, header("x-should-retry")) {
             (Remedy::Retry(_), Some("false")) => Remedy::StopStarting,

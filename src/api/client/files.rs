@@ -1,4 +1,4 @@
-//! The Files API, for what goes into and comes out of a container.
+//! Anthropic's Files API, for what goes into and comes out of a container.
 
 use reqwest::multipart::{Form, Part};
 use reqwest::{Method, RequestBuilder};
@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::receive::Body;
 use super::{Client, Failure, Remedy, Retries};
+use crate::api::providers::Provider;
 use crate::util::files::MIB;
 
 /// A produced file is kept in the fixture, so it cannot be very large.
@@ -45,12 +46,14 @@ impl Client {
         path: &[&str],
         complete: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> Result<Vec<u8>, Failure> {
-        let mut url = self.endpoint.url("/v1/files");
+        let connection = self.connection(Provider::Anthropic);
+        let (mut url, mut headers) = (connection.host.url("/v1/files"), connection.host.headers.clone());
+        connection.host.protocol.add_betas(&mut headers, &[]);
         url.path_segments_mut().expect("an HTTP URL has a path").extend(path);
         let mut retries = Retries::default();
         loop {
-            let request = complete(self.request(method.clone(), url.clone(), self.endpoint.betas(&[])));
-            let failure = match self.exchange(request, "files", LARGEST_DOWNLOAD, Body::bytes).await {
+            let request = complete(connection.http.request(method.clone(), url.clone()).headers(headers.clone()));
+            let failure = match self.exchange(connection, request, "files", LARGEST_DOWNLOAD, Body::bytes).await {
                 Ok(body) => return Ok(body),
                 Err(failure) => Failure { may_be_billed: false, ..failure },
             };

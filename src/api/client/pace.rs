@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use reqwest::header::HeaderMap;
 use tokio::time::Instant;
 
@@ -34,19 +34,23 @@ impl Pace {
 
 /// Each bucket fills evenly until its reset time.
 fn time_until_half_free(headers: &HeaderMap, now: impl Fn() -> Timestamp) -> Option<Duration> {
-    let wait_for = |bucket: &str| {
-        let header = |part: &str| headers.get(format!("{bucket}-{part}"))?.to_str().ok();
+    let wait_for = |limit_header: &str| {
+        // Anthropic writes `anthropic-ratelimit-requests-limit`, and OpenAI `x-ratelimit-limit-requests`.
+        let (before, after) = limit_header.rsplit_once("-limit")?;
+        let header = |part: &str| headers.get(format!("{before}-{part}{after}"))?.to_str().ok();
         let (limit, remaining) = (header("limit")?.parse::<f64>().ok()?, header("remaining")?.parse::<f64>().ok()?);
-        let reset = header("reset").and_then(|reset| reset.parse::<Timestamp>().ok());
-        let to_full =
-            reset.map_or(WINDOW_SECONDS * (1.0 - remaining / limit), |at| at.duration_since(now()).as_secs_f64());
+        let reset = header("reset").and_then(|reset| match reset.parse::<Timestamp>() {
+            Ok(moment) => Some(moment.duration_since(now())),
+            Err(_) => reset.parse::<SignedDuration>().ok(),
+        });
+        let to_full = reset.map_or(WINDOW_SECONDS * (1.0 - remaining / limit), |left| left.as_secs_f64());
         let share_of_that = (limit / 2.0 - remaining) / (limit - remaining);
         Duration::try_from_secs_f64(to_full.min(WINDOW_SECONDS) * share_of_that)
             .ok()
             .filter(|_| remaining < limit / 2.0)
     };
-    let names = headers.keys().map(|name| name.as_str()).filter(|name| name.starts_with("anthropic-ratelimit-"));
-    names.filter_map(|name| wait_for(name.strip_suffix("-limit")?)).max()
+    let names = headers.keys().map(|name| name.as_str()).filter(|name| name.contains("-ratelimit-"));
+    names.filter_map(wait_for).max()
 }
 
 #[cfg(test)]
@@ -63,5 +67,14 @@ mod tests {
             time_until_half_free(&headers, || Timestamp::UNIX_EPOCH)
         };
         assert_eq!([wait("900"), wait("500"), wait("200")], [None, None, Some(Duration::from_secs(18))]);
+    }
+
+    #[test]
+    fn a_reset_may_be_a_duration() {
+        let mut headers = HeaderMap::new();
+        headers.insert("x-ratelimit-limit-tokens", "1000".parse().unwrap());
+        headers.insert("x-ratelimit-remaining-tokens", "200".parse().unwrap());
+        headers.insert("x-ratelimit-reset-tokens", "0m48s".parse().unwrap());
+        assert_eq!(time_until_half_free(&headers, || Timestamp::UNIX_EPOCH), Some(Duration::from_secs(18)));
     }
 }

@@ -6,10 +6,10 @@ use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 
 use super::failure::{Failure, Remedy};
-use crate::api::stream::{EventSplitter, Fold, StreamError};
-use crate::api::{ApiError, Message};
+use crate::api::messages::Message;
+use crate::api::messages::stream::{EventSplitter, StreamError};
+use crate::api::providers::{Folding, Protocol};
 use crate::util::files::MIB;
-use crate::util::json;
 
 /// Far above the largest response that 128,000 output tokens and their tool results make.
 pub(super) const LARGEST_RESPONSE: u64 = 256 * MIB;
@@ -40,14 +40,14 @@ impl Body {
         Ok(body)
     }
 
-    pub async fn message(mut self, started: Instant) -> Result<Received, Failure> {
+    pub async fn message(mut self, protocol: &dyn Protocol, started: Instant) -> Result<Received, Failure> {
         let content_type = self.response.headers().get(CONTENT_TYPE);
         // Some gateways answer a streamed request with the whole message.
         let received = if content_type.is_some_and(|kind| kind.as_bytes().starts_with(b"application/json")) {
-            let message = whole_message(&self.bytes().await?).map_err(|error| Failure::of_stream(error, false))?;
+            let message = protocol.message(&self.bytes().await?).map_err(|error| Failure::of_stream(error, false))?;
             Received { message, started, first_token: started.elapsed(), duration: started.elapsed() }
         } else {
-            self.streamed_message(started).await?
+            self.streamed_message(protocol.fold(), started).await?
         };
         if !received.message.reports_usage() {
             let reason = "a response did not report its tokens, so neither its cost nor the budget can be counted";
@@ -57,14 +57,14 @@ impl Body {
         Ok(received)
     }
 
-    async fn streamed_message(&mut self, started: Instant) -> Result<Received, Failure> {
-        let (mut fold, mut first_token) = (Fold::default(), None);
-        let outcome = self.read_events(&mut fold, &mut first_token).await;
+    async fn streamed_message(&mut self, mut fold: Box<dyn Folding>, started: Instant) -> Result<Received, Failure> {
+        let mut first_token = None;
+        let outcome = self.read_events(&mut *fold, &mut first_token).await;
         let (duration, reported) = (started.elapsed(), fold.reported().map(Box::new));
         let message = match outcome {
-            Err(failure) if !fold.has_totals() => Err(failure),
+            Err(failure) if !fold.progress().has_totals => Err(failure),
             // Whatever goes wrong after the final counts, what was paid for has arrived.
-            _ => fold.finish().map_err(|error| Failure::of_stream(error, true)),
+            _ => fold.into_message().map_err(|error| Failure::of_stream(error, true)),
         };
         let message = message.map_err(|failure| Failure { reported, ..failure })?;
         // Reading to the end frees the connection, but a server that lingers is not waited for.
@@ -72,32 +72,34 @@ impl Body {
         Ok(Received { message, started, first_token: first_token.map_or(duration, |at| at - started), duration })
     }
 
-    async fn read_events(&mut self, fold: &mut Fold, first_token: &mut Option<Instant>) -> Result<(), Failure> {
+    async fn read_events(&mut self, fold: &mut dyn Folding, first_token: &mut Option<Instant>) -> Result<(), Failure> {
         let (mut splitter, mut size, mut last_progress) = (EventSplitter::default(), 0, Instant::now());
-        while !fold.is_whole() {
+        while !fold.progress().is_whole {
             let Some(chunk) = self.chunk(size).await? else {
                 splitter.finish(|data| fold.event(data)).map_err(|error| match error {
                     // The connection closed in the middle of an event.
                     StreamError::Malformed(_) => Failure::of_stream(StreamError::Unfinished, true),
-                    other => Failure::of_stream(other, fold.has_begun()),
+                    other => Failure::of_stream(other, fold.progress().has_begun),
                 })?;
                 break;
             };
             size += chunk.len();
-            let progress = fold.progress();
-            splitter.feed(&chunk, |data| fold.event(data)).map_err(|e| Failure::of_stream(e, fold.has_begun()))?;
-            if fold.has_content() {
+            let events = fold.progress().events;
+            splitter
+                .feed(&chunk, |data| fold.event(data))
+                .map_err(|e| Failure::of_stream(e, fold.progress().has_begun))?;
+            if fold.progress().has_content {
                 first_token.get_or_insert_with(Instant::now);
             }
             let waited = last_progress.elapsed();
-            if fold.progress() > progress {
+            if fold.progress().events > events {
                 last_progress = Instant::now();
             } else if waited > self.stall && (!fold.is_thinking() || waited > self.stall * STALLS_WHILE_THINKING) {
                 let reason = format!("the API sent nothing but pings for {} s", waited.as_secs());
                 return Err(Failure::abandoned(reason, Remedy::Retry(None)));
             }
         }
-        if size > 0 && !fold.has_begun() {
+        if size > 0 && fold.progress().events == 0 {
             return Err(Failure::of_stream(StreamError::Malformed("it holds no message".to_owned()), false));
         }
         Ok(())
@@ -119,8 +121,4 @@ pub(super) async fn within<T>(stall: Duration, step: impl Future<Output = reqwes
         Ok(outcome) => outcome.map_err(Failure::of_transport),
         Err(_) => Err(Failure::abandoned(format!("the API sent nothing for {stall:?}"), Remedy::Retry(None))),
     }
-}
-
-fn whole_message(body: &[u8]) -> Result<Message, StreamError> {
-    json::parse(body).map_err(|error| ApiError::in_body(body).map_or(error.into(), StreamError::Api))
 }

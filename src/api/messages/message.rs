@@ -72,6 +72,8 @@ usage! {
     server_tool_use: ServerToolUse,
     service_tier: String,
     inference_geo: String,
+    /// The region that the request was held to. No API reports it, so callcost adds it from the route.
+    region: String,
     speed: String,
     iterations: Vec<Usage>,
 }

@@ -6,8 +6,8 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use super::ids::{respelled, undated};
-use crate::api::Abilities;
 use crate::api::limits::USUAL_CACHE_MINIMUM;
+use crate::api::{Abilities, Provider};
 
 /// A book older than this is called out.
 pub const FRESH_DAYS: i32 = 90;
@@ -47,6 +47,8 @@ pub struct Model {
     /// In a user's file: the model to take unstated values from.
     #[serde(skip_serializing)]
     pub(super) like: Option<String>,
+    /// Whose API serves it; Anthropic's if none is named.
+    pub provider: Option<Provider>,
     pub input: Option<Decimal>,
     pub cache_write_5m: Option<Decimal>,
     pub cache_write_1h: Option<Decimal>,
@@ -86,6 +88,8 @@ pub struct Model {
     pub old_code_tool: Option<bool>,
     /// Whether a strict tool's schema may use `nullable`.
     pub strict_nullable: Option<bool>,
+    /// Whether an OpenAI model takes cache breakpoints and options, and so can have caching turned off.
+    pub cache_options: Option<bool>,
     /// Whether it refuses organisations with zero data retention.
     pub needs_retention: Option<bool>,
     pub retired: Option<bool>,
@@ -104,7 +108,7 @@ pub struct LongPrompt {
     pub multiplier: Decimal,
 }
 
-/// The two generations of Claude's tokenizer.
+/// The two generations of Claude's tokenizer, and OpenAI's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Tokenizer {
     #[serde(rename = "to_4_6")]
@@ -112,20 +116,24 @@ pub enum Tokenizer {
     #[default]
     #[serde(rename = "from_4_7")]
     From47,
+    #[serde(rename = "o200k_base")]
+    O200k,
 }
 
 impl Model {
     /// What the API's rules need to know of it.
-    pub(crate) fn abilities(&self) -> Abilities<'_> {
+    pub(crate) fn abilities(&self) -> Abilities {
         Abilities {
+            provider: self.provider.unwrap_or_default(),
+            cache_options: self.cache_options,
             programmatic: self.programmatic,
             old_code_tool: self.old_code_tool,
             forced_tool_choice: self.forced_tool_choice,
             strict_nullable: self.strict_nullable,
             max_output: self.max_output,
-            thinking: self.thinking.as_deref(),
-            efforts: self.efforts.as_deref(),
-            efforts_that_think: &self.efforts_that_think,
+            thinking: self.thinking.clone(),
+            efforts: self.efforts.clone(),
+            efforts_that_think: self.efforts_that_think.clone(),
         }
     }
 

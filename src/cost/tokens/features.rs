@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use super::runs::{Class, Run, SCRIPTS, Single};
-use super::vocabulary;
+use super::vocabulary::CL100K;
 
 /// A family of features, with one for each combination of its axes' labels.
 struct Family {
@@ -248,7 +248,7 @@ struct Piece {
 
 fn pieces(text: &str) -> impl ExactSizeIterator<Item = Piece> + use<> {
     let piece = |(bytes, rank)| Piece { band: RANKS.partition_point(|end| *end <= rank), bytes };
-    vocabulary::tokens(text).into_iter().map(piece)
+    CL100K.tokens(text).into_iter().map(piece)
 }
 
 fn punctuation(text: &str, counter: &mut impl Counter) {
@@ -312,7 +312,7 @@ fn latin(word: &str, counter: &mut impl Counter) {
 /// How many of `word`, `Word` and ` Word` are tokens too. Claude has one token for all four, so each makes it likelier.
 fn other_forms(word: &str) -> usize {
     let title = format!(" {}{}", word[..1].to_uppercase(), &word[1..]);
-    [word, &title[1..], &title].into_iter().filter(|form| vocabulary::is_token(form)).count()
+    [word, &title[1..], &title].into_iter().filter(|form| CL100K.is_token(form)).count()
 }
 
 fn other_script(script: usize, word: &str, counter: &mut impl Counter) {

@@ -16,7 +16,7 @@ fn bytes(source: &Value) -> Option<Vec<u8>> {
 /// The tokens of an image after the API has scaled it down, if the source holds one.
 pub fn image_tokens(tokenizer: Tokenizer, source: &Value) -> Option<f64> {
     let (longest_side, most_tokens) = match tokenizer {
-        Tokenizer::To46 => (1568.0, 1568.0),
+        Tokenizer::To46 | Tokenizer::O200k => (1568.0, 1568.0),
         Tokenizer::From47 => (2576.0, 4784.0),
     };
     let size = imagesize::blob_size(&bytes(source)?).ok()?;

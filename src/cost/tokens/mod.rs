@@ -1,7 +1,8 @@
-//! Token estimates for both of Claude's tokenizers. docs/method/tokens.md gives the method and its errors.
+//! Token estimates for Claude's tokenizers and OpenAI's. docs/method/tokens.md gives the method and its errors.
 
 pub mod features;
 mod media;
+mod o200k;
 mod parts;
 mod prompt;
 mod runs;

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::media;
 use super::parts::Part;
 use super::weights::{Weights, bytes_per_token};
+use super::{media, o200k};
 use crate::api::is_filtering_web_tool;
 use crate::cost::catalog::{PriceBook, Tokenizer};
 
@@ -129,6 +129,11 @@ impl<'a> Prompt<'a> {
             let built_in = BUILT_INS.iter().find(|(start, _)| string(&tool["type"]).starts_with(start));
             parts.extend(built_in.map(|(_, part)| *part));
             parts.extend((tool["defer_loading"] == true).then_some(Part::Deferred));
+            if tool["defer_loading"] == true && self.weights.tokenizer == Tokenizer::O200k {
+                // OpenAI defers only a tool's schema.
+                self.text(string(&tool["name"]));
+                self.text(string(&tool["description"]));
+            }
             parts.extend((tool["citations"]["enabled"] == true).then_some(Part::Citations));
             if callable_from_code(tool) {
                 parts.extend([Part::CodeExecution, Part::Programmatic]);
@@ -160,8 +165,12 @@ impl<'a> Prompt<'a> {
         let fields = [("description", "description"), ("name", "name"), ("parameters", "input_schema")];
         let fields = fields.into_iter().chain([("examples", "input_examples")]);
         let shown = fields.filter_map(|(shown, field)| Some((shown.to_owned(), tool.get(field)?.clone())));
-        let tokens = self.weights.text(&spaced(&Value::Object(shown.collect())));
-        self.known += if from_code { tokens * SHARE_FROM_CODE } else { tokens };
+        let shown = Value::Object(shown.collect());
+        self.known += match self.weights.tokenizer {
+            Tokenizer::O200k => self.weights.text(&shown.to_string()) * o200k::DEFINITION_SHARE,
+            _ if from_code => self.weights.text(&spaced(&shown)) * SHARE_FROM_CODE,
+            _ => self.weights.text(&spaced(&shown)),
+        };
         self.add(Part::Definition, 1);
     }
 

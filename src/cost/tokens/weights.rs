@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::features::{self, Counter};
+use super::o200k;
 use super::parts::Part;
 use super::runs::Run;
 use crate::cost::catalog::Tokenizer;
@@ -43,7 +44,15 @@ impl Weights {
                 Weights::new(tokenizer, column(index).map(|cell| cell.parse().expect("a test reads them")).collect())
             })
         });
-        &BOTH[usize::from(tokenizer == Tokenizer::From47)]
+        static O200K: LazyLock<Weights> = LazyLock::new(|| Weights {
+            parts: Part::ALL.iter().map(|part| o200k::size_of(*part)).collect(),
+            ..Weights::new(Tokenizer::O200k, Vec::new())
+        });
+        match tokenizer {
+            Tokenizer::To46 => &BOTH[0],
+            Tokenizer::From47 => &BOTH[1],
+            Tokenizer::O200k => &O200K,
+        }
     }
 
     /// The names of the text features, then those of the parts.
@@ -60,6 +69,9 @@ impl Weights {
         if text.is_empty() {
             return 0.0;
         }
+        if self.tokenizer == Tokenizer::O200k {
+            return o200k::count(text) as f64;
+        }
         REMEMBERED.with_borrow_mut(|remembered| {
             let mut sum = Sum { weights: self, remembered, tokens: 0.0 };
             features::count(text, &mut sum);
@@ -73,6 +85,7 @@ pub fn bytes_per_token(tokenizer: Tokenizer) -> f64 {
     match tokenizer {
         Tokenizer::To46 => 4.3,
         Tokenizer::From47 => 3.0,
+        Tokenizer::O200k => 4.6,
     }
 }
 

@@ -23,15 +23,18 @@ use super::prepared::Prepared;
 use super::settings::{Event, Experiment, Live};
 use super::storage;
 use crate::analysis::DEFAULT_BUDGET;
-use crate::api::Client;
+use crate::api::{Client, Demand};
+use crate::cost::catalog::Model;
 use crate::cost::{billing, meter};
 use crate::record::Origin;
+use crate::scenario::Family;
 use crate::tools::Access;
 use crate::util::problem::Result;
 use crate::util::words::{counted, listed, usd};
 
 /// Gives what was observed, and why the run stopped short if it did.
 pub(super) async fn run(experiment: &Experiment, live: &Live) -> Result<(Vec<Observed>, Option<String>)> {
+    let live = &Live { endpoint: live.endpoint.serving(demands(experiment))?, ..live.clone() };
     let client = Client::new(live.endpoint.clone())?;
     // Only a response shows that the simulator is answering. The run then starts again, apart from the paid trials.
     let mut origin = Origin::Live;
@@ -50,6 +53,9 @@ pub(super) async fn run(experiment: &Experiment, live: &Live) -> Result<(Vec<Obs
             Err(Halt::Short(reason)) => {
                 Some(format!("{reason}. Finished trials are saved, and the same command goes on from them"))
             }
+            Err(Halt::Rehearsal) if !live.endpoint.is_local() => {
+                Some("the simulator answered for some arms while others are paid for; rehearse those with --arm".into())
+            }
             Err(Halt::Rehearsal) => {
                 experiment.note("The simulator answered, so this is a rehearsal, which is recorded apart.".to_owned());
                 origin = Origin::Rehearsal;
@@ -61,6 +67,22 @@ pub(super) async fn run(experiment: &Experiment, live: &Live) -> Result<(Vec<Obs
         }
         return Ok((scenarios.into_iter().map(Progress::observe).collect(), stopped));
     }
+}
+
+/// What each arm of each scenario asks of its provider.
+fn demands(experiment: &Experiment) -> Vec<Demand> {
+    let mut demands = Vec::new();
+    for scenario in experiment.points.iter().map(|point| &point.scenario) {
+        let has_container = scenario.built_ins().any(|tool| tool.family == Family::CodeExecution)
+            || scenario.tasks.iter().any(|task| !task.files.is_empty());
+        demands.extend(scenario.arms.iter().map(|arm| Demand {
+            arm: arm.name.clone(),
+            model: arm.model.clone(),
+            abilities: experiment.book.model(&arm.model).map(Model::abilities).unwrap_or_default(),
+            runs_code: has_container || arm.mode.is_hosted(),
+        }));
+    }
+    demands
 }
 
 async fn play(scenarios: &mut [Progress<'_>], spending: Spending<'_>) -> Result<(), Halt> {
@@ -122,7 +144,7 @@ fn announce(experiment: &Experiment, live: &Live, trials: usize) {
         return;
     }
     let budget = usd(live.budget.unwrap_or(DEFAULT_BUDGET));
-    experiment.note(format!("Calling {} with a budget of {budget}.", live.endpoint.host()));
+    experiment.note(format!("Calling {} with a budget of {budget}.", live.endpoint.host_names()));
     if !live.allow_writes.is_empty() {
         let (trials, writes) = (counted(trials as f64, "trial"), listed(&live.allow_writes));
         experiment.note(format!("Writes really run, in each of {trials}: {writes}."));

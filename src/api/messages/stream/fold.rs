@@ -24,6 +24,20 @@ impl From<serde_json::Error> for StreamError {
     }
 }
 
+/// How far a stream has got.
+#[derive(Clone, Copy, Default)]
+pub struct Progress {
+    /// The events that have added to the message. A ping adds nothing.
+    pub events: u64,
+    /// The provider has started on the message, so it may be billed.
+    pub has_begun: bool,
+    pub has_content: bool,
+    /// The stop reason and the final counts have arrived.
+    pub has_totals: bool,
+    /// The last event has arrived.
+    pub is_whole: bool,
+}
+
 /// A message in the making.
 #[derive(Default)]
 pub struct Fold {
@@ -33,7 +47,7 @@ pub struct Fold {
     /// A `message_delta` has given the final counts.
     has_final_usage: bool,
     stopped: bool,
-    progress: u64,
+    events: u64,
 }
 
 /// Payloads stay raw until the event's type is known, so that an unknown event cannot fail.
@@ -89,7 +103,7 @@ impl Fold {
             "message_start" => {
                 let mut message: Message = serde_json::from_str(payload)?;
                 message.first_pass_prompt = Some(message.usage.prompt()).filter(|prompt| *prompt > 0);
-                *self = Self { message: Some(message), progress: self.progress, ..Self::default() };
+                *self = Self { message: Some(message), events: self.events, ..Self::default() };
             }
             "content_block_start" => self.drafts.push((index, Draft::new(RawValue::from_string(payload.to_owned())?))),
             "content_block_delta" => {
@@ -113,18 +127,18 @@ impl Fold {
             "error" | "" if event.error.is_some() => return Err(StreamError::Api(ApiError::from_body(&data))),
             _ => return Ok(()),
         }
-        self.progress += 1;
+        self.events += 1;
         Ok(())
     }
 
-    /// How many events have added to the message. A ping adds nothing.
-    pub fn progress(&self) -> u64 {
-        self.progress
-    }
-
-    /// Whether `message_start` has arrived.
-    pub fn has_begun(&self) -> bool {
-        self.message.is_some()
+    pub fn progress(&self) -> Progress {
+        Progress {
+            events: self.events,
+            has_begun: self.message.is_some(),
+            has_content: !self.drafts.is_empty() || self.message.as_ref().is_some_and(|m| !m.content.is_empty()),
+            has_totals: self.has_totals(),
+            is_whole: self.is_whole(),
+        }
     }
 
     /// Whether the latest block is the model's thinking.
@@ -140,16 +154,11 @@ impl Fold {
     }
 
     /// Whether the stop reason and the final counts have arrived. Some gateways send nothing after them.
-    pub fn has_totals(&self) -> bool {
+    fn has_totals(&self) -> bool {
         let Some(message) = &self.message else { return false };
         // A resume on which the model never ran has everything in its first event.
         let is_resume = self.drafts.is_empty() && !message.content.is_empty();
         self.stopped || (message.stop_reason.is_some() && (self.has_final_usage || is_resume))
-    }
-
-    /// Whether any content has arrived.
-    pub fn has_content(&self) -> bool {
-        !self.drafts.is_empty() || self.message.as_ref().is_some_and(|message| !message.content.is_empty())
     }
 
     /// Whether `message_stop` has arrived.
@@ -157,7 +166,7 @@ impl Fold {
         self.stopped && self.message.is_some()
     }
 
-    /// The message, if [`Self::has_totals`].
+    /// The message, if its stop reason and final counts have arrived.
     pub fn finish(self) -> Result<Message, StreamError> {
         let has_totals = self.has_totals();
         let mut message = self.message.filter(|_| has_totals).ok_or(StreamError::Unfinished)?;

@@ -4,7 +4,7 @@ mod fold;
 mod sse;
 mod unfold;
 
-pub use fold::{Fold, StreamError};
+pub use fold::{Fold, Progress, StreamError};
 pub use sse::EventSplitter;
 pub use unfold::unfold;
 

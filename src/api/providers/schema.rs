@@ -1,4 +1,4 @@
-//! What is wrong with a tool's input schema, by the API's rules.
+//! What is wrong with a tool's input schema, by the providers' rules.
 
 use std::collections::HashMap;
 
@@ -13,8 +13,8 @@ pub struct SchemaFault {
     pub fix: &'static str,
 }
 
-/// The first fault that the API would find in any tool with this schema and these examples.
-pub fn fault(schema: &Value, examples: &Value) -> Option<SchemaFault> {
+/// The first fault that every provider would find.
+pub fn fault(schema: &Value) -> Option<SchemaFault> {
     let found = |what: String, fix| Some(SchemaFault { field: "input_schema", what, fix });
     if schema["type"] != "object" {
         return found("does not describe an object".to_owned(), "set its `type` to `object`");
@@ -23,12 +23,6 @@ pub fn fault(schema: &Value, examples: &Value) -> Option<SchemaFault> {
         let fix = "list every argument under `properties`, and say in the description which go together";
         return found(format!("has `{keyword}` at its root"), fix);
     }
-    let mut names = schema["properties"].as_object().into_iter().flat_map(|properties| properties.keys());
-    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte);
-    if let Some(name) = names.find(|name| !(1..=64).contains(&name.len()) || !name.bytes().all(is_allowed)) {
-        let fix = "rename it with 1 to 64 letters, digits, `_`, `.` or `-`";
-        return found(format!("has an argument named `{}`", clip(name, 80)), fix);
-    }
     if let Err(error) = jsonschema::draft202012::meta::validate(schema) {
         let what = format!("is not valid JSON Schema 2020-12 at {} ({})", error.instance_path(), brief(&error));
         return found(
@@ -36,6 +30,18 @@ pub fn fault(schema: &Value, examples: &Value) -> Option<SchemaFault> {
             "correct that keyword; older drafts write `required`, `items` and `exclusiveMinimum` otherwise",
         );
     }
+    None
+}
+
+pub fn argument_name_fault(schema: &Value) -> Option<SchemaFault> {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte);
+    let mut names = schema["properties"].as_object()?.keys();
+    let name = names.find(|name| !(1..=64).contains(&name.len()) || !name.bytes().all(is_allowed))?;
+    let what = format!("has an argument named `{}`", clip(name, 80));
+    Some(SchemaFault { field: "input_schema", what, fix: "rename it with 1 to 64 letters, digits, `_`, `.` or `-`" })
+}
+
+pub fn example_fault(schema: &Value, examples: &Value) -> Option<SchemaFault> {
     let examples = examples.as_array().filter(|examples| !examples.is_empty())?;
     let validator = jsonschema::options().offline().build(schema).ok()?;
     let (index, error) = examples.iter().enumerate().find_map(|(i, one)| Some((i, validator.validate(one).err()?)))?;
@@ -46,8 +52,7 @@ pub fn fault(schema: &Value, examples: &Value) -> Option<SchemaFault> {
 /// The first fault that only a strict tool has. Some models do not allow `nullable` there.
 pub fn strict_fault(schema: &Value, allows_nullable: bool) -> Option<SchemaFault> {
     let found = |what: &str, fix| Some(SchemaFault { field: "strict", what: what.to_owned(), fix });
-    let mut unseen = vec![schema];
-    while let Some(part) = unseen.pop() {
+    for part in parts(schema) {
         let is_object =
             part["type"] == "object" || part["type"].as_array().is_some_and(|types| types.contains(&"object".into()));
         if is_object && part["additionalProperties"] != false {
@@ -60,6 +65,15 @@ pub fn strict_fault(schema: &Value, allows_nullable: bool) -> Option<SchemaFault
                 "write `type: [string, \"null\"]`, say, or remove `strict`",
             );
         }
+    }
+    None
+}
+
+/// A schema, and every schema within it.
+pub fn parts(schema: &Value) -> Vec<&Value> {
+    let (mut unseen, mut all) = (vec![schema], Vec::new());
+    while let Some(part) = unseen.pop() {
+        all.push(part);
         for keyword in ["properties", "$defs", "definitions"] {
             unseen.extend(part[keyword].as_object().into_iter().flat_map(|named| named.values()));
         }
@@ -68,7 +82,7 @@ pub fn strict_fault(schema: &Value, allows_nullable: bool) -> Option<SchemaFault
         }
         unseen.extend(part.get("items"));
     }
-    None
+    all
 }
 
 fn brief(error: &jsonschema::ValidationError) -> String {

@@ -1,19 +1,19 @@
-//! The settings that the API rejects with a 400. Lint reports these, and the simulator refuses them.
+//! The settings that the Messages API rejects with a 400.
 
 use std::collections::HashSet;
 
-use super::limits::{LEAST_THINKING_BUDGET, LONGEST_TOOL_NAME, MOST_STRICT_TOOLS, is_tool_name};
-use super::rejection::{Abilities, Rejection, Subject, past_model_limits};
-use super::request::{OfferedTool, Settings};
-use super::schema::{self, has_cycle};
-use super::tool_types::{OLD_CODE_TOOL, is_filtering_web_tool, is_web_tool, tool_version};
+use super::protocol::bedrock_route;
+use crate::api::messages::limits::{LEAST_THINKING_BUDGET, LONGEST_TOOL_NAME, MOST_STRICT_TOOLS, is_tool_name};
+use crate::api::messages::{OLD_CODE_TOOL, OfferedTool, Settings, is_filtering_web_tool, is_web_tool, tool_version};
+use crate::api::providers::rejection::{Abilities, Rejection, Subject, chosen_tool};
+use crate::api::providers::schema::{self, has_cycle};
 
 /// Each web tool option that needs a later version than the first, and that version.
 const WEB_OPTIONS: [(&str, u32); 2] = [("use_cache", 20260309), ("response_inclusion", 20260318)];
 
 pub fn rejections(settings: &Settings, model: &Abilities) -> Vec<Rejection> {
     let mut names = HashSet::new();
-    let mut found = past_model_limits(settings, model);
+    let mut found = Vec::new();
     for tool in &settings.tools {
         if !tool.name.is_empty() && !names.insert(&tool.name) {
             let message = format!("tool names must be unique, and two are `{}`", tool.name);
@@ -21,7 +21,7 @@ pub fn rejections(settings: &Settings, model: &Abilities) -> Vec<Rejection> {
         }
         found.extend(of_tool(tool, settings, model));
     }
-    let rules = [tool_set, old_code_tool, parallel, tool_choice, thinking];
+    let rules = [platform, tool_set, old_code_tool, parallel, tool_choice, thinking];
     found.extend(rules.iter().filter_map(|rule| rule(settings, model)));
     found
 }
@@ -63,7 +63,9 @@ fn of_tool(tool: &OfferedTool, settings: &Settings, model: &Abilities) -> Option
         let fix = format!("use 1 to {LONGEST_TOOL_NAME} letters, digits, _ or -");
         return reject("tool-name", "name", format!("`{name}` is not a tool name"), &fix);
     }
-    let mut fault = schema::fault(schema, tool.field("input_examples"));
+    let mut fault = schema::fault(schema)
+        .or_else(|| schema::argument_name_fault(schema))
+        .or_else(|| schema::example_fault(schema, tool.field("input_examples")));
     if is_strict && fault.is_none() {
         fault = schema::strict_fault(schema, model.strict_nullable != Some(false));
     }
@@ -109,31 +111,28 @@ fn parallel(settings: &Settings, _: &Abilities) -> Option<Rejection> {
 }
 
 fn tool_choice(settings: &Settings, model: &Abilities) -> Option<Rejection> {
-    let choice = settings.tool_choice.as_ref()?;
-    let named = settings.tools.iter().find(|tool| Some(&tool.name) == choice.name.as_ref());
-    let (message, fix) = match (choice.kind.as_str(), &choice.name) {
-        ("auto" | "none", _) => return None,
-        ("any", _) | ("tool", Some(_)) if model.forced_tool_choice == Some(false) => (
-            format!("{} rejects a forced `tool_choice`", settings.model),
-            "remove it, and ask for the tool in the prompt",
-        ),
-        ("any", _) | ("tool", Some(_)) if settings.thinking_budget() > 0 => {
-            ("the API rejects a forced `tool_choice` with a thinking budget".to_owned(), "remove one of the two")
-        }
-        ("tool", Some(name)) if named.is_none() => {
-            let message = format!("`tool_choice` names `{name}`, which is not in the arm's tools");
-            return Some(Rejection::new("tool-choice", Subject::MissingTool, message, "name one of them"));
-        }
-        ("tool", Some(name)) if !named?.is_callable_directly() => (
-            format!("`tool_choice` names `{name}`, whose allowed callers do not include direct"),
-            "remove it, or give the tool `caller: direct`",
-        ),
-        ("any", _) | ("tool", Some(_)) => return None,
-        (kind, _) => {
-            (format!("`{kind}` is not a `tool_choice`"), "write auto, any, none or `{ type: tool, name: NAME }`")
-        }
+    let (message, fix) = if settings.forces_a_call() && model.forced_tool_choice == Some(false) {
+        (format!("{} rejects a forced `tool_choice`", settings.model), "remove it, and ask for the tool in the prompt")
+    } else if settings.forces_a_call() && settings.thinking_budget() > 0 {
+        ("the API rejects a forced `tool_choice` with a thinking budget".to_owned(), "remove one of the two")
+    } else {
+        return chosen_tool(settings);
     };
     Some(Rejection::new("tool-choice", Subject::Setting("tool_choice"), message, fix))
+}
+
+/// Bedrock's and Vertex's own model ids tell where a request goes, before any live run does.
+fn platform(settings: &Settings, _: &Abilities) -> Option<Rejection> {
+    let id = &settings.model;
+    let platform = match bedrock_route(id) {
+        _ if settings.code_tool().is_none() => return None,
+        Some(_) => "Bedrock",
+        None if id.contains('@') => "Vertex",
+        None => return None,
+    };
+    let message = format!("{id} is served by {platform}, which has no hosted code execution");
+    let fix = "use `mode: self-hosted`, which runs scripts on this machine, in place of a hosted mode";
+    Some(Rejection::new("no-programmatic-calling", Subject::Setting("model"), message, fix))
 }
 
 fn thinking(settings: &Settings, model: &Abilities) -> Option<Rejection> {
@@ -141,7 +140,7 @@ fn thinking(settings: &Settings, model: &Abilities) -> Option<Rejection> {
     let budgets = LEAST_THINKING_BUDGET..settings.max_tokens.unwrap_or(u64::MAX);
     let must_think = settings.effort().filter(|effort| model.efforts_that_think.iter().any(|known| known == effort));
     let reject = |message: String, fix| Some(Rejection::new("thinking", Subject::Setting("thinking"), message, fix));
-    match (kind, model.thinking, must_think) {
+    match (kind, &model.thinking, must_think) {
         ("", ..) => reject("`thinking` has no type".to_owned(), "write, say, `thinking: adaptive`"),
         (_, Some(accepted), _) if accepted.iter().all(|accepted| accepted != kind) => {
             Some(Rejection::not_among("thinking", format!("{id} rejects thinking of type `{kind}`"), accepted))

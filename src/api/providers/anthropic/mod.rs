@@ -1,0 +1,8 @@
+//! The Messages API, at Anthropic and on the cloud platforms.
+
+mod platform;
+mod protocol;
+mod rules;
+
+pub(super) use platform::{host, host_from_env};
+pub(super) use rules::rejections;

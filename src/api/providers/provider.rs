@@ -1,0 +1,26 @@
+//! The providers that callcost knows.
+
+use serde::{Deserialize, Serialize};
+
+/// Whose API serves a model. The model's entry in the price book says which.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Provider {
+    /// The Messages API, at Anthropic or on a cloud platform.
+    #[default]
+    Anthropic,
+    /// OpenAI's Responses API.
+    OpenAi,
+}
+
+impl Provider {
+    pub(in crate::api) const ALL: [Self; 2] = [Self::Anthropic, Self::OpenAi];
+
+    /// Whether its scripts run in a container, which takes files, keeps data and is billed by time.
+    pub(crate) fn has_containers(self) -> bool {
+        match self {
+            Self::Anthropic => true,
+            Self::OpenAi => false,
+        }
+    }
+}
