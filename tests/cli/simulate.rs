@@ -93,10 +93,10 @@ fn a_mixed_arm_writes_a_script_only_for_large_results() {
 }
 
 #[test]
-fn a_write_can_stay_direct_and_no_extra_script_repeats_one() {
+fn a_write_stays_direct_and_no_extra_script_repeats_one() {
     let scenario = fan_out(
-        "      await archive({})\nassumptions: { extra_scripts_documented: 5 }\narms:\n  programmatic: {}\n  \
-         guarded: { mode: programmatic, callers: { archive: direct } }\n",
+        "      await archive({})\nassumptions: { extra_scripts_documented: 5 }\narms:\n  \
+         scripted: { mode: programmatic, callers: { archive: code } }\n  programmatic: {}\n",
     );
     // Three of the extra scripts read again; the other two look at what they hold.
     assert_eq!(counts(&scenario, 0, ["direct_calls", "code_calls"]), [0.0, 9.0]);
@@ -146,7 +146,7 @@ fn a_script_that_runs_for_over_five_minutes_loses_the_cache() {
 fn a_tool_slower_than_the_container_waits_wastes_every_script() {
     let scenario = simulate(&FAN_OUT.replace("name: fetch,", "name: fetch, latency: 300s,"), "--set max_passes=6");
     assert_eq!(counts(&scenario, 0, ["wasted_passes"]), [0.0]);
-    assert!(counts(&scenario, 1, ["wasted_passes"])[0] >= 3.0);
+    assert!(number(&scenario["arms"][1]["totals"]["wasted_passes"]) >= 3.0);
     assert!(scenario.to_string().contains("slower than the container waits"));
 }
 

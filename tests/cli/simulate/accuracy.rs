@@ -8,7 +8,7 @@ use std::sync::Arc;
 use callcost::internals::runner::request::settings;
 use callcost::internals::scenario::Mode;
 use callcost::internals::simulator::{Assumptions, Draw, Engine, Estimate, solve};
-use callcost::internals::tools::{Access, Toolbox};
+use callcost::internals::tools::{Access, Toolbox, sandbox};
 use callcost::{Overrides, PriceBook, Scenario};
 
 use crate::support::{root, shared};
@@ -101,6 +101,7 @@ impl Run {
 }
 
 async fn runs() -> Vec<Run> {
+    sandbox::set_worker_program(env!("CARGO_BIN_EXE_callcost"));
     let (engine, mut runs) = (Engine::new(Arc::new(PriceBook::built_in())), Vec::new());
     for (name, arms) in SHIPPED {
         for (arm, published) in ["direct", "programmatic"].into_iter().zip(arms) {
