@@ -47,8 +47,8 @@ fn describe(book: &PriceBook) -> String {
     }
     let container = &book.container;
     lines.push(format!(
-        "\nA container costs ${} an hour, for at least {} minutes; {} hours a month are\nfree. A web search costs ${}. Batch multiplies tokens by {}, the US region by {}.",
-        container.usd_per_hour, container.minimum_minutes, container.free_hours_per_month, book.web_search_usd, book.batch_multiplier, book.us_region_multiplier,
+        "\nA container costs ${} an hour, for at least {} minutes; {} hours a month are\nfree. A web search costs ${}. Batch multiplies tokens by {}, the US region by {},\nand a cloud's regional route by {}. OpenAI's cache writes last 30 minutes or 12 hours.",
+        container.usd_per_hour, container.minimum_minutes, container.free_hours_per_month, book.web_search_usd, book.batch_multiplier, book.us_region_multiplier, book.regional_multiplier,
     ));
     lines.join("\n")
 }

@@ -39,6 +39,8 @@ pub struct Bill {
     api_us: u64,
     tool_us: u64,
     untimed: bool,
+    /// A request lacks its usage or its route, so the cost of tokens is unknown.
+    is_open: bool,
 }
 
 impl Bill {
@@ -68,15 +70,20 @@ impl Bill {
             add(&mut counts.output_tokens, charge.tokens.output);
             match price_as(book, request, index, &charge.tokens) {
                 Some(cost) => self.cost += cost,
+                None if request.lacks_region(book) => self.is_open = true,
                 None => drop(self.unpriced.insert(request.priced_as(book, charge).to_owned())),
             }
         }
         let duration_us = request.timing.map_or(0, |timing| timing.duration_us);
-        if request.container.is_some() && !request.waived {
+        let has_container = request.has_container(book);
+        if has_container && !request.waived {
             counts.worst_case_container_minutes +=
                 minutes(duration_us).round_dp(12).max(book.container.minimum_minutes);
         }
-        self.containers.add(request);
+        if has_container {
+            self.containers.add(request);
+        }
+        self.is_open |= request.lacks_usage;
         self.untimed |= request.timing.is_none();
         self.api_us = self.api_us.saturating_add(duration_us);
         self.tool_us = self.tool_us.saturating_add(request.tool_us);
@@ -89,6 +96,7 @@ impl Bill {
         self.unpriced.extend(other.unpriced);
         self.containers.merge(other.containers);
         self.untimed |= other.untimed;
+        self.is_open |= other.is_open;
         self.api_us = self.api_us.saturating_add(other.api_us);
         self.tool_us = self.tool_us.saturating_add(other.tool_us);
     }
@@ -102,7 +110,7 @@ impl Bill {
     pub fn counts(&self, book: &PriceBook) -> Counts {
         let quantities = &self.quantities;
         let billed: Decimal = self.containers.spans().map(|span| span.max(book.container.minimum_minutes)).sum();
-        let priced = |cost: Decimal| self.unpriced.is_empty().then(|| round_money(cost));
+        let priced = |cost: Decimal| (self.unpriced.is_empty() && !self.is_open).then(|| round_money(cost));
         let timed = |micros: u64| (!self.untimed).then(|| millis(micros));
         let mut counts = Counts {
             tool_calls: quantities.direct_calls + quantities.code_calls,

@@ -2,8 +2,9 @@
 
 use rust_decimal::{Decimal, dec};
 
-use crate::cost::catalog::{LongPrompt, PriceBook};
-use crate::cost::meter::{Charge, RequestUse, Tokens};
+use crate::api::Provider;
+use crate::cost::catalog::{LongPrompt, Model, PriceBook, bedrock_route};
+use crate::cost::meter::{Charge, RequestUse, Tokens, UNRECORDED_REGION};
 
 /// What tokens cost by class, in dollars, before any rounding.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -39,6 +40,22 @@ impl RequestUse {
             _ => &charge.model,
         }
     }
+
+    /// Whether its scripts ran in a container, which not every provider has.
+    pub fn has_container(&self, book: &PriceBook) -> bool {
+        let model = || book.model(&self.charges.last()?.model);
+        self.container.is_some() && model().is_none_or(|model| model.provider.unwrap_or_default().has_containers())
+    }
+
+    /// Whether its price depends on a route that its log does not tell.
+    pub fn lacks_region(&self, book: &PriceBook) -> bool {
+        let is_open = |charge: &Charge| {
+            let model = book.model(self.priced_as(book, charge));
+            charge.tokens != Tokens::default()
+                && model.is_some_and(|model| regional_multiplier(book, model, self, charge).is_none())
+        };
+        self.region.as_deref() == Some(UNRECORDED_REGION) && self.charges.iter().any(is_open)
+    }
 }
 
 /// Prices `tokens` at the rates of the request's charge number `index`; `None` if the book lacks one.
@@ -60,6 +77,7 @@ pub fn price_as(book: &PriceBook, request: &RequestUse, index: usize, tokens: &T
     if request.fast {
         per_token *= model.fast?;
     }
+    per_token *= tier_multiplier(model, request)? * regional_multiplier(book, model, request, charge)?;
     let (on_prompt, on_output) = match model.long_prompt {
         Some(long) if charge.tokens.prompt() > long.over => long_prompt_premium(long, request, charge),
         _ => (Decimal::ONE, Decimal::ONE),
@@ -80,6 +98,34 @@ pub fn price_as(book: &PriceBook, request: &RequestUse, index: usize, tokens: &T
     })
 }
 
+/// A tier that the book has no price for on this model gives `None`, unless contracts price it: then the list price stands.
+fn tier_multiplier(model: &Model, request: &RequestUse) -> Option<Decimal> {
+    match request.tier.as_deref() {
+        Some("flex") => model.flex,
+        Some("ultrafast") => model.ultrafast,
+        Some("priority" | "fast") if model.provider == Some(Provider::OpenAi) => model.fast,
+        _ => Some(Decimal::ONE),
+    }
+}
+
+/// `None` if it depends on a route that is not known.
+fn regional_multiplier(book: &PriceBook, model: &Model, request: &RequestUse, charge: &Charge) -> Option<Decimal> {
+    let by_id = request.requested_model.as_deref().and_then(bedrock_route).or_else(|| bedrock_route(&charge.model));
+    let recorded = request.region.as_deref().filter(|region| *region != UNRECORDED_REGION);
+    let region = match recorded.or(by_id) {
+        // The user's own rates for a route include its premium, and the US premium is not charged twice.
+        _ if model.is_added || request.us_region => "global",
+        Some(region) => region,
+        None if request.region.is_none() || model.regional_premium == Some(false) => "global",
+        None => book.unrecorded_region.as_deref()?,
+    };
+    Some(match region {
+        _ if region.starts_with("us-gov") => book.gov_region_multiplier,
+        _ if region == "global" || model.regional_premium == Some(false) => Decimal::ONE,
+        _ => book.regional_multiplier,
+    })
+}
+
 /// What a charge's prompt and its output are multiplied by, given that only its long passes pay the premium.
 fn long_prompt_premium(long: LongPrompt, request: &RequestUse, charge: &Charge) -> (Decimal, Decimal) {
     let passes = if request.charges.len() == 1 { request.prompt_by_pass() } else { vec![charge.tokens.prompt()] };
@@ -92,5 +138,8 @@ fn long_prompt_premium(long: LongPrompt, request: &RequestUse, charge: &Charge) 
     let blend = |multiplier: Decimal, part: Decimal, whole: Decimal| {
         Decimal::ONE + (multiplier - Decimal::ONE) * part.checked_div(whole).unwrap_or_default()
     };
-    (blend(long.multiplier, long_tokens, all_tokens), blend(long.multiplier, long_passes, passes.len().into()))
+    (
+        blend(long.multiplier, long_tokens, all_tokens),
+        blend(long.output_multiplier.unwrap_or(long.multiplier), long_passes, passes.len().into()),
+    )
 }

@@ -21,6 +21,12 @@ pub struct PriceBook {
     pub web_search_usd: Decimal,
     pub batch_multiplier: Decimal,
     pub us_region_multiplier: Decimal,
+    /// The premium of a route that is not global, on a cloud platform or at OpenAI.
+    pub regional_multiplier: Decimal,
+    pub gov_region_multiplier: Decimal,
+    /// The route of a cloud platform's response that was logged without its own.
+    #[serde(skip)]
+    pub unrecorded_region: Option<String>,
     /// The refusal categories that are billed even before any output.
     pub billed_refusals: Vec<String>,
     pub models: IndexMap<String, Model>,
@@ -54,8 +60,13 @@ pub struct Model {
     pub cache_write_1h: Option<Decimal>,
     pub cache_read: Option<Decimal>,
     pub output: Option<Decimal>,
-    /// What fast mode multiplies every rate by.
+    /// What fast mode, or OpenAI's priority tier, multiplies every rate by.
     pub fast: Option<Decimal>,
+    /// The same for OpenAI's other service tiers.
+    pub flex: Option<Decimal>,
+    pub ultrafast: Option<Decimal>,
+    /// False for a model that costs the same on every route.
+    pub regional_premium: Option<bool>,
     pub long_prompt: Option<LongPrompt>,
     pub tokenizer: Option<Tokenizer>,
     /// Whether code in the hosted container can call tools.
@@ -106,6 +117,9 @@ pub struct Model {
 pub struct LongPrompt {
     pub over: u64,
     pub multiplier: Decimal,
+    /// The premium on output, where that is another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_multiplier: Option<Decimal>,
 }
 
 /// The two generations of Claude's tokenizer, and OpenAI's.
@@ -203,6 +217,16 @@ mod tests {
             assert_eq!(book.name(spelling), "claude-sonnet-4-6");
         }
         assert_eq!((book.name("claude-3.5-haiku"), book.name("claude-2.1")), ("claude-3-5-haiku", "claude-2.1"));
+        let on_clouds = [
+            "eu.anthropic.claude-sonnet-4-5-20250929-v1:0",
+            "arn:aws:bedrock:us-east-1:1:inference-profile/global.anthropic.claude-sonnet-4-5-v1",
+            "claude-sonnet-4-5-v2@20250929",
+            "vertex_ai/claude-sonnet-4-5@default",
+        ];
+        for id in on_clouds {
+            assert_eq!(book.name(id), "claude-sonnet-4-5");
+        }
+        assert_eq!([book.name("gpt-4o-2024-08-06"), book.name("gpt-4o-2024-05-13")], ["gpt-4o", "gpt-4o-2024-05-13"]);
         for unknown in ["claude-opus-5-7", "claude-opus-5-fast", "claude-sonnet-4-9-20270101", "opus-5"] {
             assert!(book.model(unknown).is_none(), "{unknown}");
         }

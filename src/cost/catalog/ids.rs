@@ -1,13 +1,15 @@
 //! The many spellings of one model's id.
 
-/// The id without its gateway's prefix, in lower case, and with Claude's version written as the API writes it:
+/// The id without what a gateway or a cloud puts around it, in lower case, and with Claude's version written as the API writes it:
 /// `anthropic/Claude-4.6-Sonnet` gives `claude-sonnet-4-6`. A date stays.
 pub(super) fn respelled(id: &str) -> String {
     let id = id.trim().rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
     // Claude Code marks the long context window so.
     let id = id.trim_end_matches("[1m]");
+    let id = id.split_once("anthropic.").map_or(id, |(_, on_bedrock)| on_bedrock);
+    let id = &without_revision(id);
     if !id.starts_with("claude-") {
-        return id.to_owned();
+        return id.trim_start_matches("openai.").to_owned();
     }
     let mut parts: Vec<&str> = id.split(['-', '.']).collect();
     let version = parts[1..].iter().take_while(|part| is_number(part, 1)).count();
@@ -16,6 +18,21 @@ pub(super) fn respelled(id: &str) -> String {
         parts[1..version + 2].rotate_right(1);
     }
     parts.join("-")
+}
+
+/// Bedrock ends an id with `-v1:0`, and Vertex may put `-v2` before its `@` and date, or `@default` in place of that.
+fn without_revision(id: &str) -> String {
+    let (name, date) =
+        id.split_once('@').filter(|(_, date)| *date != "default").unwrap_or((id.trim_end_matches("@default"), ""));
+    let is_revision = |end: &str| name.starts_with("claude-") && end.split(':').next().is_some_and(|n| is_number(n, 1));
+    let name = name.rsplit_once("-v").filter(|(_, end)| is_revision(end)).map_or(name, |(start, _)| start);
+    if date.is_empty() { name.to_owned() } else { format!("{name}-{date}") }
+}
+
+/// The route that a Bedrock id names: `global`, a region such as `us`, or `regional` where it has no prefix.
+pub fn bedrock_route(id: &str) -> Option<&str> {
+    let prefix = id.rsplit('/').next()?.split_once("anthropic.")?.0;
+    Some(prefix.strip_suffix('.').unwrap_or("regional"))
 }
 
 /// The id without `-latest`, `-20250929`, `@20250929` or `-2025-09-29`.

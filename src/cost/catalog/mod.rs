@@ -5,3 +5,4 @@ mod ids;
 mod overrides;
 
 pub use book::*;
+pub use ids::bedrock_route;

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::book::{Model, PriceBook};
+use super::ids::bedrock_route;
 use crate::util::problem::{Problem, Result};
 use crate::util::words::listed;
 use crate::util::yaml::Document;
@@ -25,6 +26,8 @@ struct Overrides {
     web_search_usd: Option<Decimal>,
     batch_multiplier: Option<Decimal>,
     us_region_multiplier: Option<Decimal>,
+    regional_multiplier: Option<Decimal>,
+    gov_region_multiplier: Option<Decimal>,
     billed_refusals: Option<Vec<String>>,
     models: IndexMap<String, Model>,
 }
@@ -79,6 +82,8 @@ fn apply(book: &mut PriceBook, path: &Path) -> Result<()> {
         ("web_search_usd", &mut book.web_search_usd, file.web_search_usd),
         ("batch_multiplier", &mut book.batch_multiplier, file.batch_multiplier),
         ("us_region_multiplier", &mut book.us_region_multiplier, file.us_region_multiplier),
+        ("regional_multiplier", &mut book.regional_multiplier, file.regional_multiplier),
+        ("gov_region_multiplier", &mut book.gov_region_multiplier, file.gov_region_multiplier),
     ] {
         *slot = check(key, value.unwrap_or(*slot))?;
     }
@@ -90,11 +95,14 @@ fn apply(book: &mut PriceBook, path: &Path) -> Result<()> {
     let mut waiting = Vec::new();
     for (id, stated) in &file.models {
         let rates = [stated.input, stated.cache_write_5m, stated.cache_write_1h, stated.cache_read, stated.output];
-        for rate in rates.into_iter().chain([stated.fast, stated.long_prompt.map(|long| long.multiplier)]).flatten() {
+        let long = stated.long_prompt.into_iter().flat_map(|long| [Some(long.multiplier), long.output_multiplier]);
+        for rate in rates.into_iter().chain([stated.fast, stated.flex, stated.ultrafast]).chain(long).flatten() {
             check(&format!("models.{id}"), rate)?;
         }
         let name = built_in.name(id);
-        let is_apart = id.contains('/') || file.models.keys().any(|other| other != id && built_in.name(other) == name);
+        let is_apart = id.contains('/')
+            || bedrock_route(id).is_some()
+            || file.models.keys().any(|other| other != id && built_in.name(other) == name);
         waiting.push((if is_apart { id.as_str() } else { name }, id, stated));
     }
     if changes_only_models {

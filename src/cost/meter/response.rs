@@ -45,6 +45,9 @@ pub fn request(facts: &RequestFacts, response: &Message, timing: Option<Timing>)
         first_pass_prompt: response.first_pass_prompt.filter(|_| iterations.is_none()),
         batch: usage.service_tier.as_deref() == Some("batch"),
         us_region: usage.inference_geo.as_deref() == Some("us"),
+        tier: usage.service_tier.clone().filter(|tier| !["standard", "default", "auto", "batch"].contains(&&**tier)),
+        region: usage.region.clone(),
+        lacks_usage: lacks_usage(response),
         fast: usage.speed.as_deref() == Some("fast"),
         early_refusal: refused
             .then(|| response.stop_details.as_ref().and_then(|d| d.category.clone()).unwrap_or_default()),
@@ -77,6 +80,11 @@ fn declined(charges: &[Charge], content: &[Block]) -> Vec<(usize, String)> {
         declined.push((index, trigger["category"].as_str().unwrap_or_default().to_owned()));
     }
     declined
+}
+
+fn lacks_usage(response: &Message) -> bool {
+    let usage = &response.usage;
+    usage.input_tokens.or(usage.output_tokens).is_none() && usage.iterations.is_none() && usage.prompt() == 0
 }
 
 /// Meters every request of a trial.
@@ -148,7 +156,7 @@ pub fn count_passes(response: &Message) -> u32 {
     if let Some(iterations) = response.usage.iterations.as_ref().filter(|iterations| !iterations.is_empty()) {
         return iterations.len() as u32;
     }
-    if Tokens::of(&response.usage) == Tokens::default() {
+    if Tokens::of(&response.usage) == Tokens::default() && !lacks_usage(response) {
         return 0;
     }
     let mut nested_calls = std::collections::HashSet::new();

@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::api::Usage;
 use crate::record::Timing;
 
+/// The region of a cloud platform's response that was logged without its route.
+pub const UNRECORDED_REGION: &str = "unrecorded";
+
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
@@ -117,6 +120,15 @@ pub struct RequestUse {
     pub us_region: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub fast: bool,
+    /// A service tier other than the usual one and batch.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tier: Option<String>,
+    /// The route that it took, if that was not the global one; [`UNRECORDED_REGION`] if nothing tells.
+    #[serde(skip_serializing_if = "is_default")]
+    pub region: Option<String>,
+    /// The response reported no usage, so its tokens and its cost are unknown.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lacks_usage: bool,
     /// The category of a refusal that came before any output; empty if none was given.
     #[serde(skip_serializing_if = "is_default")]
     pub early_refusal: Option<String>,
