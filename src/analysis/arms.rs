@@ -94,8 +94,10 @@ fn latency(arm: &Priced) -> Option<Latency> {
 fn breakdown(study: &Study, arm: &Priced, per_task: &Counts) -> Option<Breakdown> {
     let output_usd = per_task.output_cost_usd?;
     let input_usd = round_money(arm.task.token_usd?) - output_usd;
-    let prompt_usd =
-        round_money(arm.series.mean(|seen| fixed_prompt_cost(study.book, &seen.record.requests))?).min(input_usd);
+    let prompt_usd = round_money(
+        arm.series.mean(|seen| fixed_prompt_cost(study.book, &seen.record.requests))? + arm.task.cold_starts.usd(),
+    )
+    .min(input_usd);
     Some(Breakdown {
         prompt_usd,
         results_usd: (input_usd - prompt_usd).normalize(),

@@ -1,24 +1,24 @@
 //! One arm against another.
 
+use super::draws;
 use super::sample::Cell;
 use super::stats::{Pairs, Ratio};
 use super::study::{Priced, Study};
 use crate::results::{Bounds, Comparison, Finding, Objective};
 use crate::util::decimal::float;
 
-/// The simulator's assumption about the length of an answer.
-const ANSWER_TOKENS: &str = "answer_tokens";
-
 /// Two arms' scores, task by task; `None` unless both have done every task at a known cost.
-fn pairs(baseline: &Priced, arm: &Priced) -> Option<Vec<Pairs>> {
+pub(super) fn pairs(baseline: &Priced, arm: &Priced, figure: Objective) -> Option<Vec<Pairs>> {
     let task = |(first, second): (&Cell, &Cell)| {
         let mut rounds = Vec::new();
         for seen in &first.finished {
             if let Ok(at) = second.finished.binary_search_by_key(&seen.record.round, |other| other.record.round) {
-                rounds.push([baseline.score_of(seen)?, arm.score_of(&second.finished[at])?].map(float));
+                rounds
+                    .push([baseline.figure_of(seen, figure)?, arm.figure_of(&second.finished[at], figure)?].map(float));
             }
         }
-        let means = [first.mean(|seen| baseline.score_of(seen))?, second.mean(|seen| arm.score_of(seen))?];
+        let means =
+            [first.mean(|seen| baseline.figure_of(seen, figure))?, second.mean(|seen| arm.figure_of(seen, figure))?];
         Some(Pairs { weight: float(first.weight), means: means.map(float), rounds })
     };
     let is_whole = baseline.series.does_every_task() && arm.series.does_every_task();
@@ -27,7 +27,8 @@ fn pairs(baseline: &Priced, arm: &Priced) -> Option<Vec<Pairs>> {
 
 /// The ratio of an arm to another, and how many pairs of trials it rests on.
 pub(super) fn ratio(study: &Study, baseline: usize, arm: usize) -> Option<(Ratio, u32)> {
-    let tasks = pairs(&study.arm(baseline), &study.arm(arm)).filter(|_| study.typical.whole_rounds > 0)?;
+    let tasks =
+        pairs(&study.arm(baseline), &study.arm(arm), study.objective).filter(|_| study.typical.whole_rounds > 0)?;
     Some((Ratio::paired(&tasks)?, tasks.iter().map(|task| task.rounds.len() as u32).sum()))
 }
 
@@ -35,7 +36,7 @@ pub(super) fn ratio(study: &Study, baseline: usize, arm: usize) -> Option<(Ratio
 pub(super) fn rounds_for_verdict(study: &Study) -> u32 {
     let arms: Vec<Priced> = (0..study.setup.arms.len()).map(|arm| study.arm(arm)).collect();
     // No pair of arms needs more than the more lopsided of the two would need against itself.
-    let needed = arms.iter().filter_map(|arm| Some(Pairs::rounds_for_verdict(&pairs(arm, arm)?)));
+    let needed = arms.iter().filter_map(|arm| Some(Pairs::rounds_for_verdict(&pairs(arm, arm, study.objective)?)));
     needed.max().unwrap_or(0)
 }
 
@@ -58,43 +59,8 @@ pub(super) fn compare(study: &Study, baseline: usize, arm: usize) -> Comparison 
         let (interval, finding) = (ratio.interval(study.error_rate()), ratio.finding(margin, study.error_rate()));
         return Comparison { interval, pairs, finding, ..comparison };
     }
-    let range = range(study, baseline, arm);
+    let range = draws::range(study, [baseline, arm], study.objective, |baseline, arm| arm / baseline);
+    let range = range.map(|range| Bounds { low: range.low.min(ratio.value), high: range.high.max(ratio.value) });
     let finding = range.map_or(Finding::Inconclusive, |range| range.finding(margin));
     Comparison { range, finding, ..comparison }
-}
-
-/// The model may be at its best in one arm and at its worst in the other. Only the answer is alike in both,
-/// since its length belongs to the task.
-fn range(study: &Study, baseline: usize, arm: usize) -> Option<Bounds> {
-    if study.setup.arms[arm].mode == study.setup.arms[baseline].mode {
-        // One mode rests on the same assumptions in both arms.
-        let (ours, theirs) = (scores(study, arm)?, scores(study, baseline)?);
-        return Bounds::around(ours.into_iter().zip(theirs).map(|(a, b)| a / b));
-    }
-    let answer = study.setup.simulator.assumptions.iter().find(|row| row.name == ANSWER_TOKENS);
-    let lengths = answer.map_or([0.0; 3], |row| [row.low, row.typical, row.high]);
-    let at = |length: f64| {
-        let shifts = lengths.map(|assumed| length - assumed);
-        let (ours, theirs) = (extent(study, arm, shifts)?, extent(study, baseline, shifts)?);
-        Some(Bounds { low: ours.low / theirs.high, high: ours.high / theirs.low })
-    };
-    let (short, long) = (at(lengths[0])?, at(lengths[2])?);
-    Some(Bounds { low: short.low.min(long.low), high: short.high.max(long.high) })
-}
-
-/// The least and the most that a simulated arm scores, with so many tokens added to each answer of its
-/// low, typical and high case; `None` if one of them is infeasible.
-fn extent(study: &Study, arm: usize, added_tokens: [f64; 3]) -> Option<Bounds> {
-    let token_usd = match study.objective {
-        Objective::Cost => float(study.book.model(&study.setup.arms[arm].model)?.output?) / 1e6,
-        Objective::Latency => 0.0,
-    };
-    let each = token_usd * float(study.arm(arm).turns());
-    let shifted = scores(study, arm)?.into_iter().zip(added_tokens).map(|(score, tokens)| score + tokens * each);
-    Bounds::around(shifted).filter(|bounds| bounds.low > 0.0)
-}
-
-fn scores(study: &Study, arm: usize) -> Option<[f64; 3]> {
-    let [low, high] = study.arm_extremes(arm)?;
-    Some([low.score()?, study.arm(arm).score()?, high.score()?].map(float))
 }

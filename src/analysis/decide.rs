@@ -1,6 +1,7 @@
 //! The verdict's rule, without its wording.
 
 use super::compare::{compare, rounds_for_verdict};
+use super::draws::{self, FIRM_CHANCE};
 use super::eligibility;
 use super::study::Study;
 use crate::results::{ArmResult, Eligibility, Finding, Outcome};
@@ -47,12 +48,13 @@ pub(super) enum Decision {
         leader: usize,
         rival: usize,
     },
-    /// Other arms may be `level` with the leader. In a simulation, one may be `in_doubt`.
+    /// Other arms may be `level` with the leader. In a simulation, one may be `in_doubt`, and the leader has a `chance`.
     Winner {
         leader: usize,
         rival: usize,
         level: Vec<usize>,
         in_doubt: Option<usize>,
+        chance: Option<f64>,
     },
 }
 
@@ -104,8 +106,19 @@ impl Decision {
         }
     }
 
+    /// The chance that a simulated leader really is the best.
+    pub fn chance(&self, study: &Study, arms: &[ArmResult]) -> Option<f64> {
+        match *self {
+            Self::Winner { chance, .. } => chance,
+            Self::TooClose { leader, .. } => draws::chance(study, arms, leader),
+            Self::OnlyOneWorks { .. } if study.is_simulated() && self.is_firm(study) => Some(1.0),
+            _ => None,
+        }
+    }
+
     pub fn is_firm(&self, study: &Study) -> bool {
         match *self {
+            Self::Winner { chance: Some(chance), .. } => chance >= FIRM_CHANCE,
             Self::Same { .. } | Self::Winner { in_doubt: None, .. } => true,
             Self::LessAccurate { accurate_wins, .. } => accurate_wins && !study.is_simulated(),
             Self::OnlyOneWorks { arm, wins } => {
@@ -135,7 +148,7 @@ pub(super) fn decide(study: &Study, arms: &[ArmResult]) -> Decision {
         return Decision::Unpriced;
     }
     match eligibility::leader(study, &eligibility) {
-        Some(leader) => rank(study, &eligibility, leader),
+        Some(leader) => rank(study, arms, leader),
         None => Decision::NoArmWorks,
     }
 }
@@ -159,13 +172,16 @@ fn flaw(arm: &ArmResult, is_compared_live: bool) -> Option<Flaw> {
     }
 }
 
-fn rank(study: &Study, eligibility: &[Eligibility], leader: usize) -> Decision {
+fn rank(study: &Study, arms: &[ArmResult], leader: usize) -> Decision {
     let score = |arm: usize| study.arm(arm).score().map(float);
     let mut others: Vec<(usize, f64)> =
-        (0..eligibility.len()).filter(|arm| *arm != leader).filter_map(|arm| Some((arm, score(arm)?))).collect();
+        (0..arms.len()).filter(|arm| *arm != leader).filter_map(|arm| Some((arm, score(arm)?))).collect();
     others.sort_by(|a, b| a.1.total_cmp(&b.1));
     let (Some(&(cheapest_other, _)), Some(leader_score)) = (others.first(), score(leader)) else {
-        return Decision::OnlyOneWorks { arm: leader, wins: !eligibility.contains(&Eligibility::Unfinished) };
+        return Decision::OnlyOneWorks {
+            arm: leader,
+            wins: arms.iter().all(|arm| arm.eligibility != Eligibility::Unfinished),
+        };
     };
     let needed_rounds = rounds_for_verdict(study);
     let leader_rate = study.arm(leader).series.successes();
@@ -174,7 +190,7 @@ fn rank(study: &Study, eligibility: &[Eligibility], leader: usize) -> Decision {
         let comparison = compare(study, other, leader);
         // With too few rounds for a verdict, pass rates decide nothing either.
         let is_early = comparison.finding == Finding::TooFewRounds && study.typical.whole_rounds < needed_rounds;
-        if eligibility[other] == Eligibility::LessAccurate && !is_early && comparison.finding != Finding::Lower {
+        if arms[other].eligibility == Eligibility::LessAccurate && !is_early && comparison.finding != Finding::Lower {
             let rate = study.arm(other).series.successes();
             let is_clearly_worse = study.is_simulated() || leader_rate.least_lead_over(rate) > 0.0;
             let is_dearer_per_success = leader_score * rate.share() < other_score * leader_rate.share();
@@ -201,6 +217,12 @@ fn rank(study: &Study, eligibility: &[Eligibility], leader: usize) -> Decision {
     } else if finding == Finding::Same {
         Decision::Same { leader, rival }
     } else {
-        Decision::Winner { leader, rival, level: with(Finding::Same).collect(), in_doubt }
+        Decision::Winner {
+            leader,
+            rival,
+            level: with(Finding::Same).collect(),
+            in_doubt,
+            chance: draws::chance(study, arms, leader),
+        }
     }
 }

@@ -3,6 +3,7 @@
 use rust_decimal::Decimal;
 use rust_decimal::prelude::FromPrimitive;
 
+use super::draws;
 use super::sample::Observation;
 use super::stats::mean_interval;
 use super::study::{Priced, Study};
@@ -10,7 +11,7 @@ use super::wording::summaries;
 use crate::cost::billing::{self, Month, TaskUse};
 use crate::cost::catalog::PriceBook;
 use crate::results::{
-    ArmResult, Bounds, Eligibility, Forecast, ScenarioResult, SuiteForecast, VolumeCurve, VolumeLine,
+    ArmResult, Bounds, Eligibility, Forecast, Objective, ScenarioResult, SuiteForecast, VolumeCurve, VolumeLine,
 };
 use crate::util::decimal::float;
 
@@ -27,9 +28,12 @@ pub(super) fn forecast(study: &Study, arms: &[ArmResult]) -> Vec<Forecast> {
         let arm = study.arm(index);
         let with_minutes = |container_minutes| month.cost_usd(&TaskUse { container_minutes, ..arm.task });
         let cost_usd = month.cost_usd(&arm.task);
-        let (low, high) = match study.arm_extremes(index) {
-            Some([low, high]) => (month.cost_usd(&low.task), month.cost_usd(&high.task)),
-            None => (end_of_range(&month, &arm, |b| b.low), end_of_range(&month, &arm, |b| b.high)),
+        let (low, high) = if study.is_simulated() {
+            let range = draws::range(study, [index; 2], Objective::Cost, |cost, _| cost);
+            let monthly = |each: f64| Decimal::from_f64(each).map(|each| month.times(each.round_dp(12)));
+            range.map_or((None, None), |range| (monthly(range.low), monthly(range.high)))
+        } else {
+            (end_of_range(&month, &arm, |b| b.low), end_of_range(&month, &arm, |b| b.high))
         };
         Forecast {
             arm: result.name.clone(),
@@ -80,9 +84,15 @@ pub(super) fn by_volume(study: &Study, arms: &[ArmResult]) -> Option<VolumeCurve
         let eligible = tasks.iter().filter(|(name, _)| may_win(name));
         eligible.min_by_key(|(_, task)| month.at(volume).cost_usd(task)).map(|(name, _)| *name)
     };
-    let (first, last) = (cheapest(1)?, cheapest(FAR)?);
-    let flip = (first != last).then(|| {
-        let (mut below, mut above) = (1, FAR);
+    // Up to the last of these, the share of tasks that start cold bends the bill.
+    let bends_with_cache = tasks.iter().any(|(_, task)| task.cold_starts.at(1).usd() != task.cold_starts.at(FAR).usd());
+    let warming = (0..8).map(|doublings| 300u64 << doublings).filter(|_| bends_with_cache);
+    let bends: Vec<u64> = tasks.iter().filter_map(|(_, task)| free_end(task)).chain(warming).collect();
+    let last = cheapest(FAR)?;
+    let last_loss = bends.iter().copied().chain([1]).filter(|at| *at > 0 && cheapest(*at) != Some(last)).max();
+    let first = cheapest(last_loss.unwrap_or(1))?;
+    let flip = last_loss.map(|mut below| {
+        let mut above = FAR.max(below);
         while above - below > 1 {
             let middle = below.midpoint(above);
             *(if cheapest(middle) == Some(last) { &mut above } else { &mut below }) = middle;
@@ -90,7 +100,6 @@ pub(super) fn by_volume(study: &Study, arms: &[ArmResult]) -> Option<VolumeCurve
         above
     });
 
-    let bends: Vec<u64> = tasks.iter().filter_map(|(_, task)| free_end(task)).collect();
     let furthest = bends.iter().copied().chain(flip).chain([month.tasks, 5000]).max()?;
     let mut volumes: Vec<u64> = bends.iter().copied().chain([0, furthest.saturating_mul(2)]).collect();
     volumes.sort_unstable();

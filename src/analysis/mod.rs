@@ -3,12 +3,14 @@
 mod arms;
 mod compare;
 mod decide;
+mod draws;
 mod eligibility;
 mod forecast;
 mod gate;
 mod next_step;
 mod routing;
 mod sample;
+mod saving;
 pub mod stats;
 mod study;
 mod sweep;
@@ -104,6 +106,7 @@ fn assess(Evidence { setup, trials }: Evidence, terms: Terms) -> (ScenarioResult
         basis: if setup.basis() == Basis::ListPrice { "list price".to_owned() } else { setup.basis().to_string() },
         comparisons: (1..arms.len()).map(|arm| compare::compare(&study, 0, arm)).collect(),
         verdict: wording::verdict::verdict(&study, &arms, &decision, dates().max()),
+        saving: saving::saving(&study, &arms, &decision),
         forecast: forecast::forecast(&study, &arms),
         by_volume: forecast::by_volume(&study, &arms),
         routing: decision.leader().and_then(|leader| routing::routing(&study, leader)),

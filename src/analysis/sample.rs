@@ -157,7 +157,10 @@ impl<'a> Series<'a> {
 
     pub fn mean_production(&self) -> TaskUse {
         let mean = |value: fn(&TaskUse) -> Decimal| self.mean(|seen| Some(value(&seen.production))).unwrap_or_default();
+        let mut cold_starts = self.finished().next().map(|seen| seen.production.cold_starts).unwrap_or_default();
+        cold_starts.extra_usd = mean(|task| task.cold_starts.extra_usd);
         TaskUse {
+            cold_starts,
             token_usd: self.mean(|seen| seen.production.token_usd),
             fee_usd: mean(|task| task.fee_usd),
             container_minutes: mean(|task| task.container_minutes),

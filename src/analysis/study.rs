@@ -89,7 +89,11 @@ impl Priced<'_, '_> {
 
     /// One trial's cost or latency, whichever the verdict is about.
     pub fn score_of(&self, seen: &Observation) -> Option<Decimal> {
-        match self.objective {
+        self.figure_of(seen, self.objective)
+    }
+
+    pub fn figure_of(&self, seen: &Observation, figure: Objective) -> Option<Decimal> {
+        match figure {
             Objective::Cost => self.cost_of(&seen.production),
             Objective::Latency => seen.counts.latency_ms,
         }

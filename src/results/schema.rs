@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use super::check::Check;
 use super::evidence::{Setup, TrialRecord};
+use super::saving::Saving;
 use super::verdict::{Bounds, Comparison, Verdict};
 use crate::cost::billing::{Counts, as_number};
 use crate::cost::catalog::{ContainerPrices, PriceBook};
@@ -82,6 +83,8 @@ pub struct ScenarioResult {
     pub verdict: Verdict,
     /// The cheapest or fastest of the arms that may win, however small its lead; `None` if nothing can be compared.
     pub leader: Option<String>,
+    /// `None` without a volume, or without a priced baseline and another arm that may win.
+    pub saving: Option<Saving>,
     /// Each arm's month; empty without a volume.
     pub forecast: Vec<Forecast>,
     /// The monthly bill against volume; `None` if an arm is unpriced or none ran.
@@ -224,7 +227,7 @@ pub struct Forecast {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct VolumeCurve {
-    /// Ascending from 0, with every bend among them, so that straight lines between them are exact.
+    /// Ascending from 0, with every bend among them, so that straight lines between them follow the bill.
     pub tasks_per_month: Vec<u64>,
     pub arms: Vec<VolumeLine>,
     /// When the free hours run out, and whether the winner changes there.

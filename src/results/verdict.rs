@@ -18,7 +18,7 @@ pub struct Comparison {
     pub ratio: Option<f64>,
     /// Only a measurement has one.
     pub interval: Option<Bounds>,
-    /// Only a simulation has one.
+    /// From the 10th to the 90th percentile. Only a simulation has one.
     pub range: Option<Bounds>,
     /// The pairs of trials, one from each arm, of one task in one round.
     pub pairs: u32,
@@ -55,7 +55,10 @@ pub struct Verdict {
     /// Set if the outcome is a winner. A simulation names its likely one even when that is not firm.
     pub winner: Option<String>,
     pub estimated: bool,
+    /// For a simulation, whether `chance` is 90% or more.
     pub firm: bool,
+    /// The share of a simulation's draws in which its leader is the best, from 0 to 1.
+    pub chance: Option<f64>,
     /// A few words: "Use programmatic", "Probably direct", "Too close to call".
     pub headline: String,
     /// One sentence that stands alone.

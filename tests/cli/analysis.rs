@@ -52,7 +52,7 @@ fn each_outcome_follows_from_its_interval() {
         );
         let step = verdict["next_step"].as_str().unwrap_or_default();
         assert_eq!(
-            step.contains("more round") && step.contains('$'),
+            step.contains(" --rounds ") && step.contains('$'),
             ["too_few_rounds", "inconclusive"].contains(&outcome),
             "{step}"
         );
@@ -60,12 +60,15 @@ fn each_outcome_follows_from_its_interval() {
 }
 
 #[test]
-fn five_tasks_are_paired_by_task_so_one_round_decides() {
-    let result = scenario(measure(&stock_project(&more_tasks(9)), &api(50_000, 10_000, 0.2, 1), ""));
-    assert_eq!(
-        json!([result["rounds"], result["comparisons"][0]["pairs"], result["verdict"]["winner"]]),
-        json!([1, 10, "programmatic"])
-    );
+fn a_default_run_goes_on_until_its_mix_of_tasks_allows_a_verdict() {
+    for (first_task, rounds) in [(1, 2), (50, 5)] {
+        let api = stock_api_costing(move |request| {
+            let size = if request["messages"][0]["content"] == "Task 0" { first_task } else { 1 };
+            size * if is_programmatic(request) { 2000 } else { 10_000 }
+        });
+        let result = scenario(measure(&stock_project(&more_tasks(4)), &api, ""));
+        assert_eq!(json!([result["rounds"], result["verdict"]["winner"]]), json!([rounds, "programmatic"]));
+    }
 }
 
 #[test]
@@ -184,7 +187,10 @@ fn the_gate_names_price_changes_lost_passes_and_what_has_vanished() {
         .run("run scenarios --baseline base --prices prices.yaml")
         .exits(1)
         .says("a price change, with usage as it was");
-    project.run("run scenarios --baseline base --arm direct").exits(1).says("programmatic is still there");
+    project
+        .run("run scenarios --baseline base --arm direct")
+        .exits(1)
+        .says("the reference run has programmatic, and this run does not");
     project.run("run scenarios --baseline base --simulate").exits(2).says("cannot be compared");
     project
         .write("scenarios/s.yaml", STOCK.replace("[seven]", "[eight]"))
@@ -195,7 +201,7 @@ fn the_gate_names_price_changes_lost_passes_and_what_has_vanished() {
         .write("scenarios/s.yaml", STOCK.replace("name: stock", "name: other"))
         .run("run scenarios --baseline base")
         .exits(1)
-        .says("the baseline has it");
+        .says("the reference run has this scenario");
 }
 
 #[test]
@@ -263,12 +269,15 @@ fn a_rise_in_one_task_of_many_is_not_taken_for_noise() {
 }
 
 #[test]
-fn one_round_fails_the_gate_only_past_the_usual_noise_and_an_empty_baseline_always_does() {
+fn a_rise_that_one_round_cannot_settle_fails_the_gate_and_so_does_an_empty_reference() {
     let project = stock_project("");
     project.run("run scenarios --out empty").exits(1);
     measure(&project, &stock_api_costing(|_| 10_000), "--rounds 1 --out base").exits(0);
     project.run("run scenarios --baseline empty").exits(1).says("no finished, priced trial");
-    measure(&project, &stock_api_costing(|_| 13_000), "--rounds 1 --fresh --baseline base").exits(0);
+    measure(&project, &stock_api_costing(|_| 13_000), "--rounds 1 --fresh --baseline base")
+        .exits(1)
+        .says("cannot tell")
+        .says("--live --rounds 10");
     measure(&project, &stock_api_costing(|_| 30_000), "--rounds 1 --fresh --baseline base")
         .exits(1)
         .says("one round cannot show its noise");
@@ -306,4 +315,59 @@ fn failing_tools_are_called_out() {
         .run_live(&api.url, "run scenarios --live --rounds 2 --arm direct")
         .exits(0)
         .says("2 of the 2 tool calls of direct came back as errors");
+}
+
+const CHAIN: &str = r#"
+model: claude-sonnet-5-5
+params: { calls: 200 }
+tools:
+  - { name: get, description: "Returns a JSON object {v}.", input_schema: { type: object }, source: { text: '{"v":1}' } }
+tasks:
+  - { id: long, prompt: Go, solution: "for i in range(params['calls']):\n    await get({'id': i})\nprint(1)" }
+  - { id: short, prompt: Go, weight: 3, solution: "print(await get({}))" }
+volume: { tasks_per_month: 100000 }
+"#;
+
+#[test]
+fn an_arm_that_is_cut_off_has_no_cost_and_fails_the_gate() {
+    let outcome = Project::with_scenario(CHAIN).run("run scenarios --simulate --json").exits(1).says("max_passes");
+    let result = outcome.json()["scenarios"][0].take();
+    let (direct, months) = (&result["arms"][0], result["forecast"].as_array().unwrap());
+    assert_eq!(
+        json!([direct["eligibility"], direct["cost_per_task_usd"], months.len(), months[0]["arm"], result["saving"]]),
+        json!(["unfinished", null, 1, "programmatic", null])
+    );
+}
+
+#[test]
+fn some_of_the_tasks_get_their_share_of_the_volume_and_say_so() {
+    let result = scenario(Project::with_scenario(CHAIN).run("run scenarios --simulate --json --task short"));
+    assert_eq!(result["forecast"][0]["tasks_per_month"], 75_000);
+    assert!(result["verdict"]["summary"].as_str().unwrap().contains("over 1 of its 2 tasks"));
+}
+
+#[test]
+fn a_sweep_does_not_promote_an_arm_that_is_never_right() {
+    let project = stock_project("params: { bins: 1 }");
+    project.write("scenarios/s.yaml", project.read("scenarios/s.yaml").replace("first bin", "first {{ bins }} bins"));
+    let api = Api::new(|request| {
+        let is_wrong = is_programmatic(request) && turn_of(request) == 1;
+        let mut reply = if is_wrong { script_ends("", "six") } else { stock_reply(request) };
+        reply["usage"]["input_tokens"] = if is_programmatic(request) { 1000 } else { 30_000 }.into();
+        reply
+    });
+    assert_eq!(
+        measure(&project, &api, "--rounds 5 --sweep bins=1,2").exits(0).json()["summary"],
+        "stock (measured): direct is the best choice at every value tried, from 1 to 2 bins."
+    );
+}
+
+#[test]
+fn results_of_the_first_release_tell_a_cut_off_trial_from_a_wrong_answer() {
+    let mut reply = says("sev");
+    reply["stop_reason"] = "max_tokens".into();
+    let project = stock_project("");
+    let saved = measure(&project, &Api::turns(vec![reply]), "--rounds 1 --arm direct").exits(1).stdout;
+    project.write("old.json", saved.replace(r#""finished":false,"#, ""));
+    assert_eq!(project.run("report old.json --json").exits(1).json()["scenarios"][0]["arms"][0]["unfinished"], 1);
 }

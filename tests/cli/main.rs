@@ -18,6 +18,7 @@ mod platforms;
 mod readme;
 mod replay;
 mod report;
+mod saving;
 mod scenario;
 mod shared_mock;
 mod simulate;

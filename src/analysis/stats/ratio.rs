@@ -58,6 +58,21 @@ impl Pairs {
         (0..2).map(|side| (self.weight * self.means[side] / totals[side]).powi(2)).sum()
     }
 
+    fn freedom(tasks: &[Self]) -> f64 {
+        let totals = Self::totals(tasks);
+        pooled_freedom(tasks.iter().map(|task| (task.size(totals), task.rounds.len() as f64 - 1.0)))
+    }
+
+    /// The interval of the first arm's weighted mean less the second's; `None` if some task has only one pair.
+    pub fn difference_interval(tasks: &[Self], error_rate: f64) -> Option<Bounds> {
+        let (weights, [first, second]) = (tasks.iter().map(|task| task.weight).sum::<f64>(), Self::totals(tasks));
+        let differences = |task: &Self| task.rounds.iter().map(|[a, b]| task.weight * (a - b)).collect::<Vec<_>>();
+        let variance: f64 = tasks.iter().map(|task| squared_error(&differences(task))).sum();
+        let reach = t_quantile(error_rate, Self::freedom(tasks))? * variance.sqrt();
+        let [low, high] = [-reach, reach].map(|reach| (first - second + reach) / weights);
+        reach.is_finite().then_some(Bounds { low, high })
+    }
+
     /// The whole rounds that a verdict on these tasks needs: five if one task is the whole bill, and two if many share it.
     pub fn rounds_for_verdict(tasks: &[Self]) -> u32 {
         let totals = Self::totals(tasks);
@@ -74,8 +89,7 @@ impl Ratio {
             let difference = |[a, b]: &[f64; 2]| task.weight * (b / totals[1] - a / totals[0]);
             squared_error(&task.rounds.iter().map(difference).collect::<Vec<_>>())
         });
-        let sizes = tasks.iter().map(|task| (task.size(totals), task.rounds.len() as f64 - 1.0));
-        Self::new(totals[1] / totals[0], variance.sum(), pooled_freedom(sizes))
+        Self::new(totals[1] / totals[0], variance.sum(), Pairs::freedom(tasks))
     }
 
     pub(super) fn new(value: f64, log_variance: f64, freedom: f64) -> Option<Self> {
@@ -111,6 +125,13 @@ impl Bounds {
     /// The least and the most of some values.
     pub(crate) fn around(values: impl Iterator<Item = f64> + Clone) -> Option<Self> {
         Some(Self { low: values.clone().reduce(f64::min)?, high: values.reduce(f64::max)? })
+    }
+
+    /// The 10th and 90th percentiles of some values.
+    pub(crate) fn middle_80(mut values: Vec<f64>) -> Option<Self> {
+        values.sort_by(f64::total_cmp);
+        let at = |share: f64| values.get(((values.len() as f64 - 1.0) * share).round() as usize).copied();
+        Some(Self { low: at(0.1)?, high: at(0.9)? })
     }
 
     /// What a ratio within these bounds shows.

@@ -3,6 +3,7 @@
 pub mod checks;
 pub mod notes;
 pub mod reasons;
+pub mod saving;
 pub mod steps;
 pub mod summaries;
 pub mod verdict;

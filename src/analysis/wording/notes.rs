@@ -9,7 +9,7 @@ use crate::record::{Case, Origin};
 use crate::results::{ArmResult, Eligibility, Status, TrialResult};
 use crate::scenario::{Cache, Mode};
 use crate::util::decimal::float;
-use crate::util::words::{change, counted, listed, per_thousand, seconds, usd};
+use crate::util::words::{change, counted, listed, per_thousand, percent, seconds, usd};
 
 pub fn notes(study: &Study, arms: &[ArmResult], trials: &[TrialResult]) -> Vec<String> {
     let mut notes = Vec::new();
@@ -101,13 +101,23 @@ fn on_trials(study: &Study, arms: &[ArmResult], trials: &[TrialResult]) -> Vec<S
 
 fn on_production(study: &Study, arms: &[ArmResult]) -> Vec<String> {
     let (volume, mut notes) = (&study.setup.volume, Vec::new());
+    let starts =
+        (0..arms.len()).map(|arm| study.arm(arm).task.cold_starts).filter(|starts| !starts.extra_usd.is_zero());
+    if let Some(share) = starts.map(|starts| float(starts.share)).reduce(f64::max).filter(|share| *share >= 0.01) {
+        let why = if volume.warm_share.is_some() {
+            "as `volume.warm_share` says"
+        } else {
+            "since no other task came within the cache's life. If tasks come in bursts, set `volume.warm_share`"
+        };
+        notes.push(format!("Up to {} of tasks are priced as finding nothing cached, {why}.", percent(share)));
+    }
     let tasks = volume.tasks_per_container;
     if tasks > 1 && arms.iter().any(|arm| !arm.totals.billed_container_minutes.is_zero()) {
         notes.push(format!("Serving {tasks} tasks from one container is an assumption that no trial ran, and those tasks would share its files and variables."));
     }
     if let Some(gap) = volume.user_gap {
         let gap = seconds(gap.0.as_secs_f64() * 1000.0);
-        notes.push(format!("A pause of {gap} between a user's turns is priced in, as billed container time and, past 5 minutes, an expired cache. No trial waited."));
+        notes.push(format!("A pause of {gap} between a user's turns is priced in, as billed container time and, past the cache's life, an expired cache. No trial waited."));
     }
     if arms.iter().any(|arm| arm.mode == Mode::SelfHosted) {
         notes.push("What your own sandbox costs to run is not in the self-hosted figures.".to_owned());

@@ -39,6 +39,11 @@ pub fn run(scenarios: &[ScenarioResult], sweeps: &[Sweep]) -> String {
     )
 }
 
+/// A share of draws. Even all of them do not make a certainty.
+pub fn chance(share: f64) -> String {
+    if share > 0.99 { "over 99%".to_owned() } else { format!("{:.0}%", (share * 100.0 + 1e-9).floor()) }
+}
+
 /// What the totals of a run mix, and what they leave out.
 pub fn run_notes(scenarios: &[ScenarioResult], suite: &[SuiteForecast]) -> Vec<String> {
     let mut notes = Vec::new();
@@ -107,6 +112,9 @@ pub fn volume(lines: &[VolumeLine], first: &str, flip: Option<(u64, &str)>) -> S
     let ends = listed(lines.iter().filter_map(end));
     let lead = format!("The free container hours run out at {ends}");
     match flip.map(|(at, last)| (amount(at as f64), last)) {
+        Some((at, last)) if ends.is_empty() => format!(
+            "The winner changes with the share of tasks that start cold: {first} is the cheapest just below {at} tasks a month, and {last} from there up."
+        ),
         _ if ends.is_empty() => "No arm is billed for container time, so the free hours play no part.".to_owned(),
         None if lines.len() == 1 => format!("{lead}."),
         None => format!("{lead}; {first} is the cheapest on both sides of that."),

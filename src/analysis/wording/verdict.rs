@@ -2,7 +2,7 @@
 
 use jiff::civil::Date;
 
-use super::steps;
+use super::{steps, summaries};
 use crate::analysis::compare::compare;
 use crate::analysis::decide::{Decision, Flaw};
 use crate::analysis::next_step;
@@ -10,7 +10,7 @@ use crate::analysis::study::Study;
 use crate::record::Origin;
 use crate::results::{ArmResult, Eligibility, Grade, Objective, Status, Verdict};
 use crate::util::decimal::float;
-use crate::util::words::{change_between, listed, per_thousand, percent, seconds};
+use crate::util::words::{change, change_between, listed, per_thousand, percent, seconds};
 
 pub fn verdict(study: &Study, arms: &[ArmResult], decision: &Decision, recorded: Option<Date>) -> Verdict {
     let (setup, firm) = (study.setup, decision.is_firm(study));
@@ -31,6 +31,7 @@ pub fn verdict(study: &Study, arms: &[ArmResult], decision: &Decision, recorded:
         outcome: decision.outcome(study),
         estimated: !setup.provenance.origin.is_measured(),
         firm,
+        chance: decision.chance(study, arms),
         headline: winner.as_ref().map_or(headline, |arm| format!("{} {arm}", if firm { "Use" } else { "Probably" })),
         winner,
         summary: format!("{}{origin}{scope}: {claim}.", setup.label()),
@@ -86,13 +87,18 @@ impl Writer<'_, '_> {
             Decision::Same { leader, rival } => {
                 ("No real difference", format!("{}, which is the same within {margin}", self.contrast(leader, rival)))
             }
-            Decision::Winner { leader, rival, ref level, in_doubt } => {
-                let proviso = match (in_doubt, listed(level.iter().map(|arm| name(*arm)))) {
+            Decision::Winner { leader, rival, ref level, in_doubt, chance } => {
+                let proviso = match (in_doubt.filter(|_| chance.is_none()), listed(level.iter().map(|arm| name(*arm))))
+                {
                     (Some(other), _) => format!(", though {} could do as well within the assumed range", name(other)),
                     (None, level) if level.is_empty() => level,
                     (None, level) => format!(", with {level} within {margin} of {}", name(leader)),
                 };
-                ("", self.contrast(leader, rival) + &proviso)
+                let best = self.by_objective("cheapest", "fastest");
+                let chance = chance.map(|chance| {
+                    format!("; the chance that {} is {best} is {}", name(leader), summaries::chance(chance))
+                });
+                ("", self.contrast(leader, rival) + &proviso + &chance.unwrap_or_default())
             }
         };
         (headline.to_owned(), claim)
@@ -152,11 +158,10 @@ impl Writer<'_, '_> {
         let comparison = compare(self.study, pair[1], pair[0]);
         let ratio = comparison.ratio.unwrap_or(1.0);
         let (size, direction) = (percent(1.0 - ratio), if ratio > 1.0 { "more" } else { "less" });
-        let bounds = match (comparison.interval, comparison.range) {
-            (Some(interval), _) => format!(" (95% CI {})", change_between(interval.low, interval.high)),
-            (_, Some(range)) => format!(" (range {})", change_between(range.low, range.high)),
-            _ => String::new(),
-        };
+        let kind = if self.study.is_simulated() { "80% range" } else { "95% CI" };
+        let bounds = comparison.interval.or(comparison.range).filter(|ends| change(ends.low) != change(ends.high));
+        let bounds =
+            bounds.map(|ends| format!(" ({kind} {})", change_between(ends.low, ends.high))).unwrap_or_default();
         let (verb, time) = (self.by_objective("costs", "takes"), self.by_objective("", " time"));
         let (ours, theirs) = (comparison.arm, comparison.baseline);
         format!("{ours} {verb} {size} {direction}{time} than {theirs}{bounds}, {}", self.figures(&pair))

@@ -1,6 +1,7 @@
 //! Counts to money.
 
 mod bill;
+mod cold_starts;
 mod containers;
 mod counts;
 mod notes;
@@ -9,6 +10,7 @@ mod rates;
 mod what_if;
 
 pub use bill::{Bill, container_cost, price};
+pub use cold_starts::{ColdStarts, warm_share};
 pub use containers::{Containers, minutes};
 pub use counts::{Counts, as_number, round_money, sum};
 pub use notes::pricing_notes;

@@ -1,4 +1,4 @@
-//! From one task to a month of them: container reuse, the user's pauses, and the free hours.
+//! From one task to a month of them: cold starts, container reuse, the user's pauses, and the free hours.
 
 use std::time::Duration;
 
@@ -6,9 +6,10 @@ use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
 use super::bill::container_cost;
+use super::cold_starts::ColdStarts;
 use super::containers::Containers;
 use super::counts::{Counts, round_money};
-use super::what_if::{cost_with_misses, found_a_warm_cache};
+use super::what_if::{cache_life, cost_with_misses, found_a_warm_cache};
 use crate::cost::catalog::PriceBook;
 use crate::cost::meter::RequestUse;
 use crate::scenario::{Cache, Volume};
@@ -16,8 +17,9 @@ use crate::scenario::{Cache, Volume};
 /// What one task would use in production.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct TaskUse {
-    /// `None` if a model is unpriced.
+    /// With the cold starts of the scenario's own volume; `None` if a model is unpriced.
     pub token_usd: Option<Decimal>,
+    pub cold_starts: ColdStarts,
     pub fee_usd: Decimal,
     /// With the user's pauses billed.
     pub container_minutes: Decimal,
@@ -30,14 +32,27 @@ impl TaskUse {
         let gap = volume.user_gap.map(|gap| gap.0).filter(|_| requests.last().is_some_and(|last| last.turn > 0));
         let tasks = Decimal::from(volume.tasks_per_container.max(1));
         let minutes = |gap: Duration| {
+            // Some providers run scripts in no billed container.
+            if counts.containers.is_zero() {
+                return Decimal::ZERO;
+            }
             let containers = Containers::with_gap(requests, gap);
             containers.spans().map(|span| (span * tasks).max(book.container.minimum_minutes) / tasks).sum()
         };
+        let tokens = |as_cold: bool| match (gap, as_cold) {
+            (None, false) => counts.token_cost_usd,
+            _ => cost_with_misses(book, requests, gap, as_cold).map(round_money),
+        };
+        let token_usd = tokens(cache == Cache::Cold && found_a_warm_cache(requests));
+        let cold_starts = if cache == Cache::Cold {
+            ColdStarts::ALWAYS
+        } else {
+            let extra_usd = tokens(true).zip(token_usd).map_or(Decimal::ZERO, |(cold, warm)| cold - warm);
+            ColdStarts::new(volume, cache_life(requests), extra_usd)
+        };
         Self {
-            token_usd: match (gap, cache == Cache::Cold && found_a_warm_cache(requests)) {
-                (None, false) => counts.token_cost_usd,
-                (_, as_cold) => cost_with_misses(book, requests, gap, as_cold).map(round_money),
-            },
+            token_usd: token_usd.map(|usd| round_money(usd + cold_starts.usd())),
+            cold_starts,
             fee_usd: counts.fee_cost_usd.unwrap_or_default(),
             container_minutes: minutes(gap.unwrap_or_default()),
             minutes_without_pauses: minutes(Duration::ZERO),
@@ -75,7 +90,8 @@ impl<'a> Month<'a> {
     }
 
     pub fn cost_usd(&self, task: &TaskUse) -> Option<Decimal> {
-        let usage = self.times(task.token_usd?).saturating_add(self.times(task.fee_usd));
+        let token_usd = task.token_usd? - task.cold_starts.usd() + task.cold_starts.at(self.tasks).usd();
+        let usage = self.times(token_usd).saturating_add(self.times(task.fee_usd));
         Some(usage.saturating_add(self.container_usd(task.container_minutes)).normalize())
     }
 

@@ -7,11 +7,16 @@ use rust_decimal::Decimal;
 use super::counts::sum;
 use super::rates::price_as;
 use crate::api::limits::USUAL_CACHE_MINIMUM;
+use crate::cost::cache::{Life, with_miss};
 use crate::cost::catalog::{Model, PriceBook};
 use crate::cost::meter::{RequestUse, Tokens};
 use crate::scenario::Cache;
 
-const CACHE_LIFETIME: Duration = Duration::from_secs(300);
+/// The life of the entries that these requests wrote.
+pub(super) fn cache_life(requests: &[RequestUse]) -> Life {
+    let mut charges = requests.iter().flat_map(|request| &request.charges);
+    if charges.any(|charge| charge.tokens.cache_write_1h > 0) { Life::Long } else { Life::Short }
+}
 
 /// Prices each charge after `change` has altered its tokens. `change` gets the request's index too.
 fn reprice(book: &PriceBook, requests: &[RequestUse], mut change: impl FnMut(usize, &mut Tokens)) -> Option<Decimal> {
@@ -22,14 +27,6 @@ fn reprice(book: &PriceBook, requests: &[RequestUse], mut change: impl FnMut(usi
         change(at, &mut tokens);
         Some(price_as(book, &requests[at], index, &tokens)?.total())
     }))
-}
-
-/// Turns up to `amount` cache reads into writes, and takes them off `amount`.
-fn miss(tokens: &mut Tokens, amount: &mut u64) {
-    let missed = tokens.cache_read.min(*amount);
-    tokens.cache_read -= missed;
-    tokens.cache_write_5m += missed;
-    *amount -= missed;
 }
 
 /// What the first pass found in the cache. The later passes of its request read what it left there.
@@ -82,13 +79,16 @@ pub(super) fn cost_with_misses(
     as_cold: bool,
 ) -> Option<Decimal> {
     let mut shared = shared_prefix(requests);
+    let life = cache_life(requests);
     let mut expired = vec![0; requests.len()];
     if let Some(first) = expired.first_mut().filter(|_| as_cold) {
         *first = std::mem::take(&mut shared);
     }
     let (mut context, mut since_cached) = (0u64, Duration::ZERO);
     for (at, request) in requests.iter().enumerate() {
-        if at > 0 && request.turn > requests[at - 1].turn && gap.is_some_and(|gap| since_cached + gap > CACHE_LIFETIME)
+        if at > 0
+            && request.turn > requests[at - 1].turn
+            && gap.is_some_and(|gap| since_cached + gap > Duration::from_micros(life.micros()))
         {
             expired[at] = context.saturating_sub(shared);
         }
@@ -98,7 +98,11 @@ pub(super) fn cost_with_misses(
         }
         since_cached += Duration::from_micros(request.busy_us());
     }
-    reprice(book, requests, |at, tokens| miss(tokens, &mut expired[at]))
+    reprice(book, requests, |at, tokens| {
+        let missed = expired[at].min(tokens.cache_read);
+        expired[at] -= missed;
+        *tokens = with_miss(*tokens, missed, life);
+    })
 }
 
 /// What the first pass's prompt cost over all passes. It leads every prompt, so it is the first to be cached.

@@ -1,0 +1,55 @@
+//! A simulated arm under each draw of the assumptions. Every arm has the same draws, so they pair by their index.
+
+use rust_decimal::Decimal;
+
+use super::study::Study;
+use crate::results::{ArmResult, Bounds, Eligibility, Objective};
+use crate::util::decimal::float;
+
+/// A simulated winner is firm from this chance.
+pub(super) const FIRM_CHANCE: f64 = 0.9;
+
+/// What a task costs or takes under each draw; `None` for a measured arm, or one that release 0.1.0 simulated.
+fn drawn(study: &Study, index: usize, figure: Objective) -> Option<Vec<f64>> {
+    let (draws, arm) = (study.setup.arms[index].draws.as_ref().filter(|_| study.is_simulated())?, study.arm(index));
+    if figure == Objective::Latency {
+        let typical = float(arm.series.mean(|seen| seen.counts.latency_ms)?);
+        return Some(draws.time.iter().map(|multiple| multiple * typical).collect());
+    }
+    let (tokens, starts) = (arm.task.token_usd?, arm.task.cold_starts);
+    let cold = starts.share * (tokens + (Decimal::ONE - starts.share) * starts.extra_usd);
+    let [warm, cold, rest] = [tokens - cold, cold, arm.cost()? - tokens].map(float);
+    Some(draws.warm.iter().zip(&draws.cold).map(|(w, c)| w * warm + c * cold + rest).collect())
+}
+
+/// The range of some combination of two arms' figures: from its 10th to its 90th percentile.
+///
+/// Results that have no draws have a low and a high case, and either may meet either in the other arm.
+pub(super) fn range(
+    study: &Study,
+    arms: [usize; 2],
+    figure: Objective,
+    combine: fn(f64, f64) -> f64,
+) -> Option<Bounds> {
+    if let [Some(first), Some(second)] = arms.map(|arm| drawn(study, arm, figure)) {
+        return Bounds::middle_80(first.into_iter().zip(second).map(|(a, b)| combine(a, b)).collect());
+    }
+    let cases = |arm: usize| {
+        let [low, high] = study.arm_extremes(arm)?.map(|case| case.series.mean(|seen| case.figure_of(seen, figure)));
+        Some([low?, high?].map(float))
+    };
+    let (first, second) = (cases(arms[0])?, cases(arms[1])?);
+    let pairings = [(0, 0), (1, 1), (0, 1), (1, 0)].map(|(a, b)| combine(first[a], second[b]));
+    // One mode rests on the same assumptions in both arms.
+    let is_one_mode = study.setup.arms[arms[0]].mode == study.setup.arms[arms[1]].mode;
+    Bounds::around(pairings.into_iter().take(if is_one_mode { 2 } else { 4 }))
+}
+
+/// The share of draws in which no arm that may win does better than this one.
+pub(super) fn chance(study: &Study, arms: &[ArmResult], leader: usize) -> Option<f64> {
+    let own = drawn(study, leader, study.objective)?;
+    let eligible = (0..arms.len()).filter(|arm| arms[*arm].eligibility == Eligibility::Eligible);
+    let all: Vec<Vec<f64>> = eligible.map(|arm| drawn(study, arm, study.objective)).collect::<Option<_>>()?;
+    let wins = own.iter().enumerate().filter(|(draw, own)| all.iter().all(|arm| arm.get(*draw) >= Some(own)));
+    Some(wins.count() as f64 / own.len().max(1) as f64)
+}
