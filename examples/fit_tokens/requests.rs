@@ -114,7 +114,9 @@ const UNSEEN: &str = "request: content held elsewhere";
 /// The weights of each generation. What the newer was never seen with follows from the older.
 pub fn fit<'a>(observations: impl Iterator<Item = &'a Observation> + Clone) -> [Vec<f64>; 2] {
     let solve = |generation: usize, mut prior: Vec<f64>| {
-        PRIORS.iter().for_each(|(part, sizes)| prior[*part as usize] = sizes[generation]);
+        for (part, sizes) in PRIORS.iter() {
+            prior[*part as usize] = sizes[generation];
+        }
         let own = observations.clone().filter(|one| one.generation == generation && one.kind != UNSEEN);
         SOLVER.fit(&own.map(|observation| &observation.row).collect::<Vec<_>>(), &prior)
     };

@@ -48,12 +48,16 @@ impl Solver {
     fn normal_equations(&self, rows: &[&Row], prior: &[f64], weights: &[f64]) -> (Vec<Vec<f64>>, Vec<f64>) {
         let mut gram = vec![vec![0.0; prior.len()]; prior.len()];
         let mut target: Vec<f64> = prior.iter().map(|weight| weight * self.stiffness).collect();
-        (0..prior.len()).for_each(|index| gram[index][index] = self.stiffness);
+        for index in 0..prior.len() {
+            gram[index][index] = self.stiffness;
+        }
         for row in rows {
             let trust = (self.outlier / row.error(weights).abs()).min(1.0) / row.actual.powi(2);
             for &(index, count) in &row.counts {
                 target[index] += trust * count * (row.actual - row.known);
-                row.counts.iter().for_each(|&(other, times)| gram[index][other] += trust * count * times);
+                for &(other, times) in &row.counts {
+                    gram[index][other] += trust * count * times;
+                }
             }
         }
         (gram, target)

@@ -90,8 +90,12 @@ pub async fn run(args: Args) -> Result<Exit> {
         return Ok(Exit::Interrupted);
     };
     let (written, files) = done?;
-    files.unreadable.iter().for_each(console::error);
-    files.notes.iter().for_each(console::say);
+    for problem in &files.unreadable {
+        console::error(problem);
+    }
+    for note in &files.notes {
+        console::say(note);
+    }
     let mut lines: Vec<String> = written.iter().map(|path| format!("Wrote {}", path.display())).collect();
     let word = |path: &Path| shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned();
     let prices = args.prices.map(|file| format!(" --prices {}", word(&file))).unwrap_or_default();

@@ -131,6 +131,10 @@ fn explain_failures(results: &Results) {
             scenario.setup.stale.iter().filter(|stale| !stale.tolerated).find_map(|stale| stale.difference.as_ref());
         first.inspect(|difference| console::say(difference));
     }
-    results.incomplete.iter().for_each(console::error);
-    results.notes.iter().for_each(console::warn);
+    if let Some(cause) = &results.incomplete {
+        console::error(cause);
+    }
+    for note in &results.notes {
+        console::warn(note);
+    }
 }

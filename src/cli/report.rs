@@ -45,9 +45,9 @@ pub fn run(Args { results, judging, output }: Args) -> Result<Exit> {
     let mut evidence = crate::results::merge(saved)?;
     for one in &mut evidence {
         let setup = &mut one.setup;
-        baseline
-            .iter()
-            .try_for_each(|baseline| analysis::check_comparable(baseline, &setup.name, setup.provenance.origin))?;
+        if let Some(baseline) = &baseline {
+            analysis::check_comparable(baseline, &setup.name, setup.provenance.origin)?;
+        }
         setup.volume.tasks_per_month = judging.tasks_per_month.or(setup.volume.tasks_per_month);
         if output.no_transcripts {
             one.remove_text();

@@ -50,6 +50,8 @@ pub(super) fn shuffled_round(scenario: &Scenario, number: u32) -> Vec<TrialKey> 
     let mut keys: Vec<TrialKey> = round(scenario, number, Case::Typical).collect();
     let mut by_task: Vec<&mut [TrialKey]> = keys.chunks_mut(scenario.arms.len()).collect();
     random.shuffle(&mut by_task);
-    by_task.iter_mut().for_each(|arms| random.shuffle(arms));
+    for arms in by_task.iter_mut() {
+        random.shuffle(arms);
+    }
     by_task.into_iter().flat_map(|arms| arms.to_vec()).collect()
 }

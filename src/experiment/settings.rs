@@ -172,7 +172,10 @@ impl Experiment {
     }
 
     pub(super) fn check_baseline(&self, scenario: &Scenario, origin: Origin) -> Result<()> {
-        self.baseline.iter().try_for_each(|baseline| analysis::check_comparable(baseline, &scenario.name, origin))
+        for baseline in &self.baseline {
+            analysis::check_comparable(baseline, &scenario.name, origin)?;
+        }
+        Ok(())
     }
 
     pub(super) fn terms(&self) -> Terms<'_> {

@@ -183,7 +183,9 @@ impl Host for Simulating<'_> {
 fn save(prepared: &Prepared, trials: Vec<Trial>, setup: &Setup) -> Result<()> {
     let writer = storage::open_writer(prepared, Origin::Simulated)?;
     let stored = writer.read()?;
-    stored.next.iter().try_for_each(|trial| writer.discard(&trial.key))?;
+    for trial in &stored.next {
+        writer.discard(&trial.key)?;
+    }
     let old = stored
         .current
         .into_iter()

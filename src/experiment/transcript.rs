@@ -27,8 +27,12 @@ pub(super) fn of(trial: &Trial) -> Vec<Step> {
             let untagged = trial.tag.as_deref().and_then(|tag| text.strip_prefix(tag)).unwrap_or(text);
             transcript.push(Step::User { text: cut(untagged.trim(), TEXT_CHARS) });
         }
-        exchange.response.content.iter().for_each(|block| transcript.block(block));
-        exchange.calls.iter().for_each(|call| transcript.call(call));
+        for block in &exchange.response.content {
+            transcript.block(block);
+        }
+        for call in &exchange.calls {
+            transcript.call(call);
+        }
     }
     let mut steps = transcript.steps;
     if steps.len() > MOST_STEPS {
@@ -108,7 +112,9 @@ impl Transcript {
             return self.answered(call, call.script.as_ref().and_then(|id| self.scripts.get(id).copied()));
         }
         let number = self.script(&call.id, call.input.get());
-        call.answer.nested.iter().for_each(|nested| self.answered(nested, Some(number)));
+        for nested in &call.answer.nested {
+            self.answered(nested, Some(number));
+        }
         self.push(Step::ScriptOutput { text: cut(&call.answer.result, TEXT_CHARS), failed: call.answer.is_error });
     }
 

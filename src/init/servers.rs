@@ -29,7 +29,9 @@ pub fn http(url: &str, headers: &[String]) -> Result<McpTransport> {
         reqwest::Url::parse(url).map_err(|error| Problem::new(format!("the server's URL is not valid: {error}")))?;
     check_value("", url)?;
     check_value("auth", parsed.password().unwrap_or_default())?;
-    parsed.query_pairs().try_for_each(|(name, value)| check_value(&name, &value))?;
+    for (name, value) in parsed.query_pairs() {
+        check_value(&name, &value)?;
+    }
     let header = |header: &String| {
         let (name, value) = header.split_once(':').ok_or_else(|| Problem::new("a header is written `Name: value`"))?;
         check_value(name, value).map(|()| (name.trim().to_owned(), value.trim().to_owned()))

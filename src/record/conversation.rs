@@ -89,7 +89,9 @@ impl Conversation {
     }
 
     fn push(&mut self, pieces: &[&str]) {
-        pieces.iter().for_each(|piece| self.body.extend_from_slice(piece.as_bytes()));
+        for piece in pieces.iter() {
+            self.body.extend_from_slice(piece.as_bytes());
+        }
     }
 }
 

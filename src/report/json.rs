@@ -35,7 +35,10 @@ impl Layout {
 
     fn new_line<W: ?Sized + Write>(out: &mut W, depth: usize) -> Result<()> {
         out.write_all(b"\n")?;
-        (0..depth).try_for_each(|_| out.write_all(b"  "))
+        for _ in 0..depth {
+            out.write_all(b"  ")?;
+        }
+        Ok(())
     }
 
     fn open<W: ?Sized + Write>(&mut self, out: &mut W, bracket: &[u8]) -> Result<()> {

@@ -102,7 +102,9 @@ impl Table {
         for index in (0..self.columns.len()).rev() {
             if self.rows.iter().all(|row| row.cells[index].text.is_empty()) {
                 self.columns.remove(index);
-                self.rows.iter_mut().for_each(|row| drop(row.cells.remove(index)));
+                for row in &mut self.rows {
+                    drop(row.cells.remove(index));
+                }
             }
         }
         self

@@ -44,7 +44,9 @@ fn first_differences(screen: &mut Screen, results: &Results) {
     for (label, difference) in differences.take(LISTED) {
         screen.gap();
         screen.paragraph(&format!("First difference in {}", text::name(label)), BOLD);
-        text::printable(difference).lines().for_each(|line| screen.line(&format!("{GAP}{}", paint(line, PLAIN))));
+        for line in text::printable(difference).lines() {
+            screen.line(&format!("{GAP}{}", paint(line, PLAIN)));
+        }
     }
 }
 
@@ -70,7 +72,9 @@ fn winning_tools(screen: &mut Screen, scenario: &ScenarioResult) {
     let json = json.replace("##", r"\u0023\u0023");
     if json.lines().count() <= MOST_JSON_LINES && json.lines().all(|line| display_width(line) <= screen.width) {
         screen.paragraph(&title, BOLD);
-        json.lines().for_each(|line| screen.line(line));
+        for line in json.lines() {
+            screen.line(line);
+        }
     } else {
         screen.paragraph(&format!("{title} are in index.html, ready to paste."), PLAIN);
     }
@@ -176,7 +180,9 @@ impl Screen {
         if display_width(&line) <= self.width {
             return self.line(&line);
         }
-        cells.iter().for_each(|cell| self.paragraph(&cell.plain(), style(cell.tone).bold()));
+        for cell in cells.iter() {
+            self.paragraph(&cell.plain(), style(cell.tone).bold());
+        }
     }
 
     /// Sets a table. Columns that do not fit continue in a second one, and a long name gets its own line.

@@ -57,7 +57,9 @@ pub async fn play(
     };
     // A run keeps every trial until it ends.
     trial.exchanges.shrink_to_fit();
-    trial.exchanges.iter_mut().for_each(|exchange| exchange.calls.shrink_to_fit());
+    for exchange in &mut trial.exchanges {
+        exchange.calls.shrink_to_fit();
+    }
     outcome.map(drop)
 }
 

@@ -35,8 +35,18 @@ pub(super) fn fill_json(value: &mut Value, params: &Params) -> Result<()> {
             };
             Ok(())
         }
-        Value::Array(items) => items.iter_mut().try_for_each(|item| fill_json(item, params)),
-        Value::Object(fields) => fields.values_mut().try_for_each(|field| fill_json(field, params)),
+        Value::Array(items) => {
+            for item in items {
+                fill_json(item, params)?;
+            }
+            Ok(())
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                fill_json(field, params)?;
+            }
+            Ok(())
+        }
         _ => Ok(()),
     }
 }

@@ -139,7 +139,11 @@ mod tests {
             "Returns all the fields of an order, if it exists.",
             "Reads a file.\n\nOutput schema: {\"properties\":{\"content\":{\"type\":\"string\"}}}",
         ];
-        documented.iter().for_each(|text| assert!(spells_out_output(text), "{text}"));
-        undocumented.iter().for_each(|text| assert!(!spells_out_output(text), "{text}"));
+        for text in documented.iter() {
+            assert!(spells_out_output(text), "{text}");
+        }
+        for text in undocumented.iter() {
+            assert!(!spells_out_output(text), "{text}");
+        }
     }
 }

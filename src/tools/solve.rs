@@ -30,7 +30,9 @@ impl Toolbox {
         let names: Vec<String> = self.tools.iter().map(|tool| tool.definition.name.clone()).collect();
         // A model sees stand-ins everywhere, so a solution must too, or its comparisons with results would fail.
         let mut params = task.params.clone();
-        params.values_mut().for_each(|value| self.redactor.redact_value(value));
+        for value in params.values_mut() {
+            self.redactor.redact_value(value);
+        }
         let limits = Limits { time: self.scenario.script_timeout, ..Limits::USER };
         let scripts = Scripts::of_the_user(names, params, limits);
         let mut solver = Solver { tools: self.session(task, None), scripts, made: HashMap::new() };

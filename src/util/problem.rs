@@ -94,7 +94,10 @@ impl fmt::Display for Problem {
                 write!(f, "\n   | {excerpt}")?;
             }
         }
-        self.help.iter().try_for_each(|help| write!(f, "\n  help: {help}"))
+        for help in &self.help {
+            write!(f, "\n  help: {help}")?;
+        }
+        Ok(())
     }
 }
 

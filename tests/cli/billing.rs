@@ -17,7 +17,9 @@ use crate::support::*;
 fn response(model: &str, usage: Value, more: Value) -> Message {
     let mut message =
         json!({"model": model, "content": [{"type": "text", "text": "."}], "stop_reason": "end_turn", "usage": usage});
-    more.as_object().into_iter().flatten().for_each(|(key, value)| message[key] = value.clone());
+    for (key, value) in more.as_object().into_iter().flatten() {
+        message[key] = value.clone();
+    }
     serde_json::from_str(&message.to_string()).unwrap()
 }
 

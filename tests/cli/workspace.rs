@@ -116,7 +116,9 @@ fn no_path_leads_out_of_the_workspace() {
     assert!(results[0].contains("two"));
     assert!(results[2].contains("\n/workspace/-rf $(x);?..\\..\\'b'\n"), "{}", results[2]);
     assert!(!results[2].contains("private.txt"));
-    results[3..].iter().for_each(|result| assert!(result.contains("leads outside /workspace"), "{result}"));
+    for result in results[3..].iter() {
+        assert!(result.contains("leads outside /workspace"), "{result}");
+    }
     assert_eq!([project.read("scenarios/private.txt"), project.read("tmp/private.txt")], ["planted text"; 2]);
     assert!(!project.path("scenarios/new").exists());
 }

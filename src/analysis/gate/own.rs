@@ -21,7 +21,9 @@ pub fn checks(scenario: &ScenarioResult, book: &PriceBook, today: Date) -> Vec<(
     }
     let mut bill = Bill::default();
     for trial in scenario.trials.iter().filter(|trial| trial.counts.cost_usd.is_none()) {
-        trial.record.requests.iter().for_each(|request| bill.add(book, request));
+        for request in &trial.record.requests {
+            bill.add(book, request);
+        }
     }
     let unpriced = bill.unpriced().map(str::to_owned).collect();
     checks.push((CheckKind::PricesKnown { unpriced }, bill.unpriced().next().is_none()));

@@ -93,10 +93,16 @@ fn brief(error: &jsonschema::ValidationError) -> String {
 pub fn has_cycle(schema: &Value) -> bool {
     fn targets<'a>(value: &'a Value, found: &mut Vec<&'a str>) {
         match value {
-            Value::Array(items) => items.iter().for_each(|item| targets(item, found)),
+            Value::Array(items) => {
+                for item in items {
+                    targets(item, found);
+                }
+            }
             Value::Object(fields) => {
                 found.extend(fields.get("$ref").and_then(Value::as_str).and_then(|to| to.strip_prefix('#')));
-                fields.values().for_each(|field| targets(field, found));
+                for field in fields.values() {
+                    targets(field, found);
+                }
             }
             _ => {}
         }

@@ -334,7 +334,9 @@ fn letters(word: &str, counter: &mut impl Counter) {
         let mut group_of = vec![None; *VIETNAMESE.end() + 1];
         group_of[VIETNAMESE].fill(Some(LETTERS.len() as u8 - 1));
         for (group, letters) in (0..).zip(LETTERS) {
-            letters.chars().for_each(|letter| group_of[letter as usize] = Some(group));
+            for letter in letters.chars() {
+                group_of[letter as usize] = Some(group);
+            }
         }
         group_of
     });

@@ -212,7 +212,10 @@ fn discard(writer: &Writer, keys: &[TrialKey]) -> Result<()> {
     if !keys.is_empty() {
         writer.keep_copy()?;
     }
-    keys.iter().try_for_each(|key| writer.discard(key))
+    for key in keys.iter() {
+        writer.discard(key)?;
+    }
+    Ok(())
 }
 
 /// Where a new trial goes.

@@ -120,7 +120,11 @@ impl Redactor {
                     *arguments = exact.map_or_else(|| real.into(), Value::Number);
                 }
             }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.restore(item)),
+            Value::Array(items) => {
+                for item in items {
+                    self.restore(item);
+                }
+            }
             Value::Object(fields) => {
                 for (name, mut value) in std::mem::take(fields) {
                     self.restore(&mut value);

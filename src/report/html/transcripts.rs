@@ -73,7 +73,9 @@ pub fn of(scenario: &ScenarioResult, palette: &Palette, mut room: usize) -> Tran
     queue.sort_by_key(|&(turn, arm, _)| (turn, arm));
 
     let mut missing: IndexMap<&str, usize> = turns.keys().map(|&arm| (arm, 0)).collect();
-    trials().for_each(|trial| *missing.entry(&trial.record.arm).or_default() += 1);
+    for trial in trials() {
+        *missing.entry(&trial.record.arm).or_default() += 1;
+    }
     let (saved, mut html) = (queue.len(), Vec::new());
     for (_, arm, trial) in queue {
         let Some(transcript) = render(scenario, trial, palette).filter(|text| text.len() <= room) else { break };

@@ -60,7 +60,9 @@ impl History {
 
     /// Takes in a request's messages, which follow those already read, and checks that it can be answered.
     pub fn read(&mut self, request: &RequestBody) -> Result<(), ApiError> {
-        request.messages.iter().try_for_each(|message| self.push(message))?;
+        for message in &request.messages {
+            self.push(message)?;
+        }
         self.nothing_pending()?;
         if self.turns.is_empty() {
             reject("messages: at least one user message is required")

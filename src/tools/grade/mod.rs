@@ -45,7 +45,9 @@ impl Grader {
         for text in expect.contains.0.iter_mut().chain(&mut expect.not_contains.0).chain(code) {
             *text = redactor.redact(text).into_owned();
         }
-        expect.json.iter_mut().chain(&mut expect.json_subset).for_each(|value| redactor.redact_value(value));
+        for value in expect.json.iter_mut().chain(&mut expect.json_subset) {
+            redactor.redact_value(value);
+        }
         for call in expect.calls.0.iter_mut().chain(&mut expect.no_calls.0) {
             call.0.args = redacted(&call.0.args, redactor);
         }
@@ -59,12 +61,19 @@ impl Grader {
         calls::check(&self.expect, attempt.calls)?;
         let prose = Prose::new(attempt.answer);
         self.check_text(attempt.answer, &prose)?;
-        json.iter().try_for_each(|expected| json::check(expected, Fit::Equal, attempt.answer))?;
-        json_subset.iter().try_for_each(|expected| json::check(expected, Fit::Subset, attempt.answer))?;
+        for expected in json.iter() {
+            json::check(expected, Fit::Equal, attempt.answer)?;
+        }
+        for expected in json_subset.iter() {
+            json::check(expected, Fit::Subset, attempt.answer)?;
+        }
         if self.expect.solution {
             solution::check(&self.redactor.redact(attempt.solution_output.unwrap_or_default()), &self.labels, &prose)?;
         }
-        python.iter().try_for_each(|code| python::check(code, attempt, redacted(attempt.params, &self.redactor)))
+        for code in python.iter() {
+            python::check(code, attempt, redacted(attempt.params, &self.redactor))?;
+        }
+        Ok(())
     }
 
     fn check_text(&self, answer: &str, prose: &Prose) -> Result<(), Failure> {

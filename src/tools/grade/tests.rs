@@ -11,8 +11,12 @@ fn grade(expect: Value, answer: &str, calls: &[(&str, Value)]) -> Result<(), Fai
 
 #[track_caller]
 fn judge(expect: Value, right: &[&str], wrong: &[&str]) {
-    right.iter().for_each(|answer| assert_eq!(grade(expect.clone(), answer, &[]), Ok(())));
-    wrong.iter().for_each(|answer| assert!(grade(expect.clone(), answer, &[]).is_err(), "{answer}"));
+    for answer in right.iter() {
+        assert_eq!(grade(expect.clone(), answer, &[]), Ok(()));
+    }
+    for answer in wrong.iter() {
+        assert!(grade(expect.clone(), answer, &[]).is_err(), "{answer}");
+    }
 }
 
 #[test]
@@ -77,8 +81,12 @@ fn calls_are_counted() {
 fn a_solution_asks_for_its_values_and_not_its_wording() {
     let judge = |source: &str, printed: &str, right: &[&str], wrong: &[&str]| {
         let check = |answer| solution::check(printed, &solution::Labels::of(source), &Prose::new(answer));
-        right.iter().chain([&printed]).for_each(|answer| assert_eq!(check(answer), Ok(())));
-        wrong.iter().for_each(|answer| assert!(check(answer).is_err(), "{answer}"));
+        for answer in right.iter().chain([&printed]) {
+            assert_eq!(check(answer), Ok(()));
+        }
+        for answer in wrong.iter() {
+            assert!(check(answer).is_err(), "{answer}");
+        }
     };
     judge(
         r#"print(f"Found {n} over budget\nworst: {id} at {shop}, {total}")"#,

@@ -69,7 +69,9 @@ impl Interpreter {
             State::Idle(repl) => *repl,
             State::Waiting(paused) => paused.into_repl(),
             State::Fresh => {
-                self.tools.iter_mut().for_each(|function| function.defined = false);
+                for function in &mut self.tools {
+                    function.defined = false;
+                }
                 inputs.push(("params".to_owned(), self.params.clone()));
                 self.limits.repl()
             }

@@ -107,7 +107,9 @@ impl<'a> Loader<'a> {
                 let read = |path: PathBuf| RecordedResults::read(&path);
                 let (recording, is_new) = shared(&mut self.recordings, path.clone(), read).await?;
                 if redacts && is_new {
-                    recording.inputs().for_each(learn);
+                    for input in recording.inputs() {
+                        learn(input);
+                    }
                 }
                 OpenSource::Recorded(recording)
             }

@@ -75,8 +75,16 @@ impl RecordedResults {
 fn key(mut input: Value) -> String {
     fn plain_numbers(value: &mut Value) {
         match value {
-            Value::Array(items) => items.iter_mut().for_each(plain_numbers),
-            Value::Object(fields) => fields.values_mut().for_each(plain_numbers),
+            Value::Array(items) => {
+                for item in items {
+                    plain_numbers(item);
+                }
+            }
+            Value::Object(fields) => {
+                for item in fields.values_mut() {
+                    plain_numbers(item);
+                }
+            }
             _ => {
                 if let Some(whole) = value.as_f64().filter(|number| number.fract() == 0.0 && number.abs() < 1e15) {
                     *value = (whole as i64).into();

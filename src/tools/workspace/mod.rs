@@ -65,7 +65,9 @@ impl Workspace {
         if command.contains('\0') {
             return Err("A command cannot hold a NUL character.".to_owned());
         }
-        self.allow.iter().try_for_each(|programs| allow::check(command, programs))?;
+        for programs in &self.allow {
+            allow::check(command, programs)?;
+        }
         // The shell goes back only once it has answered, so a call that is cut short ends it.
         let run = async {
             let mut shell = match slot.take() {

@@ -8,7 +8,9 @@ fn shell_syntax_does_not_get_round_the_allow_list() {
         "ls\n\necho a\\;rm b#c;",
         "grep \"it's \\\"so\\\" \\$5\" < in &> out",
     ];
-    accepted.iter().for_each(|command| assert_eq!(check(command, &allowed), Ok(())));
+    for command in accepted.iter() {
+        assert_eq!(check(command, &allowed), Ok(()));
+    }
     let refused = [
         "rm x",
         "ls; rm x",
@@ -38,5 +40,7 @@ fn shell_syntax_does_not_get_round_the_allow_list() {
         "if ls; then rm x; fi",
         "echo 'open",
     ];
-    refused.iter().for_each(|command| assert!(check(command, &allowed).is_err(), "{command}"));
+    for command in refused.iter() {
+        assert!(check(command, &allowed).is_err(), "{command}");
+    }
 }

@@ -226,7 +226,9 @@ fn enclosed_length(text: &[u8]) -> Result<usize, Flaw> {
 fn bits(block: &[u8; 64], test: impl Fn(u8) -> bool) -> u64 {
     const GATHER: u64 = 0x0102_0408_1020_4080;
     let mut flags = [0u8; 64];
-    flags.iter_mut().zip(block).for_each(|(flag, byte)| *flag = test(*byte).into());
+    for (flag, byte) in flags.iter_mut().zip(block) {
+        *flag = test(*byte).into();
+    }
     let eights = flags.as_chunks::<8>().0.iter().map(|eight| u64::from_le_bytes(*eight).wrapping_mul(GATHER) >> 56);
     eights.enumerate().fold(0, |all, (index, eight)| all | (eight << (8 * index)))
 }

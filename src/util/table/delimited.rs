@@ -167,7 +167,9 @@ impl<'a> Sheet<'a> {
             if rows == 1 && row[0].trim().is_empty() && !row.iter().any(is_number) {
                 units = Some(row.clone());
             } else {
-                surveys.iter_mut().zip(row).for_each(|(survey, cell)| survey.add(cell.trim(), last));
+                for (survey, cell) in surveys.iter_mut().zip(row) {
+                    survey.add(cell.trim(), last);
+                }
             }
             check_size(rows, surveys.len(), rows * surveys.len())
         })?;
@@ -197,7 +199,9 @@ impl<'a> Sheet<'a> {
             let value = |cell: &str| number::parse(cell.trim(), mark)?.parse::<f64>().ok();
             let mut sums = vec![0.0; last.len()];
             self.each_row(|row| {
-                sums.iter_mut().zip(row).for_each(|(sum, cell)| *sum += value(cell).unwrap_or(0.0));
+                for (sum, cell) in sums.iter_mut().zip(row) {
+                    *sum += value(cell).unwrap_or(0.0);
+                }
                 Ok(())
             })?;
             // Each sum includes the last row itself.

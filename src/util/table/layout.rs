@@ -36,7 +36,9 @@ fn sample(text: &str, separator: u8) -> Vec<StringRecord> {
 fn shape(rows: &[StringRecord]) -> Option<(usize, usize)> {
     let table = &rows[rows.iter().position(|row| row.len() > 1)?..];
     let mut widths = BTreeMap::<usize, usize>::new();
-    table.iter().filter(|row| row.len() > 1).for_each(|row| *widths.entry(row.len()).or_default() += 1);
+    for row in table.iter().filter(|row| row.len() > 1) {
+        *widths.entry(row.len()).or_default() += 1;
+    }
     let split: usize = widths.values().sum();
     let is_table = table.len() == rows.len() || (split > 1 && split * 2 > table.len());
     // Of two widths that are as common, the header's comes first.

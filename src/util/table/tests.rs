@@ -43,7 +43,9 @@ fn a_file_gives_the_same_rows_however_it_was_saved() {
         "id , name, amount\n007, \"Nut, hex\" , \"1,234.5\"\nid,name,amount\n012, Bolt, (2)\n".to_owned(),
         ",id,name,amount\n0,007,\"Nut, hex\",1.2345E+03\n1,012,Bolt,-2.0\n".to_owned(),
     ];
-    saved.iter().for_each(|text| assert_eq!(rows("t.CSV", text), clean, "{text}"));
+    for text in saved.iter() {
+        assert_eq!(rows("t.CSV", text), clean, "{text}");
+    }
     let lines = "{\"id\": \"007\", \"name\": \"Nut, h\\u0065x\", \"amount\": 1234.50}\n\n{\"amount\":-2e0,\"name\":\"Bolt\",\"id\":\"012\"}";
     assert_eq!(rows("t.jsonl", lines), clean);
     assert_eq!(rows("t.json", clean), clean);

@@ -50,7 +50,9 @@ fn an_allowed_write_still_needs_the_right_caller_and_arguments() {
     let causes =
         ["but not directly", "no tool `drop_tables`", "no tool `run_python`", "`amount` is not of type \"number\""];
     assert_eq!(got.len(), causes.len());
-    got.iter().zip(causes).for_each(|(result, cause)| assert_error(result, cause));
+    for (result, cause) in got.iter().zip(causes) {
+        assert_error(result, cause);
+    }
     assert!(!std::fs::read_to_string(project.path("scenarios/log")).unwrap_or_default().contains("refund"));
 }
 

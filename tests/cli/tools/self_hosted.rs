@@ -43,9 +43,9 @@ fn a_script_has_only_the_tools_that_code_may_call() {
         ["await refund()", "print(open('t.csv').read())", "import os\nprint(os.environ)", "print(params, await sum())"];
     let (project, api, _) = run_scripts("", &scripts);
     let got = results(&api);
-    got.iter()
-        .zip(["NameError", "PermissionError", "not supported"])
-        .for_each(|(result, cause)| assert_error(result, cause));
+    for (result, cause) in got.iter().zip(["NameError", "PermissionError", "not supported"]) {
+        assert_error(result, cause);
+    }
     assert_eq!(got[3], "{} shadowed\n");
     assert!(!project.path("scenarios/paid").exists());
 }

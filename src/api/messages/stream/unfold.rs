@@ -22,7 +22,9 @@ pub fn unfold(message: &Message) -> Vec<u8> {
         (opening.stop_reason, opening.stop_sequence) = (None, None);
         (opening.stop_details, opening.container) = (None, None);
         events.send("message_start", format_args!(r#","message":{}"#, raw(&opening)));
-        message.content.iter().enumerate().for_each(|(index, block)| events.block(index, block));
+        for (index, block) in message.content.iter().enumerate() {
+            events.block(index, block);
+        }
         let delta = json!({
             "stop_reason": message.stop_reason,
             "stop_sequence": message.stop_sequence,
@@ -59,7 +61,9 @@ impl Events {
         let start = self.0.len();
         write!(self.0, r#"{{"type":"{kind}"{fields}}}"#).expect("a Vec takes any write");
         // Raw JSON may be indented, and a line break would end the data.
-        self.0[start..].iter_mut().filter(|byte| matches!(byte, b'\n' | b'\r')).for_each(|byte| *byte = b' ');
+        for byte in self.0[start..].iter_mut().filter(|byte| matches!(byte, b'\n' | b'\r')) {
+            *byte = b' ';
+        }
         self.0.extend_from_slice(b"\n\n");
     }
 

@@ -22,7 +22,9 @@ pub fn by_arm(scenario: &ScenarioResult) -> Vec<ArmTrials<'_>> {
             arm.trials.push(trial);
         }
     }
-    arms.iter_mut().for_each(|arm| arm.trials.sort_by_key(|trial| trial.counts.cost_usd));
+    for arm in arms.iter_mut() {
+        arm.trials.sort_by_key(|trial| trial.counts.cost_usd);
+    }
     arms.retain(|arm| !arm.trials.is_empty());
     arms
 }
