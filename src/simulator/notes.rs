@@ -38,6 +38,11 @@ pub(super) fn notes(
              `sifting_without_thinking`, so a difference that comes from thinking is assumed, not found.",
         ),
         (
+            any(&|arm| model(arm).error_allowance.is_some_and(|allowance| allowance > 1.0)),
+            "The range for an OpenAI model is wider than for Claude, because three tiny real runs are all the evidence \
+             on its scripts. Its habits and speed are taken to be Claude's, so confirm a close result with a live run.",
+        ),
+        (
             differ(&|arm| book.name(&arm.model).to_owned()),
             "Every model is taken to behave alike. Only prices, speeds, tokenizers, hidden prompts and \
              limits differ between them.",

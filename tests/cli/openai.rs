@@ -89,6 +89,40 @@ fn every_mode_is_counted_with_no_container_and_replays_alike() {
 }
 
 #[test]
+fn a_fixture_keeps_nothing_encrypted() {
+    let (api, project) = (openai(), project(""));
+    run(&project, &api.url, ONCE).exits(0);
+    let stored = format!("{:?}", project.files("fixtures"));
+    assert!(stored.contains("text(1)") && !stored.contains("sealed") && !stored.contains("fingerprint"));
+}
+
+#[test]
+fn an_estimate_has_a_small_hidden_prompt_no_container_and_a_wider_range() {
+    let solution = "    solution: |\n      await bin_stock({'bin': 'A1'})\n      print('seven')\n";
+    let estimate =
+        |project: Project| project.run("run scenarios --simulate --json").exits(0).json()["scenarios"][0].take();
+    let (gpt, claude) = (estimate(project(solution)), estimate(stock_project(solution)));
+    let first_prompt = |arm: &str| {
+        let mut trials = gpt["trials"].as_array().unwrap().iter();
+        let trial = trials.find(|trial| trial["arm"] == arm && trial["case"] == "typical").unwrap();
+        trial["requests"][0]["charges"][0]["tokens"]["input"].as_f64().unwrap()
+    };
+    let hidden = first_prompt("programmatic") - first_prompt("direct");
+    assert!((400.0..500.0).contains(&hidden), "{hidden}");
+    assert_eq!(
+        json!([gpt["arms"][1]["per_task"]["containers"], claude["arms"][1]["per_task"]["containers"]]),
+        json!([0, 1])
+    );
+    let width = |scenario: &Value| {
+        let tokens = |end: &str| scenario["arms"][0][end]["input_tokens"].as_f64().unwrap();
+        tokens("per_task_high") / tokens("per_task_low")
+    };
+    assert!(width(&gpt) > width(&claude), "{} and {}", width(&gpt), width(&claude));
+    let explains = |scenario: &Value| scenario["notes"].to_string().contains("three tiny real runs");
+    assert!(explains(&gpt) && !explains(&claude));
+}
+
+#[test]
 fn a_resume_holds_every_item_unchanged_and_the_caller_of_each_result() {
     let api = openai();
     run(&project(""), &api.url, &format!("{ONCE} --arm programmatic")).exits(0);

@@ -1,7 +1,7 @@
 //! One content block: its raw JSON, and the few fields that the protocol turns on.
 
 use indexmap::IndexMap;
-use serde::de::{DeserializeOwned, Error};
+use serde::de::{DeserializeOwned, Error, IgnoredAny};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
@@ -25,6 +25,8 @@ struct Head {
     name: Option<String>,
     tool_use_id: Option<String>,
     caller: Option<Caller>,
+    /// What another provider sent, if this block is a translation.
+    item: Option<IgnoredAny>,
 }
 
 /// Who made a call.
@@ -113,6 +115,14 @@ impl Block {
     /// Whether this is a text block with nothing to read, which models write but the API does not take back.
     pub fn is_blank_text(&self) -> bool {
         self.text().is_some_and(|text| text.trim().is_empty())
+    }
+
+    /// The block without the item that it was translated from, if it has one. Only that provider needs it back.
+    pub fn without_item(&self) -> Option<Self> {
+        self.head.item?;
+        let mut fields: Fields = serde_json::from_str(self.json()).ok()?;
+        fields.shift_remove("item");
+        Self::parse(raw(&fields)).ok()
     }
 
     /// One field, unparsed.

@@ -244,7 +244,7 @@ impl<'a> Prompt<'a> {
     fn fields(&mut self, block: &Value) {
         for (name, field) in block.as_object().into_iter().flatten() {
             match name.as_str() {
-                "type" | "id" | "tool_use_id" | "caller" | "cache_control" => {}
+                "type" | "id" | "tool_use_id" | "caller" | "cache_control" | "item" => {}
                 _ if name.starts_with("encrypted_") => self.add(Part::EncryptedByte, decoded_len(field)),
                 _ => self.content(field),
             }

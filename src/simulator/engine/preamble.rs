@@ -83,7 +83,8 @@ impl Preamble {
             prefix: prefix(&settings, book, &counter)?,
             history_life: life(settings.cache_control.as_ref())?,
             clearing: clearing(&settings)?,
-            thinks: thinks(&model, settings.thinking.as_ref().map(|thinking| thinking.kind.as_str())),
+            thinks: thinks(&model, settings.thinking.as_ref().map(|thinking| thinking.kind.as_str()))
+                && settings.effort() != Some("none"),
             script_framing: [script, json!({ "type": output })].map(|b| tokens::block(counter.tokenizer, &b, false)),
             rates: Rates::of(book, &settings.model),
             book: book.clone(),
@@ -93,6 +94,11 @@ impl Preamble {
             model,
             settings,
         })
+    }
+
+    /// Whether hosted scripts run in a container, which takes time to start and is billed.
+    pub(crate) fn has_containers(&self) -> bool {
+        self.model.provider.unwrap_or_default().has_containers()
     }
 
     pub(crate) fn tool(&self, name: &str) -> Option<&OfferedTool> {

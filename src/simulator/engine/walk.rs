@@ -138,14 +138,15 @@ impl<F: FnMut(&WalkedRequest)> Walk<'_, F> {
             self.end_request(script.groups(self.draw).map(|calls| slowest(turn, calls)).fold(0, u64::saturating_add));
             return self.client_results([output]);
         }
-        self.request.in_container = true;
-        self.request.work.starts_container |= !std::mem::replace(&mut self.has_container, true);
+        let in_container = self.preamble.has_containers();
+        self.request.in_container = in_container;
+        self.request.work.starts_container |= in_container && !std::mem::replace(&mut self.has_container, true);
         for calls in script.groups(self.draw) {
             let waited_us = slowest(turn, calls);
             self.request.calls.from_code += calls.len() as u32;
             self.request.fails |= u128::from(waited_us) > SCRIPT_WAITS.as_micros();
             self.end_request(waited_us);
-            (self.request.work.resumes_script, self.request.in_container) = (true, true);
+            (self.request.work.resumes_script, self.request.in_container) = (true, in_container);
             self.context.mark_end(self.history_life);
         }
         self.server_result(output);

@@ -246,7 +246,7 @@ impl ReplyWriter<'_> {
             passes: self.passes.len() as u32,
             output: self.passes.iter().map(|pass| pass.output).sum(),
             resumes_script: !history.resumed.is_empty(),
-            starts_container: uses_container && container.is_none(),
+            starts_container: uses_container && container.is_none() && history.preamble.has_containers(),
         };
         let message = Message {
             id: format!("{}{stamp}_{}", Origin::SIMULATED_ID_PREFIX, history.messages),
