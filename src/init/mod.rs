@@ -1,5 +1,6 @@
 //! Writes a first scenario: a sample, or one made from the user's tools or traffic.
 
+mod baseline;
 mod cleaner;
 mod entries;
 mod new_files;

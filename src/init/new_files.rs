@@ -7,8 +7,6 @@ use std::path::{Path, PathBuf};
 use crate::scenario::Scenario;
 use crate::util::problem::{Problem, Result};
 
-/// The model of a scenario that names none that can be used.
-pub const DEFAULT_MODEL: &str = "claude-sonnet-5-5";
 const SCHEMA_FILE: &str = "scenario.schema.json";
 
 /// What `init` is to write in a project's `scenarios/`.

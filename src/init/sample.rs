@@ -58,6 +58,21 @@ impl<T> Pool<T> {
     }
 }
 
+/// Adjusts the weights of some drawn items, each beside its size, so that they add up to the number of all the items,
+/// and the weighted sizes to their total. A small error in the total is left, and so is one that would take a weight away.
+pub fn calibrate(drawn: &mut [(f64, &mut f64)], count: f64, total: f64) {
+    let weight: f64 = drawn.iter().map(|(_, weight)| **weight).sum();
+    let mean_of =
+        |value: &dyn Fn(f64) -> f64| drawn.iter().map(|(size, its)| value(*size) * **its).sum::<f64>() / weight;
+    let mean = mean_of(&|size| size);
+    let slope = (total / count - mean) / mean_of(&|size| (size - mean).powi(2));
+    let tilt = |size: f64| 1.0 + slope * (size - mean);
+    let is_tilted = (total / count - mean).abs() > 0.01 * mean && drawn.iter().all(|(size, _)| tilt(*size) > 0.1);
+    for (size, its) in drawn {
+        **its *= count / weight * if is_tilted { tilt(*size) } else { 1.0 };
+    }
+}
+
 fn mean(band: &[Rank]) -> u64 {
     (band.iter().map(|(_, size)| u128::from(*size)).sum::<u128>() / band.len() as u128) as u64
 }
@@ -87,7 +102,7 @@ fn cut(band: &[Rank]) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use super::Pool;
+    use super::{Pool, calibrate};
 
     #[test]
     fn weights_add_up_to_the_log_and_keep_a_skewed_total() {
@@ -99,5 +114,12 @@ mod tests {
         assert_eq!(drawn.iter().map(|(_, weight)| weight).sum::<f64>(), 400.0);
         let estimate: f64 = drawn.iter().map(|(size, weight)| *size as f64 * weight).sum();
         assert!((estimate / sizes.sum::<u64>() as f64 - 1.0).abs() < 0.1, "{estimate}");
+    }
+
+    #[test]
+    fn calibrated_weights_give_the_count_and_the_total() {
+        let [mut small, mut large] = [4.0, 1.0];
+        calibrate(&mut [(1.0, &mut small), (11.0, &mut large)], 10.0, 40.0);
+        assert!((small - 7.0).abs() < 1e-9 && (large - 3.0).abs() < 1e-9, "{small} {large}");
     }
 }

@@ -3,12 +3,13 @@
 use serde_json::{Value, json};
 
 use super::entries::Entry;
-use super::new_files::{DEFAULT_MODEL, NewFiles};
+use super::new_files::NewFiles;
 use super::script::Functions;
 use super::text::{Yaml, quoted};
 use crate::cost::catalog::Tokenizer;
 use crate::cost::tokens;
 use crate::scenario::Definition;
+use crate::traffic::DEFAULT_MODEL;
 use crate::util::problem::{Problem, Result};
 
 /// Whether a tool search arm is worth comparing.

@@ -4,6 +4,9 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
+pub const WHY_SEARCH: &str = "With this many definitions, loading them on demand may save more than scripts do.";
+pub const NO_VOLUME: &str = "\n# For a monthly forecast:\n# volume: { tasks_per_month: 10000 }";
+
 /// What YAML refuses or takes for a line break, and what would hide code from a reader.
 fn needs_escape(c: char) -> bool {
     c.is_control()
@@ -32,16 +35,24 @@ pub fn list(items: &[impl AsRef<str>]) -> String {
 
 /// A JSON value as a Python literal.
 pub fn python(value: &Value) -> String {
+    literal(value, ["None", "False", "True"])
+}
+
+/// A JSON value as YAML, on one line.
+pub fn flow(value: &Value) -> String {
+    literal(value, ["null", "false", "true"])
+}
+
+fn literal(value: &Value, words: [&str; 3]) -> String {
     let joined = |parts: Vec<String>| parts.join(", ");
     match value {
-        Value::Null => "None".to_owned(),
-        Value::Bool(true) => "True".to_owned(),
-        Value::Bool(false) => "False".to_owned(),
+        Value::Null => words[0].to_owned(),
+        Value::Bool(truth) => words[1 + usize::from(*truth)].to_owned(),
         Value::Number(number) => number.to_string(),
         Value::String(text) => quoted(text),
-        Value::Array(items) => format!("[{}]", joined(items.iter().map(python).collect())),
+        Value::Array(items) => format!("[{}]", joined(items.iter().map(|item| literal(item, words)).collect())),
         Value::Object(fields) => {
-            let field = |(key, value): (&String, _)| format!("{}: {}", quoted(key), python(value));
+            let field = |(key, value): (&String, _)| format!("{}: {}", quoted(key), literal(value, words));
             format!("{{{}}}", joined(fields.iter().map(field).collect()))
         }
     }
@@ -97,10 +108,10 @@ impl Yaml {
     pub fn arms(&mut self, with_search: bool) {
         self.line("\narms:\n  direct: { mode: direct }\n  programmatic: { mode: programmatic }");
         if with_search {
-            self.comment(2, "With this many definitions, loading them on demand may save more than scripts do.");
+            self.comment(2, WHY_SEARCH);
             self.line("  search: { mode: direct, tool_search: bm25 }");
         }
-        self.line("\n# For a monthly forecast:\n# volume: { tasks_per_month: 10000 }");
+        self.line(NO_VOLUME);
     }
 }
 

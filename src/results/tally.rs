@@ -46,6 +46,19 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// How many days the requests span; `None` if it is under an hour, which says nothing of a month.
+    pub fn days(&self) -> Option<f64> {
+        let days = self.last_request?.duration_since(self.first_request?).as_secs_f64() / 86_400.0;
+        // A log of whole days has no request in its very first or last moment.
+        let days = if days > 0.95 * days.ceil() && days.ceil() - days < 0.5 { days.ceil() } else { days };
+        (days >= 1.0 / 24.0).then_some(days)
+    }
+
+    /// How many such spans make a month of 30 days.
+    pub fn periods_a_month(&self) -> Option<f64> {
+        Some(30.0 / self.days()?)
+    }
+
     pub(crate) fn empty(book: &PriceBook) -> Self {
         Self {
             format: FORMAT,
@@ -195,23 +208,81 @@ pub struct RequestTally {
 pub struct Unreadable {
     pub path: String,
     pub reason: String,
+    /// It is not broken, but something else.
+    pub is_other_format: bool,
 }
 
-/// What the direct conversations would cost programmatically. Every such figure is simulated.
+/// What the traffic would cost with programmatic calling. Every such figure is simulated.
 #[derive(Clone, Debug, Serialize)]
 pub struct WhatIf {
+    /// Over all the traffic. What could not be estimated is in each bill as it was recorded.
+    pub total: Bills,
+    /// The same over 30 days; `None` if the log's times do not tell.
+    pub month: Option<Bills>,
+    /// How many days the log spans.
+    pub days: Option<f64>,
+    /// The share of the recorded dollars that could be estimated, from 0 to 1.
+    pub estimated_share: Option<f64>,
+    /// The dearest first.
+    pub workloads: Vec<WorkloadEstimate>,
+    pub left_out: Vec<LeftOut>,
     /// What was assumed, such as how much of the results a script prints.
     pub assumptions: Vec<String>,
     /// The largest typical saving first.
     pub conversations: Vec<WhatIfRow>,
 }
 
+/// Each is `None` if a model is unpriced, and all but the first if nothing could be estimated.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Bills {
+    pub recorded_usd: Option<Decimal>,
+    /// If every workload switched.
+    pub programmatic_usd: Option<Decimal>,
+    /// The 10th and 90th percentiles of that.
+    pub low_usd: Option<Decimal>,
+    pub high_usd: Option<Decimal>,
+    /// If only the workloads that gain switched.
+    pub selective_usd: Option<Decimal>,
+}
+
+/// The conversations that share a model and a set of tools, over the log's period.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct WorkloadEstimate {
+    pub model: String,
+    /// Another model, if that one cannot call tools from code.
+    pub model_for_scripts: String,
+    /// Those that it is offered.
+    pub tools: Vec<String>,
+    pub conversations: u64,
+    pub tool_calls: u64,
+    pub recorded_usd: Decimal,
+    pub programmatic_usd: Decimal,
+    pub low_usd: Decimal,
+    pub high_usd: Decimal,
+    /// Negative where programmatic calling would cost more.
+    pub saving_usd: Decimal,
+    /// The chance, from 0 to 1, that it would cost less.
+    pub chance: f64,
+}
+
+/// Conversations that could not be estimated.
 #[derive(Clone, Debug, Serialize)]
+pub struct LeftOut {
+    /// As it follows "because they".
+    pub reason: String,
+    pub conversations: u64,
+    pub cost_usd: Option<Decimal>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct WhatIfRow {
     pub path: String,
     /// Which of the file's conversations it is, from 1.
     pub conversation: usize,
+    /// Its place in [`WhatIf::workloads`], from 1.
+    pub workload: usize,
     pub model: String,
+    /// Those that it called.
     pub tools: Vec<String>,
     pub tool_calls: u64,
     pub result_tokens: u64,

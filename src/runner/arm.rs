@@ -39,6 +39,17 @@ pub fn apply(arm: &Arm, request: &mut Settings, tools: &[Tool]) {
     }
 }
 
+/// What a plain programmatic arm makes of a request whose own tools all only read.
+pub fn call_from_code(request: &mut Settings) {
+    let code_tool = request.code_tool().unwrap_or(DEFAULT_CODE_TOOL).to_owned();
+    for tool in request.tools.iter_mut().filter(|tool| tool.kind() == "custom") {
+        tool.allowed_callers = allowed_callers(Callers::Code, &code_tool);
+    }
+    if request.code_tool().is_none() {
+        request.tools.push(OfferedTool::built_in(&code_tool, Family::CodeExecution.tool_name()));
+    }
+}
+
 /// The type of the code execution tool that an arm's scripts run in.
 pub(super) fn code_tool<'a>(arm: &'a Arm, declared: Option<&'a str>) -> &'a str {
     arm.code_execution.as_deref().or(declared).unwrap_or(DEFAULT_CODE_TOOL)

@@ -20,16 +20,3 @@ pub use plan::{Call, Plan, Turn};
 pub use served::service::{Service, count_tokens};
 pub use served::trials::Simulator;
 pub use solve::solve;
-
-/// What `traffic::what_if` reads until it moves to the engine.
-pub(crate) fn thinks(model: &crate::cost::catalog::Model, thinking: &serde_json::Value) -> bool {
-    engine::preamble::thinks(model, thinking["type"].as_str())
-}
-
-pub(crate) fn extra_scripts(documented: &[bool], batches: usize, _: usize) -> &'static str {
-    match documented {
-        _ if documented.is_empty() || batches == 1 => "extra_scripts_simple",
-        _ if documented.contains(&false) => "extra_scripts",
-        _ => "extra_scripts_documented",
-    }
-}

@@ -13,15 +13,14 @@ mod tally;
 mod what_if;
 
 pub use decode::seems::DEFINITIONS;
-pub use files::find;
-pub use format::Wanted;
-pub use read::{Unread, guess, read_file};
-pub use tally::{Period, TallyOptions, tally};
+pub use read::guess;
+pub use tally::{Period, TallyOptions, each_conversation, tally};
+pub use what_if::{DEFAULT_MODEL, is_current, model_for_scripts};
 
 /// Reads a log in memory, and drops what it finds. No input makes it panic or hang.
 pub fn parse(bytes: &[u8]) -> bool {
     let mut conversations = conversations::Conversations::new(|_| {});
-    let read = read::read(bytes, Wanted::Content, &mut |found| conversations.take("", &found));
+    let read = read::read(bytes, format::Wanted::Content, &mut |found| conversations.take("", &found));
     conversations.finish();
     read.is_ok()
 }

@@ -237,14 +237,44 @@ fn customer_data_is_redacted_and_kept_out_of_git() {
 }
 
 #[test]
-fn a_model_that_cannot_run_scripts_is_replaced_and_the_file_says_so() {
+fn a_model_that_cannot_run_scripts_stays_in_the_baseline_and_the_file_says_so() {
     let mut settings = settings();
     settings["model"] = json!("claude-haiku-4-5");
     settings["thinking"] = json!({ "type": "enabled", "budget_tokens": 2000 });
     let (project, outcome) = from_log(&conversation(settings, "Hi", &[vec![lookup(json!({}), "none")]]), "");
     outcome.exits(0);
-    assert_eq!(simulate(&project, "demo")[1]["model"], "claude-haiku-5-5");
+    let arms = simulate(&project, "demo");
+    assert_eq!(
+        json!([0, 1, 2].map(|arm| &arms[arm]["model"])),
+        json!(["claude-haiku-4-5", "claude-haiku-5-5", "claude-haiku-5-5"])
+    );
     assert!(project.read("demo/scenarios/log.yaml").contains("claude-haiku-4-5, cannot call tools from code"));
+}
+
+#[test]
+fn the_scenario_keeps_the_logs_caching_output_format_and_conversations_with_no_call() {
+    let mut settings = settings();
+    let format = json!({ "type": "json_schema", "schema": { "type": "object", "additionalProperties": false } });
+    settings["output_config"] = json!({ "format": format });
+    let mut log = Vec::new();
+    for id in 0..4 {
+        let batches = if id == 0 { Vec::new() } else { vec![vec![lookup(json!({ "id": id }), "paid")]] };
+        for (step, mut exchange) in
+            conversation(settings.clone(), &format!("Account {id}"), &batches).into_iter().enumerate()
+        {
+            let class = if id + step == 0 { "cache_creation_input_tokens" } else { "cache_read_input_tokens" };
+            exchange["response"]["usage"][class] = json!(2000);
+            log.push(exchange);
+        }
+    }
+    let (project, outcome) = from_log(&log, "");
+    outcome.exits(0);
+    let scenario = scenario(&project);
+    assert_eq!((scenario.tasks.len(), scenario.volume.warm_share.map(|share| share.0)), (4, Some(0.75)));
+    for arm in &scenario.arms {
+        assert_eq!(json!(arm.request), json!({ "cache_control": null, "output_config": { "format": format } }));
+    }
+    assert_eq!(simulate(&project, "demo")[0]["per_task"]["tool_calls"], 0.75);
 }
 
 #[test]
@@ -261,7 +291,7 @@ fn a_sample_is_seeded_and_its_weights_stand_for_the_log() {
             .collect::<Vec<_>>()
     };
     let tasks = drawn("--sample 4");
-    assert_eq!((tasks.len(), tasks.iter().map(|(_, weight)| weight).sum::<f64>()), (4, 200.0));
+    assert_eq!((tasks.len(), tasks.iter().map(|(_, weight)| weight).sum::<f64>().round()), (4, 200.0));
     assert_eq!(tasks, drawn("--sample 4"));
     assert_ne!(tasks, drawn("--sample 4 --seed 2"));
 }

@@ -372,7 +372,7 @@ fn a_what_if_shows_its_saving_in_every_output() {
     let (shown, page) = (callcost::internals::util::words::usd(saving), project.read("out/index.html"));
     assert!(page.contains(&format!(r#"data-title="saving"><span class="plain">{shown}<"#)));
     assert!(outcome.stdout.lines().any(|line| line.starts_with("log.jsonl #1") && line.ends_with(&shown)));
-    outcome.says("An estimated 1 of 1 conversation would cost less.");
+    outcome.says(&format!("which is {shown} less."));
 }
 
 #[test]

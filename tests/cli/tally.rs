@@ -5,6 +5,7 @@ mod grouping;
 mod logged_twice;
 mod real_logs;
 mod traces;
+mod what_if;
 
 use std::io::Write;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -394,30 +395,4 @@ pub fn conversation(mut request: Value, prompt: &str, batches: &[Vec<(&str, Valu
 pub fn settings() -> Value {
     let tool = json!({ "name": "get-invoices", "description": "Returns JSON {id, due}.", "input_schema": { "type": "object" } });
     json!({ "model": "claude-sonnet-5-5", "system": "You chase invoices.", "tools": [tool] })
-}
-
-#[test]
-fn what_if_ranks_interleaved_conversations_by_their_saving() {
-    let invoices =
-        |count| json!((0..count).map(|id| json!({ "id": id, "due": "2026-03-01" })).collect::<Vec<_>>()).to_string();
-    let fetch = |account: usize, count: usize| ("get-invoices", json!({ "account": account }), invoices(count));
-    let small = conversation(settings(), "One account", &[vec![fetch(1, 1)]]);
-    let large = conversation(settings(), "All accounts", &[vec![fetch(1, 900), fetch(2, 900)], vec![fetch(3, 900)]]);
-    let log = [&small[0], &large[0], &small[1], &large[1], &message(), &large[2]].map(Value::clone);
-    let project = Project::new();
-    let tally = project.write("log.jsonl", lines(&log)).run("tally log.jsonl --what-if --json").exits(0).json();
-
-    let rows = tally["what_if"]["conversations"].as_array().unwrap();
-    assert_eq!(
-        json!(rows.iter().map(|row| [&row["conversation"], &row["tool_calls"]]).collect::<Vec<_>>()),
-        json!([[2, 3], [1, 1]])
-    );
-    let usd = |row: usize, key: &str| rows[row][format!("{key}_usd")].as_str().unwrap().parse::<f64>().unwrap();
-    assert!(
-        usd(0, "estimated_low") < usd(0, "estimated_typical") && usd(0, "estimated_typical") < usd(0, "estimated_high")
-    );
-    assert!(usd(0, "estimated_saving") > 0.0 && usd(1, "estimated_low") > usd(1, "recorded_cost"));
-    let recorded = tally["totals"]["cost_usd"].as_str().unwrap().parse::<f64>().unwrap();
-    assert!((usd(0, "recorded_cost") + usd(1, "recorded_cost") + 0.003 - recorded).abs() < 1e-9);
-    project.run("tally log.jsonl --what-if").exits(0).says("A script prints as much");
 }

@@ -69,7 +69,7 @@ pub fn tools(tally: &Tally, tools: &[ToolTally], most: usize) -> Table {
 }
 
 /// The end of a path, which tells files apart better than its start.
-pub fn path_end(path: &str) -> String {
+fn path_end(path: &str) -> String {
     const LONGEST: usize = 76;
     match path.char_indices().rev().nth(LONGEST) {
         Some((cut, c)) => format!("…{}", &path[cut + c.len_utf8()..]),

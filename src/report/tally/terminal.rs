@@ -39,7 +39,7 @@ pub fn tally_terminal(tally: &Tally, width: usize) -> String {
         for table in what_if::tables(estimate, 10) {
             screen.table(table);
         }
-        screen.list("Assumed", estimate.assumptions.clone(), FAINT);
+        screen.list("Assumed", what_if::notes(estimate), FAINT);
     }
     screen.list("Notes", first_of(LISTED, tally.notes.iter().cloned()), PLAIN);
     screen.list("", words::failures(tally, 100), style(Tone::Bad));

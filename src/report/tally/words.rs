@@ -65,7 +65,7 @@ pub fn next_step(tally: &Tally) -> Option<Sentence> {
         ("Next, turn these conversations into a scenario, which you can simulate or measure live:", command)
     } else if !tally.totals.direct_calls.is_zero() && tally.what_if.is_none() {
         ("Next, estimate what programmatic tool calling would save:", again("--what-if"))
-    } else if tally.first_request.is_some() && !tally.grouped_by.contains(&By::Day) {
+    } else if tally.days() > Some(1.0) && !tally.grouped_by.contains(&By::Day) {
         ("Next, see how the cost moves from day to day:", again("--by day"))
     } else if tally.totals.requests.is_zero() {
         return None;

@@ -77,6 +77,20 @@ impl Anchor {
         f64::from(self.was_warm)
     }
 
+    /// Whether the recording cached its tools and system prompt, and not its history.
+    pub fn caches_only_the_prefix(&self) -> bool {
+        self.markers.prefix.is_some() && self.markers.history.is_none()
+    }
+
+    /// The recorded tokens over those that were counted.
+    pub fn token_scale(&self) -> f64 {
+        self.observed.token_scale.unwrap_or(1.0)
+    }
+
+    pub fn caches_for_an_hour(&self) -> bool {
+        self.markers.prefix.or(self.markers.history) == Some(Life::Long)
+    }
+
     /// The recorded bill and time, with the simulated difference that `changed` makes to them.
     pub fn totals(&self, changed: &Estimate, draw: &Draw) -> Totals {
         let totals = changed.totals_with(&draw.given(&self.observed), self.markers_of(changed));

@@ -7,9 +7,9 @@ use std::sync::{Arc, Weak};
 use serde_json::Value;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::builder::{Builder, text_of};
-use super::conversation::{Conversation, LoggedRequest, Preamble};
-use crate::api::Message;
+use super::builder::{Builder, UNSEEN_START, text_of};
+use super::conversation::{Conversation, LoggedRequest};
+use crate::api::{Message, Settings};
 use crate::cost::meter::RequestUse;
 use crate::traffic::decode::json::Node;
 
@@ -35,7 +35,7 @@ pub struct Assembler<F> {
     /// By when their last response came.
     open: BTreeMap<usize, (Keys, Builder)>,
     by_key: HashMap<u64, usize>,
-    preambles: HashMap<u64, Weak<Preamble>>,
+    settings: HashMap<u64, Weak<Settings>>,
     held: usize,
     exchanges: usize,
     /// How many conversations have begun in each file.
@@ -44,8 +44,8 @@ pub struct Assembler<F> {
 
 impl<F: FnMut(Conversation)> Assembler<F> {
     pub fn new(on_closed: F) -> Self {
-        let (open, by_key, preambles, begun) = Default::default();
-        Self { on_closed, open, by_key, preambles, held: 0, exchanges: 0, begun }
+        let (open, by_key, settings, begun) = Default::default();
+        Self { on_closed, open, by_key, settings, held: 0, exchanges: 0, begun }
     }
 
     /// Only the messages that are new in a request are parsed.
@@ -65,6 +65,9 @@ impl<F: FnMut(Conversation)> Assembler<F> {
         };
         let resumed = continued.and_then(|(known, key)| Some((known, self.close(*self.by_key.get(&key)?)?)));
         let (known, mut builder) = resumed.unwrap_or_else(|| (0, self.begin(path, opening())));
+        if previous.is_some() && builder.conversation.requests.is_empty() {
+            builder.refuse(UNSEEN_START.to_owned());
+        }
         for message in &messages[known..] {
             builder.take(&role(message), content(message));
         }
@@ -78,10 +81,10 @@ impl<F: FnMut(Conversation)> Assembler<F> {
         conversation.requests.push(LoggedRequest { used, batches_before, started_us });
         conversation.model = request.field("model").filter(|_| response.model.is_empty()).unwrap_or(response.model);
         // A thread keeps the system prompt and the tools that it was created with.
-        if previous.is_none() || conversation.preambles.is_empty() || request.any(&["system", "tools"]).is_some() {
-            let (preamble, bytes) = self.preamble(&request);
-            if conversation.preambles.last().is_none_or(|last| !Arc::ptr_eq(last, &preamble)) {
-                conversation.preambles.push(preamble);
+        if previous.is_none() || conversation.settings.is_empty() || request.any(&["system", "tools"]).is_some() {
+            let (settings, bytes) = self.settings(&request);
+            if conversation.settings.last().is_none_or(|last| !Arc::ptr_eq(last, &settings)) {
+                conversation.settings.push(settings);
             }
             builder.bytes += bytes;
         }
@@ -136,30 +139,49 @@ impl<F: FnMut(Conversation)> Assembler<F> {
         }
     }
 
-    /// The request's preamble, which equal ones share, and the memory that it adds.
-    fn preamble(&mut self, request: &Node) -> (Arc<Preamble>, usize) {
-        const FIELDS: [&str; 5] = ["system", "tools", "thinking", "output_config", "tool_choice"];
+    /// The request's settings, which equal ones share, and the memory that they add.
+    fn settings(&mut self, request: &Node) -> (Arc<Settings>, usize) {
+        const FIELDS: [&str; 9] = [
+            "system",
+            "tools",
+            "max_tokens",
+            "thinking",
+            "tool_choice",
+            "cache_control",
+            "output_config",
+            "output_format",
+            "context_management",
+        ];
         const TREE_BYTES_PER_TEXT_BYTE: usize = 6;
         let texts = FIELDS.map(|field| request.get(field).map_or(&b"null"[..], |value| value.text));
         let digest = digest(texts);
-        if let Some(known) = self.preambles.get(&digest).and_then(Weak::upgrade) {
+        if let Some(known) = self.settings.get(&digest).and_then(Weak::upgrade) {
             return (known, 0);
         }
-        let [system, tools, thinking, output, choice] =
-            texts.map(|text| crate::util::json::parse(text).unwrap_or(Value::Null));
-        let given = |value: Value| Some(value).filter(Value::is_object);
-        let preamble = Arc::new(Preamble {
-            system: Some(text_of(&system)).filter(|text| !text.trim().is_empty()),
-            tools: serde_json::from_value(tools).unwrap_or_default(),
-            thinking: given(thinking),
-            effort: output["effort"].as_str().map(str::to_owned),
-            tool_choice: given(choice),
-        });
-        if self.preambles.len() == self.preambles.capacity() {
-            self.preambles.retain(|_, preamble| preamble.strong_count() > 0);
+        // One odd field must not lose the others.
+        let mut settings = Settings {
+            system: request.field("system"),
+            tools: request.list("tools").filter_map(|tool| tool.parse()).collect(),
+            max_tokens: request.field("max_tokens"),
+            thinking: request.field("thinking"),
+            tool_choice: request.field("tool_choice"),
+            cache_control: request.field("cache_control"),
+            output_config: request.field("output_config"),
+            ..Settings::default()
+        };
+        if let Some(edits) = request.field("context_management") {
+            settings.other.insert("context_management".to_owned(), edits);
         }
-        self.preambles.insert(digest, Arc::downgrade(&preamble));
-        (preamble, texts.iter().map(|text| text.len() * TREE_BYTES_PER_TEXT_BYTE).sum())
+        // It had this name while it was a beta.
+        if let Some(format) = request.field("output_format") {
+            settings.output_config.get_or_insert_default().other.insert("format".to_owned(), format);
+        }
+        let settings = Arc::new(settings);
+        if self.settings.len() == self.settings.capacity() {
+            self.settings.retain(|_, settings| settings.strong_count() > 0);
+        }
+        self.settings.insert(digest, Arc::downgrade(&settings));
+        (settings, texts.iter().map(|text| text.len() * TREE_BYTES_PER_TEXT_BYTE).sum())
     }
 }
 

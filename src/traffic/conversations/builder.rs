@@ -4,6 +4,8 @@ use serde_json::Value;
 
 use super::conversation::{Call, Conversation, Turn};
 
+pub const UNSEEN_START: &str = "a start that is not in the log";
+
 /// A conversation in the making.
 #[derive(Default)]
 pub(super) struct Builder {
@@ -27,7 +29,7 @@ impl Builder {
         if role == "assistant" { self.reply(blocks) } else { self.ask(role, blocks) }
     }
 
-    fn refuse(&mut self, what: String) {
+    pub fn refuse(&mut self, what: String) {
         self.conversation.unsupported.get_or_insert(what);
     }
 
@@ -42,7 +44,7 @@ impl Builder {
         let (results, said): (Vec<_>, Vec<_>) = blocks.into_iter().partition(|block| block["type"] == "tool_result");
         let text = self.text(&said.into(), "a prompt");
         if !results.is_empty() && self.conversation.turns.is_empty() {
-            self.refuse("a start that is not in the log".to_owned());
+            self.refuse(UNSEEN_START.to_owned());
         }
         let mut batch = Vec::new();
         for mut call in std::mem::take(&mut self.pending) {
@@ -115,7 +117,7 @@ impl Builder {
 }
 
 /// A string, or the text of a list of blocks.
-pub(super) fn text_of(content: &Value) -> String {
+pub fn text_of(content: &Value) -> String {
     let blocks = content.as_array().into_iter().flatten().filter_map(|block| block["text"].as_str());
     content.as_str().into_iter().chain(blocks).collect::<Vec<_>>().join("\n")
 }

@@ -2,20 +2,13 @@
 
 use std::sync::Arc;
 
+use rust_decimal::Decimal;
 use serde_json::Value;
 
+use crate::api::{OfferedTool, Settings};
+use crate::cost::billing;
+use crate::cost::catalog::PriceBook;
 use crate::cost::meter::RequestUse;
-
-/// What a request holds besides its messages.
-#[derive(Debug, Default)]
-pub struct Preamble {
-    pub system: Option<String>,
-    /// The entries of `tools`, as the API spells them.
-    pub tools: Vec<Value>,
-    pub thinking: Option<Value>,
-    pub effort: Option<String>,
-    pub tool_choice: Option<Value>,
-}
 
 /// The requests that grew one history.
 #[derive(Debug, Default)]
@@ -25,8 +18,8 @@ pub struct Conversation {
     /// Which of that file's conversations it is, from 1.
     pub number: usize,
     pub model: String,
-    /// Each preamble that its requests had, in order. Most have one.
-    pub preambles: Vec<Arc<Preamble>>,
+    /// The settings that its requests had, in order and without the model. Most have one, and none has fewer.
+    pub settings: Vec<Arc<Settings>>,
     pub turns: Vec<Turn>,
     pub requests: Vec<LoggedRequest>,
     /// Whether any request had a cache marker.
@@ -75,9 +68,32 @@ impl Conversation {
     }
 
     /// The tools of all its requests, each once.
-    pub fn tools(&self) -> Vec<&Value> {
+    pub fn tools(&self) -> Vec<&OfferedTool> {
         let mut names = std::collections::HashSet::new();
-        let all = self.preambles.iter().flat_map(|preamble| &preamble.tools);
-        all.filter(|tool| names.insert(tool.get("name").unwrap_or(&tool["type"]).as_str())).collect()
+        let all = self.settings.iter().flat_map(|settings| &settings.tools);
+        all.filter(|tool| names.insert((&tool.name, tool.kind()))).collect()
+    }
+
+    /// Tells its workload: the conversations that have one model and one set of tools, and so can switch mode together.
+    pub fn workload(&self) -> u64 {
+        let signature = |tool: &&OfferedTool| format!("{}{}", tool.name, tool.field("input_schema"));
+        let mut tools: Vec<String> = self.tools().iter().map(signature).collect();
+        tools.sort_unstable();
+        xxhash_rust::xxh3::xxh3_64((tools.concat() + &self.model).as_bytes())
+    }
+
+    pub fn usage(&self) -> Vec<RequestUse> {
+        self.requests.iter().map(|request| request.used.clone()).collect()
+    }
+
+    /// What it cost at list price; `None` if a model is unpriced.
+    pub fn cost_usd(&self, book: &PriceBook) -> Option<Decimal> {
+        billing::price(book, &self.usage()).cost_usd
+    }
+
+    /// Whether its first request found the shared prefix in the cache; `None` if it neither read nor wrote one.
+    pub fn found_prefix_cached(&self) -> Option<bool> {
+        let first = self.requests.first()?.used.charges.first()?.tokens;
+        (first.prompt() > first.input).then_some(first.cache_read > 0)
     }
 }

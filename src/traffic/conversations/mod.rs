@@ -4,6 +4,8 @@ mod assemble;
 mod builder;
 mod conversation;
 mod in_order;
+mod plan;
 
-pub use conversation::{Call, Conversation, LoggedRequest, Preamble, Turn};
+pub use builder::text_of;
+pub use conversation::{Call, Conversation, Turn};
 pub use in_order::Conversations;

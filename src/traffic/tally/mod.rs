@@ -15,39 +15,34 @@ use rayon::prelude::*;
 use self::file::FileRead;
 pub use self::options::{Period, TallyOptions};
 use self::tools::ToolCosts;
-use super::conversations::Conversations;
-use super::files;
+use super::conversations::{Conversation, Conversations};
+use super::files::{self, LogFile};
 use super::found::Found;
 use super::read::guess;
 use super::what_if::Estimator;
 use crate::cost::catalog::PriceBook;
-use crate::privacy::secrets::Secrets;
 use crate::results::{By, Tally};
 use crate::util::problem::{Problem, Result};
 
 /// Counts and prices the traffic in these files and folders. What cannot be read is listed in the result.
 pub fn tally(paths: &[PathBuf], options: &TallyOptions, book: &PriceBook) -> Result<Tally> {
     let files = files::find(paths)?;
-    let by_tool = options.by.contains(&By::Tool);
-    let mut tally = if options.what_if || by_tool {
-        let (mut estimator, mut tools) = (Estimator::new(book), ToolCosts::new(book));
-        let mut conversations = Conversations::new(|conversation| {
-            if by_tool {
+    let mut estimator = options.what_if.then(|| Estimator::new(book));
+    let mut tools = options.by.contains(&By::Tool).then(|| ToolCosts::new(book));
+    let mut tally = if estimator.is_none() && tools.is_none() {
+        totals::add_up(book, files.par_iter().map(|file| FileRead::of(book, file, options, None)).collect(), options)?
+    } else {
+        follow(&files, options, book, |conversation| {
+            if let Some(tools) = &mut tools {
                 tools.add(&conversation);
             }
-            if options.what_if {
+            if let Some(estimator) = &mut estimator {
                 estimator.add(&conversation);
             }
-        });
-        // A conversation may go on in the next file, so they are read in order.
-        let mut follow = |path: &str, found: &Found| conversations.take(path, found);
-        let read = files.iter().map(|file| FileRead::of(book, file, options, Some(&mut follow))).collect();
-        conversations.finish();
-        let tally = totals::add_up(book, read, options)?;
-        Tally { what_if: options.what_if.then(|| estimator.finish()), tools: by_tool.then(|| tools.finish()), ..tally }
-    } else {
-        totals::add_up(book, files.par_iter().map(|file| FileRead::of(book, file, options, None)).collect(), options)?
+        })?
     };
+    tally.what_if = estimator.map(|estimator| estimator.finish(&tally));
+    tally.tools = tools.map(ToolCosts::finish);
     tally.paths = paths.iter().map(|path| path.display().to_string()).collect();
     tally.grouped_by.clone_from(&options.by);
     (tally.since, tally.until) = (options.period.since, options.period.until);
@@ -59,10 +54,24 @@ pub fn tally(paths: &[PathBuf], options: &TallyOptions, book: &PriceBook) -> Res
         found.extend(guesses.map(|(path, kind)| format!("{path} seems to be {kind}.")));
         return Err(Problem::new(found.join("\n  ")).help("docs/traffic.md lists the formats that `tally` reads"));
     }
-    // A parser's message may quote the file.
-    let secrets = Secrets::from_env();
-    for file in &mut tally.unreadable {
-        file.reason = secrets.scrub_error(&file.reason);
-    }
     Ok(tally)
+}
+
+/// Adds up the traffic in these files and folders, whether or not there is any, and hands over each conversation.
+pub fn each_conversation(paths: &[PathBuf], book: &PriceBook, take: impl FnMut(Conversation)) -> Result<Tally> {
+    follow(&files::find(paths)?, &TallyOptions::default(), book, take)
+}
+
+/// A conversation may go on in the next file, so they are read in order.
+fn follow(
+    files: &[LogFile],
+    options: &TallyOptions,
+    book: &PriceBook,
+    take: impl FnMut(Conversation),
+) -> Result<Tally> {
+    let mut conversations = Conversations::new(take);
+    let mut also = |path: &str, found: &Found| conversations.take(path, found);
+    let read = files.iter().map(|file| FileRead::of(book, file, options, Some(&mut also))).collect();
+    conversations.finish();
+    totals::add_up(book, read, options)
 }

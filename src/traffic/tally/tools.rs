@@ -9,12 +9,13 @@ use std::sync::Arc;
 use rust_decimal::Decimal;
 use serde_json::json;
 
+use crate::api::{OfferedTool, Settings};
 use crate::cost::billing::price_as;
 use crate::cost::catalog::{PriceBook, Tokenizer};
 use crate::cost::meter::RequestUse;
 use crate::cost::tokens;
 use crate::results::ToolTally;
-use crate::traffic::conversations::{Conversation, Preamble};
+use crate::traffic::conversations::Conversation;
 use crate::util::decimal::float;
 
 const MOST_REMEMBERED: usize = 256;
@@ -25,8 +26,8 @@ type Sizes = Arc<[(String, f64)]>;
 pub struct ToolCosts<'a> {
     book: &'a PriceBook,
     tools: BTreeMap<String, Spent>,
-    /// By the preamble's address, which the entry keeps from being reused, and the model.
-    sizes: HashMap<(usize, String), (Arc<Preamble>, Sizes)>,
+    /// By the settings' address, which the entry keeps from being reused, and the model.
+    sizes: HashMap<(usize, String), (Arc<Settings>, Sizes)>,
 }
 
 #[derive(Default)]
@@ -112,16 +113,13 @@ impl<'a> ToolCosts<'a> {
         if self.sizes.len() == MOST_REMEMBERED {
             self.sizes.clear();
         }
-        let preamble = &conversation.preambles[0];
+        let settings = &conversation.settings[0];
         let measure = || {
-            let loaded = preamble.tools.iter().filter(|tool| tool["defer_loading"] != true);
-            let size = |tool| tokens::definition(tokenizer, tool, false) as f64;
-            (
-                preamble.clone(),
-                loaded.filter_map(|tool| Some((tool["name"].as_str()?.to_owned(), size(tool)))).collect(),
-            )
+            let loaded = settings.tools.iter().filter(|tool| !tool.is_deferred() && tool.kind() == "custom");
+            let size = |tool: &OfferedTool| tokens::definition(tokenizer, &json!(tool), false) as f64;
+            (settings.clone(), loaded.map(|tool| (tool.name.clone(), size(tool))).collect())
         };
-        self.sizes.entry((Arc::as_ptr(preamble).addr(), conversation.model.clone())).or_insert_with(measure).1.clone()
+        self.sizes.entry((Arc::as_ptr(settings).addr(), conversation.model.clone())).or_insert_with(measure).1.clone()
     }
 
     /// The dearest first.

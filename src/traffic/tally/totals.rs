@@ -13,9 +13,11 @@ use super::options::TallyOptions;
 use super::requests::{Repeat, mark_repeats};
 use crate::cost::billing::Counts;
 use crate::cost::catalog::PriceBook;
+use crate::privacy::secrets::Secrets;
 use crate::results::{FileTally, ModelTally, Tally, TrafficCounts, Unreadable};
 use crate::traffic::format::Contents;
 use crate::traffic::found::{Reliability, Skipped};
+use crate::traffic::read::Unread;
 use crate::util::files::clip;
 use crate::util::problem::{Problem, Result};
 
@@ -49,10 +51,17 @@ pub fn add_up(book: &PriceBook, mut read: Vec<FileRead>, options: &TallyOptions)
     let is_shared = uncounted.repeats > 0;
     let (mut tally, mut all, mut passed_over) = (Tally::empty(book), Accounts::default(), Vec::new());
     let mut groups = Groups::by(&options.by);
+    // A parser's message may quote the file.
+    let secrets = Secrets::from_env();
+    let unreadable = |path, why: &dyn std::fmt::Display, is_other_format| Unreadable {
+        path,
+        reason: secrets.scrub_error(&why.to_string()),
+        is_other_format,
+    };
     for file in &read {
         let path = file.path.clone();
         match &file.contents {
-            Err(reason) => tally.unreadable.push(Unreadable { path, reason: reason.to_string() }),
+            Err(why) => tally.unreadable.push(unreadable(path, why, matches!(why, Unread::OtherFormat { .. }))),
             Ok(Contents { format: None, .. }) => passed_over.push(path),
             Ok(Contents { format: Some(format), damage }) => {
                 let Priced { counted, totals, has_floor: floor } = price(book, file);
@@ -61,7 +70,7 @@ pub fn add_up(book: &PriceBook, mut read: Vec<FileRead>, options: &TallyOptions)
                     groups.add(book, &path, *day, accounts);
                 }
                 if let Some(damage) = damage {
-                    tally.unreadable.push(Unreadable { path: path.clone(), reason: damage.to_string() });
+                    tally.unreadable.push(unreadable(path.clone(), damage, false));
                 }
                 let totals = with_attempts(totals, &file.uncounted, damage.is_some());
                 tally.files.push(FileTally { path, format: (*format).to_owned(), totals, floor });
