@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Exit, console};
-use crate::api::{ApiError, Loopback, Message, Reply};
+use crate::api::{ApiError, HeldThreads, Loopback, Message, Reply};
 use crate::cost::catalog::PriceBook;
 use crate::record::fixture::{Playback, Store};
 use crate::scenario::{self, Effect, Patterns, SCRIPT_TOOL, Scenario, Span};
@@ -63,9 +63,11 @@ pub async fn run(args: Args) -> Result<Exit> {
             listed(&withheld)
         ));
     }
+    let threads = HeldThreads::default();
     let server = Loopback::start(args.port, move |path, body| {
         let reply = match path {
-            "/v1/messages" => respond(body)
+            "/v1/messages" => threads
+                .answer(body, &respond)
                 .and_then(|message| without_writes(message, &withheld))
                 .map(|message| Reply::message(&message, wants_stream(body))),
             "/v1/messages/count_tokens" => simulator::count_tokens(&book, body)

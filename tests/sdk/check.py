@@ -42,6 +42,19 @@ def converse(client, request, streamed):
     return callers, [response.usage.input_tokens for response in responses]
 
 
+def run_tools(client, streamed):
+    """The tool runner's defaults, which have the server hold the thread."""
+
+    @anthropic.beta_tool
+    def bin_stock(bin: str) -> str:
+        """The stock of one bin."""
+        return '{"units": 4}'
+
+    request = {key: DIRECT[key] for key in ("model", "max_tokens", "messages")}
+    answer = client.beta.messages.tool_runner(**request, tools=[bin_stock], stream=streamed).until_done()
+    assert answer.content[-1].text == "8 units", answer
+
+
 def main():
     client, impatient = (anthropic.Anthropic(base_url=url, api_key="unused", max_retries=0) for url in sys.argv[1:])
     for streamed in (False, True):
@@ -50,6 +63,8 @@ def main():
 
         callers, prompts = converse(client, PROGRAMMATIC, streamed)
         assert callers == ["code_execution_20260120"] * 2 and prompts[1] == 0 < prompts[2], (callers, prompts)
+
+        run_tools(client, streamed)
 
         for case in CASES["faults"]:
             try:

@@ -9,6 +9,7 @@ mod raw;
 mod request;
 pub mod stream;
 mod text;
+mod threads;
 mod tool_types;
 
 pub use block::{Block, Caller, Fields};
@@ -17,4 +18,5 @@ pub use message::{CacheCreation, Container, Message, ServerToolUse, StopDetails,
 pub use raw::{Raw, raw};
 pub use request::{OfferedTool, Settings, SharedSettings, ToolChoice};
 pub use text::Text;
+pub use threads::HeldThreads;
 pub use tool_types::*;

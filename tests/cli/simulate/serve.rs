@@ -117,6 +117,26 @@ fn it_counts_the_clients_own_results_as_count_tokens_does() {
 }
 
 #[test]
+fn a_thread_is_billed_as_its_whole_history_would_be() {
+    let server = Server::of_stock("");
+    let mut opening = direct();
+    opening["thread"] = json!({"type": "create"});
+    let called = server.message(&opening);
+    let whole = answered(&direct(), &called, "4");
+    let thread = |id: &Value| json!({"type": "continue", "previous_message_id": id});
+    let mut next = json!({
+        "model": whole["model"], "max_tokens": whole["max_tokens"], "messages": [whole["messages"][2]],
+        "thread": thread(&called["id"]),
+    });
+    let answer = server.message(&next);
+    assert_eq!((&answer["stop_reason"], &answer["usage"]), (&json!("end_turn"), &server.message(&whole)["usage"]));
+
+    next["thread"] = thread(&json!("msg_unknown"));
+    let (status, refusal) = server.post("messages", &next);
+    assert_eq!((status, &refusal["error"]["details"]["error_code"]), (404, &json!("thread_not_found")));
+}
+
+#[test]
 fn conversations_share_one_cache() {
     let (server, request) =
         (Server::of_stock(""), changed(&json!({ "cache_control": { "type": "ephemeral", "ttl": "1h" } })));

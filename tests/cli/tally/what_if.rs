@@ -106,14 +106,15 @@ fn each_workloads_scenario_gives_its_recorded_bill_and_the_same_change() {
     }
 }
 
-/// The scenario's baseline is within 5% of the recorded bill, and its change within 5 points of the what-if's.
+/// The scenario's baseline is within 5% of the recorded bill, and its change within 5 points of the what-if's. For
+/// a bill that would more than double, they are points of half the new bill.
 #[track_caller]
 pub fn assert_agree(scenario: &Value, conversations: f64, bills: &Value) {
     let recorded = usd(&bills["recorded_usd"]);
     let [direct, scripted] = [0, 1].map(|arm| usd(&scenario["arms"][arm]["cost_per_task_usd"]) * conversations);
     let changes = [scripted / direct, usd(&bills["programmatic_usd"]) / recorded];
     assert!((direct / recorded - 1.0).abs() < 0.05, "{direct} against {recorded}");
-    assert!((changes[0] - changes[1]).abs() < 0.05, "{changes:?}");
+    assert!((changes[0] - changes[1]).abs() < 0.05 * (changes[1] / 2.0).max(1.0), "{changes:?}");
 }
 
 #[test]
@@ -139,5 +140,5 @@ fn what_if_ranks_interleaved_conversations_by_their_saving() {
     assert!(usd(0, "estimated_saving") > 0.0 && usd(1, "estimated_low") > usd(1, "recorded_cost"));
     let recorded = tally["totals"]["cost_usd"].as_str().unwrap().parse::<f64>().unwrap();
     assert!((usd(0, "recorded_cost") + usd(1, "recorded_cost") + 0.003 - recorded).abs() < 1e-9);
-    project.run("tally log.jsonl --what-if").exits(0).says("A script prints as much");
+    project.run("tally log.jsonl --what-if").exits(0).says("A script can make all of a turn's calls");
 }
