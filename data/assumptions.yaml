@@ -70,11 +70,11 @@ mixed_script_bytes:
   source: a guess; no mixed run has been published
 sifting:
   meaning: Output tokens for each token of results that the model reads, with thinking on
-  range: [0.01, 0.06, 0.12]
+  range: [0.01, 0.06, 0.18]
   source: fitted to the published workloads, which run from 0 to 0.19
 sifting_without_thinking:
   meaning: The same, with thinking off
-  range: [0.01, 0.06, 0.2]
+  range: [0.01, 0.06, 0.18]
   source: fitted to the published workloads, which run from 0.015 to 0.22
 remark_tokens:
   meaning: Output tokens that come before a call or a script

@@ -15,25 +15,23 @@ use crate::support::{root, shared};
 
 /// The assumptions whose median is fitted, and the values that are tried. The fit starts from the first, which owes
 /// nothing to the six workloads in `shared/`, and stays there unless the workloads in the fit speak against it.
-const FITTED: [(&str, &[f64]); 13] = [
-    ("extra_scripts", &[3.0, 0.0, 1.0, 2.0, 4.0, 5.0]),
-    ("extra_scripts_documented", &[1.0, 0.0, 2.0]),
-    ("extra_scripts_simple", &[0.0, 1.0]),
-    ("extra_script_length", &[0.4, 0.1, 0.2, 0.3, 0.6, 0.8]),
-    ("script_length", &[1.0, 1.2, 1.4, 1.6, 2.0]),
-    ("peek_characters", &[1000.0, 300.0, 600.0, 2000.0, 3000.0]),
-    ("small_result_tokens", &[0.0, 250.0, 500.0, 1000.0]),
-    ("calls_per_pass", &[1000.0, 20.0, 40.0, 60.0]),
-    ("extra_direct_passes", &[0.0, 1.0]),
-    ("sifting", &[0.06, 0.02, 0.04, 0.08, 0.1, 0.15]),
-    ("sifting_without_thinking", &[0.015, 0.03, 0.06, 0.1, 0.15, 0.2]),
-    ("remark_tokens", &[20.0, 0.0, 10.0, 40.0, 60.0]),
-    ("answer_tokens", &[100.0, 10.0, 25.0, 50.0, 200.0]),
+/// Too few runs had thinking off to fit their sifting apart.
+const FITTED: [(&[&str], &[f64]); 10] = [
+    (&["extra_scripts"], &[3.0, 0.0, 1.0, 2.0, 4.0, 5.0]),
+    (&["extra_scripts_simple"], &[0.0, 1.0]),
+    (&["extra_script_length"], &[0.4, 0.1, 0.2, 0.3, 0.6, 0.8]),
+    (&["script_length"], &[1.0, 1.2, 1.4, 1.6, 2.0]),
+    (&["peek_characters"], &[1000.0, 300.0, 600.0, 2000.0, 3000.0]),
+    (&["calls_per_pass"], &[1000.0, 20.0, 40.0, 60.0]),
+    (&["extra_direct_passes"], &[0.0, 1.0]),
+    (&["sifting", "sifting_without_thinking"], &[0.06, 0.02, 0.04, 0.08, 0.1, 0.15]),
+    (&["remark_tokens"], &[20.0, 0.0, 10.0, 40.0, 60.0]),
+    (&["answer_tokens"], &[100.0, 10.0, 25.0, 50.0, 200.0]),
 ];
 /// The allowances that are tried, as the 90th percentile of real over simulated usage.
 const ALLOWANCES: [f64; 8] = [1.0, 1.05, 1.1, 1.15, 1.2, 1.25, 1.3, 1.5];
 /// A value replaces another only if it takes this much off the loss.
-const LEAST_GAIN: f64 = 0.01;
+const LEAST_GAIN: f64 = 0.005;
 
 /// The input tokens, output tokens and uncached cost of the shipped workloads' direct and programmatic arms.
 const SHIPPED: [(&str, [[f64; 3]; 2]); 4] = [
@@ -77,14 +75,14 @@ impl Run {
         self.tasks.iter().map(|task| task.totals(draw).cold_usd.unwrap()).sum::<f64>() / self.tasks.len() as f64
     }
 
-    /// How far its cost is out, and a quarter of how far its input and its output are.
+    /// The squared log error of its cost, and a quarter of those of its input and its output.
     fn loss(&self, draw: &Draw) -> f64 {
         let (mut input, mut output) = (0.0, 0.0);
         for charge in self.tasks.iter().flat_map(|task| task.requests(draw, false)).flat_map(|used| used.charges) {
             input += charge.tokens.prompt() as f64 / self.tasks.len() as f64;
             output += charge.tokens.output as f64 / self.tasks.len() as f64;
         }
-        let out = |figure: usize, simulated: f64| (simulated / self.published[figure]).ln().abs();
+        let out = |figure: usize, simulated: f64| (simulated / self.published[figure]).ln().powi(2);
         out(2, self.cost(draw)) + 0.25 * (out(0, input) + out(1, output))
     }
 
@@ -123,36 +121,38 @@ fn weight(run: &Run, among: &[&Run]) -> f64 {
     1.0 / among.iter().filter(|other| other.workload == run.workload).count() as f64
 }
 
-/// Moves one median at a time until none gains. A range widens if it has to, to hold its median.
+/// Moves the median that gains most, until none gains. A range widens if it has to, to hold its median.
 fn fit(runs: &[&Run]) -> Assumptions {
-    let mut assumptions = Assumptions::default();
-    let (mut draw, mut medians) = (assumptions.typical(), FITTED.map(|(_, values)| values[0]));
-    for (name, values) in FITTED {
-        draw.set(name, values[0]);
-    }
-    let loss = |draw: &Draw| runs.iter().map(|run| weight(run, runs) * run.loss(draw)).sum::<f64>();
-    let mut least = loss(&draw);
-    loop {
-        let before = least;
-        for ((name, values), median) in FITTED.into_iter().zip(&mut medians) {
-            for value in values {
-                let mut tried = draw;
-                tried.set(name, *value);
-                let loss = loss(&tried);
-                if loss < least - LEAST_GAIN {
-                    (draw, least, *median) = (tried, loss, *value);
-                }
+    let with = |medians: [f64; FITTED.len()]| {
+        let mut assumptions = Assumptions::default();
+        for ((names, _), median) in FITTED.into_iter().zip(medians) {
+            for name in names {
+                let [low, _, high] = assumptions.range(name);
+                assumptions.refit(name, [low.min(median), median, high.max(median)], String::new());
             }
         }
-        if least == before {
-            break;
+        assumptions
+    };
+    let loss = |medians| {
+        let draw = with(medians).typical();
+        runs.iter().map(|run| weight(run, runs) * run.loss(&draw)).sum::<f64>()
+    };
+    let mut medians = FITTED.map(|(_, values)| values[0]);
+    loop {
+        let mut moves = Vec::new();
+        for (index, (_, values)) in FITTED.into_iter().enumerate() {
+            for value in values {
+                let mut tried = medians;
+                tried[index] = *value;
+                moves.push((loss(tried), tried));
+            }
         }
+        let (least, best) = moves.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
+        if least > loss(medians) - LEAST_GAIN {
+            return with(medians);
+        }
+        medians = best;
     }
-    for ((name, _), median) in FITTED.into_iter().zip(medians) {
-        let [low, _, high] = assumptions.range(name);
-        assumptions.refit(name, [low.min(median), median, high.max(median)], String::new());
-    }
-    assumptions
 }
 
 /// A run as it is estimated by the fit to all other workloads.
@@ -232,7 +232,8 @@ async fn the_defaults_and_the_manual_are_those_of_the_fit() {
     );
 
     let (fitted, defaults) = (fit(&runs.iter().collect::<Vec<_>>()), Assumptions::default());
-    let mut values = FITTED.map(|(name, _)| (name, fitted.range(name)[1], defaults.range(name)[1])).to_vec();
+    let names = FITTED.into_iter().flat_map(|(names, _)| names);
+    let mut values: Vec<_> = names.map(|name| (*name, fitted.range(name)[1], defaults.range(name)[1])).collect();
     for (name, has_scripts) in [("direct_error", false), ("script_error", true)] {
         let index = allowance(held_out.iter().filter(|estimate| estimate.run.has_scripts == has_scripts));
         values.push((name, ALLOWANCES[index], defaults.range(name)[2]));
