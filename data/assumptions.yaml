@@ -17,12 +17,12 @@ extra_scripts_simple:
   shape: whole
   source: none in 26 of 26 published runs; the high end is a guess
 extra_script_length:
-  meaning: Output spent on an extra script, as a share of the solution's
-  range: [0.1, 0.3, 0.8]
+  meaning: Output spent on an extra script, as a share of the one that works
+  range: [0.05, 0.1, 0.5]
   source: fitted to the published workloads; the ends are a guess
 script_length:
-  meaning: The length of the model's script, as a multiple of the solution's
-  range: [1, 1.2, 2]
+  meaning: The length of the model's script for several steps, as a multiple of the solution's
+  range: [1, 2, 3]
   source: fitted to the published workloads; the ends are a guess
 script_logic_tokens:
   meaning: Tokens of a script besides its calls, where no solution shows them
@@ -33,8 +33,8 @@ peek_characters:
   range: [300, 1000, 3000]
   source: fitted to the published workloads; the ends are a guess
 small_result_tokens:
-  meaning: Results of one step up to this size are printed whole; from twice it, the script does the work
-  range: [300, 500, 900]
+  meaning: Results of one step up to this size are printed whole; from five times it, the script does the work
+  range: [250, 400, 700]
   source: published runs printed a result of 1 KB, and worked on 4.5 KB
 printed_share:
   meaning: Share of the results that a script prints, where no solution shows it
@@ -71,11 +71,11 @@ mixed_script_bytes:
 sifting:
   meaning: Output tokens for each token of results that the model reads, with thinking on
   range: [0.01, 0.06, 0.18]
-  source: fitted to the published workloads, which run from 0 to 0.19
+  source: fitted to the published workloads, which run from 0 to 0.22
 sifting_without_thinking:
   meaning: The same, with thinking off
   range: [0.01, 0.06, 0.18]
-  source: fitted to the published workloads, which run from 0.015 to 0.22
+  source: fitted together with `sifting`, since a model then works in its reply
 remark_tokens:
   meaning: Output tokens that come before a call or a script
   range: [0, 20, 60]
@@ -95,12 +95,12 @@ token_scale:
   source: the token estimator's error
 direct_error:
   meaning: Real usage over simulated usage, for a task with no script
-  range: [0.9, 1, 1.11]
+  range: [0.91, 1, 1.1]
   shape: factor
   source: the errors on published workloads, each left out of the fit in turn
 script_error:
   meaning: The same, for a task with scripts
-  range: [0.9, 1, 1.11]
+  range: [0.77, 1, 1.3]
   shape: factor
   source: the errors on published workloads, each left out of the fit in turn
 pass_seconds:

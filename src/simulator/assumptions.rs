@@ -32,7 +32,7 @@ macro_rules! assumptions {
         }
 
         impl Draw {
-            pub fn set(&mut self, name: &str, value: f64) {
+            fn set(&mut self, name: &str, value: f64) {
                 match name {
                     $(stringify!($name) => self.$name = value,)*
                     _ => unreachable!("there is no assumption {name}"),

@@ -7,7 +7,7 @@ use rust_decimal::Decimal;
 use super::counts::sum;
 use super::rates::price_as;
 use crate::api::limits::USUAL_CACHE_MINIMUM;
-use crate::cost::cache::{Life, with_miss};
+use crate::cost::cache::{Breakpoint, Life, Position, PromptCache, with_miss};
 use crate::cost::catalog::{Model, PriceBook};
 use crate::cost::meter::{RequestUse, Tokens};
 use crate::scenario::Cache;
@@ -48,18 +48,26 @@ pub fn cold_cache_cost(book: &PriceBook, requests: &[RequestUse], recorded_with:
     if recorded_with != Cache::None {
         return cost_with_misses(book, requests, None, true);
     }
-    // Each pass would read the prompt of the one before, and write what has been added.
-    let mut cached = 0;
+    let (mut cache, mut positions) = (PromptCache::default(), Vec::<Position>::new());
+    let (mut now_us, mut timed) = (0u64, 0);
     reprice(book, requests, |at, tokens| {
+        for earlier in &requests[std::mem::replace(&mut timed, at)..at] {
+            now_us = now_us.saturating_add(earlier.busy_us());
+        }
         let request = &requests[at];
-        let shortest = book.model(&request.charges[0].model).map_or(USUAL_CACHE_MINIMUM, Model::cache_minimum);
+        let minimum = book.model(&request.charges[0].model).map_or(USUAL_CACHE_MINIMUM, Model::cache_minimum);
         let passes = if request.charges.len() == 1 { request.prompt_by_pass() } else { vec![tokens.prompt()] };
-        for prompt in passes.into_iter().filter(|prompt| *prompt >= shortest) {
-            let (cacheable, read) = (prompt.min(tokens.input), cached.min(prompt).min(tokens.input));
-            tokens.input -= cacheable;
-            tokens.cache_read += read;
-            tokens.cache_write_5m += cacheable - read;
-            cached = prompt;
+        // Each pass would have a breakpoint at its end, and begin as the one before, if it is no shorter.
+        for prompt in passes {
+            positions.retain(|earlier| earlier.tokens < prompt);
+            positions.drain(..positions.len().saturating_sub(1));
+            positions.push(Position { digest: prompt.into(), tokens: prompt });
+            let end = Breakpoint { position: positions.len() - 1, life: Life::Short };
+            let sorted = cache.pass(&positions, &[end], minimum, now_us);
+            let read = sorted.cache_read.min(tokens.input);
+            let written = sorted.cache_write_5m.min(tokens.input - read);
+            tokens.input -= read + written;
+            *tokens += Tokens { cache_read: read, cache_write_5m: written, ..Tokens::default() };
         }
     })
 }

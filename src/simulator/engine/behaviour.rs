@@ -88,6 +88,13 @@ fn result_tokens(turn: &CountedTurn, batches: &[Batch]) -> f64 {
     batches.iter().flatten().map(|call| turn.calls[*call].result).sum::<u64>() as f64
 }
 
+/// Results up to `small` tokens are printed whole and read. Less and less is printed of larger ones, until at five
+/// times that size the script does all the work.
+fn share_printed(results: f64, small: f64) -> f64 {
+    let size = (results / small.max(1e-9)).max(1.0);
+    (1.0 - size.log(5.0)).max(0.0) / size
+}
+
 /// Takes a plan's turns in order.
 pub struct Behaviour<'a> {
     preamble: &'a Preamble,
@@ -173,11 +180,10 @@ impl<'a> Behaviour<'a> {
         is_last: bool,
     ) {
         let draw = self.draw;
-        // Results up to a size are printed whole and read. From twice that size, the script does all the work.
         let results = result_tokens(turn, &route.scripted).max(1.0);
-        let small = (2.0 - results / draw.small_result_tokens.max(f64::MIN_POSITIVE)).clamp(0.0, 1.0);
-        // With several steps it takes logic to get from one to the next, however small the results are.
-        let unworked = if route.scripted.len() == 1 { small } else { 0.0 };
+        let small = share_printed(results, draw.small_result_tokens);
+        // Several steps take logic, checks and notes on the way, however small the results are.
+        let (unworked, padding) = if route.scripted.len() == 1 { (small, 1.0) } else { (0.0, draw.script_length) };
 
         let mut script = Script {
             code: Code::Lines(&route.first_calls),
@@ -187,7 +193,7 @@ impl<'a> Behaviour<'a> {
             excerpt: (0.0, &[]),
         };
         let bare = script.code_tokens(turn) as f64;
-        let worked = turn.script.map_or(bare + draw.script_logic_tokens, |tokens| tokens as f64 * draw.script_length);
+        let worked = turn.script.map_or(bare + draw.script_logic_tokens, |tokens| tokens as f64 * padding);
         let mut length = unworked * bare.min(worked) + (1.0 - unworked) * worked;
         if self.difficulty.is_some() {
             // An earlier script of this turn has done most of the work.

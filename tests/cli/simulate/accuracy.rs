@@ -20,7 +20,7 @@ const FITTED: [(&[&str], &[f64]); 10] = [
     (&["extra_scripts"], &[3.0, 0.0, 1.0, 2.0, 4.0, 5.0]),
     (&["extra_scripts_simple"], &[0.0, 1.0]),
     (&["extra_script_length"], &[0.4, 0.1, 0.2, 0.3, 0.6, 0.8]),
-    (&["script_length"], &[1.0, 1.2, 1.4, 1.6, 2.0]),
+    (&["script_length"], &[1.0, 1.25, 1.5, 2.0, 2.5]),
     (&["peek_characters"], &[1000.0, 300.0, 600.0, 2000.0, 3000.0]),
     (&["calls_per_pass"], &[1000.0, 20.0, 40.0, 60.0]),
     (&["extra_direct_passes"], &[0.0, 1.0]),
@@ -29,7 +29,7 @@ const FITTED: [(&[&str], &[f64]); 10] = [
     (&["answer_tokens"], &[100.0, 10.0, 25.0, 50.0, 200.0]),
 ];
 /// The allowances that are tried, as the 90th percentile of real over simulated usage.
-const ALLOWANCES: [f64; 8] = [1.0, 1.05, 1.1, 1.15, 1.2, 1.25, 1.3, 1.5];
+const ALLOWANCES: [f64; 9] = [1.0, 1.05, 1.1, 1.15, 1.2, 1.25, 1.3, 1.4, 1.5];
 /// A value replaces another only if it takes this much off the loss.
 const LEAST_GAIN: f64 = 0.005;
 
