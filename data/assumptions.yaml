@@ -22,7 +22,7 @@ extra_script_length:
   source: fitted to the published workloads; the ends are a guess
 script_length:
   meaning: The length of the model's script for several steps, as a multiple of the solution's
-  range: [1, 2, 3]
+  range: [1, 2.5, 3]
   source: fitted to the published workloads; the ends are a guess
 script_logic_tokens:
   meaning: Tokens of a script besides its calls, where no solution shows them
@@ -100,7 +100,7 @@ direct_error:
   source: the errors on published workloads, each left out of the fit in turn
 script_error:
   meaning: The same, for a task with scripts
-  range: [0.77, 1, 1.3]
+  range: [0.8, 1, 1.25]
   shape: factor
   source: the errors on published workloads, each left out of the fit in turn
 pass_seconds:
