@@ -39,6 +39,9 @@ pub struct Args {
     /// A file of prices to lay over the built-in ones
     #[arg(long, value_name = "FILE")]
     prices: Option<PathBuf>,
+    /// The route of Bedrock and Vertex responses that were saved without one: global, or a region
+    #[arg(long, value_name = "NAME")]
+    region: Option<String>,
     /// Print tally.json, and nothing else, on stdout
     #[arg(long)]
     json: bool,
@@ -55,10 +58,15 @@ fn moment(text: &str, time_of_day: Time) -> Result<Timestamp, &'static str> {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let book = PriceBook::load(args.prices.as_deref())?;
+    let mut book = PriceBook::load(args.prices.as_deref())?;
+    book.unrecorded_region = args.region.map(|region| region.to_ascii_lowercase());
     let period = Period { since: args.since, until: args.until };
     let options = TallyOptions { what_if: args.what_if, by: args.by, period, list_requests: args.parquet };
     let mut tally = traffic::tally(&args.paths, &options, &book)?;
+    if let Err(problem) = book.check_overrides_apply(tally.models.iter().map(|row| row.model.as_str())) {
+        // One price file serves a team's every log, and a day's log may lack its models.
+        console::warn(problem);
+    }
     tally.notes.extend(book.age_warning(console::today()));
 
     report::write_tally(&tally, &args.out)?;

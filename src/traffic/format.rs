@@ -1,10 +1,14 @@
 //! The trait that every log format implements, and where it puts what it reads.
 
+use std::path::PathBuf;
+
 use super::containers::ContainerNames;
 use super::decode::json::Node;
 use super::decode::message::Attempt;
-use super::found::{Exchange, Found};
+use super::decode::route::Route;
+use super::found::{Exchange, Found, Skipped};
 use crate::api::Message;
+use crate::util::files::{self, MIB};
 
 /// Reads the records of one file. A record is one JSON value: a line, an item of a list, or the whole file.
 pub trait Format: Send + Sync {
@@ -62,6 +66,8 @@ pub struct Output<'s> {
     sink: &'s mut Sink<'s>,
     containers: ContainerNames,
     pub wanted: Wanted,
+    /// The file, if it has a name.
+    pub path: Option<PathBuf>,
     pub contents: Contents,
     /// The line of the record that is being read, in a JSON Lines file.
     pub line: Option<usize>,
@@ -69,7 +75,14 @@ pub struct Output<'s> {
 
 impl<'s> Output<'s> {
     pub fn new(wanted: Wanted, sink: &'s mut Sink<'s>) -> Self {
-        Self { sink, wanted, containers: ContainerNames::default(), contents: Contents::default(), line: None }
+        Self {
+            sink,
+            wanted,
+            path: None,
+            containers: ContainerNames::default(),
+            contents: Contents::default(),
+            line: None,
+        }
     }
 
     /// Names the file's format, unless an earlier record has.
@@ -91,8 +104,27 @@ impl<'s> Output<'s> {
         match attempt {
             Attempt::Answered(message) => self.exchange(exchange(*message)),
             Attempt::Failed { may_be_billed } => self.found(Found::Failed { may_be_billed, started_us: None }),
+            Attempt::OtherProvider => self.found(Found::Skipped(Skipped::Other)),
             Attempt::Damaged(reason) => self.damage(reason),
         }
+    }
+
+    /// Takes an attempt that was saved without its request.
+    pub fn bare_attempt(&mut self, attempt: Attempt) {
+        let is_unnamed = matches!(&attempt, Attempt::Answered(message) if message.model.is_empty());
+        let route = Route::of_model(if is_unnamed { self.model_beside() } else { None });
+        self.attempt(route.complete(attempt), |message| Exchange::new(None, message));
+    }
+
+    /// Converse names its model only in the request, which may be saved beside it: `request.json` for `response.json`.
+    fn model_beside(&self) -> Option<String> {
+        let path = self.path.as_ref()?;
+        let (before, after) = path.file_stem()?.to_str()?.split_once("response")?;
+        [after, ""].into_iter().find_map(|after| {
+            let request =
+                files::read_bytes(&path.with_file_name(format!("{before}request{after}.json")), 32 * MIB).ok()?;
+            Node::whole(&request).ok()?.field("modelId")
+        })
     }
 
     /// Notes that a record cannot be counted, and why.

@@ -33,7 +33,7 @@ pub enum Found<'a> {
 pub enum Skipped {
     /// Another provider or endpoint, or no traffic at all.
     Other,
-    /// Claude on Bedrock or Vertex AI, which set their own prices.
+    /// A trace of Claude on Bedrock or Vertex AI, where each tracer counts tokens in a way of its own.
     Cloud,
     /// Fetching a batch's results, which may be done many times.
     BatchDownload,
@@ -95,8 +95,10 @@ impl<'a> Exchange<'a> {
             is_usage_only: false,
         };
         // Most requests cannot change their bill, and are never parsed.
-        let matters =
-            exchange.used.container.is_some() || exchange.response.model.is_empty() || request.is_some_and(may_upload);
+        let matters = exchange.used.container.is_some()
+            || exchange.used.region.as_deref() == Some(meter::UNRECORDED_REGION)
+            || exchange.response.model.is_empty()
+            || request.is_some_and(may_upload);
         if let Some(facts) = matters.then(|| facts(&exchange.request()?)).flatten() {
             exchange.used = meter::request(&facts, &exchange.response, None);
         }

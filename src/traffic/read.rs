@@ -9,10 +9,10 @@ use super::decode::json::{Flaw, Node};
 use super::decode::lines::Lines;
 use super::decode::source::{self, LARGEST_DOCUMENT, Source};
 use super::decode::stream::Events;
-use super::decode::{body, seems, yaml};
+use super::decode::{bedrock, body, seems, yaml};
 use super::files::LogFile;
 use super::format::{Contents, Damage, Format, Output, Sink, Wanted};
-use super::found::{Exchange, Found, Skipped};
+use super::found::{Found, Skipped};
 use super::{fixtures, formats};
 use crate::util::files::MIB;
 
@@ -47,7 +47,8 @@ pub fn read_file(file: &LogFile, wanted: Wanted, sink: &mut Sink) -> Result<Cont
     if let Some(store) = &file.store {
         return fixtures::read(store, &file.path, sink).map_err(broken);
     }
-    let read = File::open(&file.path).map_err(broken).and_then(|opened| read(opened, wanted, sink));
+    let read =
+        File::open(&file.path).map_err(broken).and_then(|opened| read_at(opened, Some(&file.path), wanted, sink));
     let why = match read {
         Ok(Contents { format: Some(_), .. }) => return read,
         Ok(Contents { damage: Some(damage), .. }) => broken(damage.reason),
@@ -71,7 +72,12 @@ pub fn guess(path: &Path) -> Option<&'static str> {
 
 /// Reads traffic in any format.
 pub fn read(file: impl Read + Send, wanted: Wanted, sink: &mut Sink) -> Result<Contents, Unread> {
+    read_at(file, None, wanted, sink)
+}
+
+fn read_at(file: impl Read + Send, path: Option<&Path>, wanted: Wanted, sink: &mut Sink) -> Result<Contents, Unread> {
     let mut reader = Reader { formats: formats::all(), out: Output::new(wanted, sink) };
+    reader.out.path = path.map(Path::to_owned);
     let broke_off = OnceLock::new();
     let read = reader.file(source::open(file, &broke_off).map_err(broken)?);
     for format in &mut reader.formats {
@@ -121,7 +127,7 @@ impl Reader<'_> {
         source::read_rest(&mut source, &mut text, limit).map_err(broken)?;
         if is_json {
             self.document(&text, true)
-        } else if is_body {
+        } else if is_body || bedrock::is_frames(&text) {
             self.saved_body(&text)
         } else {
             let text = crate::util::json::well_formed(&text);
@@ -197,16 +203,19 @@ impl Reader<'_> {
             text = text.trim_ascii_start()[headers..].trim_ascii_start();
         }
         let body = body::peel_all(text.into()).map_err(broken)?;
-        if !body::is_event_stream(&body) {
+        let attempts = if bedrock::is_frames(&body) {
+            Events::of_frames(&body)
+        } else if body::is_event_stream(&body) {
+            Events::of_stream(&body)
+        } else {
             return self.document(&body, false);
-        }
+        };
         self.out.name("event stream");
-        let attempts = Events::of_stream(&body);
         if attempts.is_empty() {
             self.out.found(Found::Skipped(Skipped::Other));
         }
         for attempt in attempts {
-            self.out.attempt(attempt, |message| Exchange::new(None, message));
+            self.out.bare_attempt(attempt);
         }
         Ok(())
     }

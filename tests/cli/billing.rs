@@ -70,7 +70,7 @@ fn each_rule_gives_its_published_price() {
         ("sonnet-5", json!({"output_tokens": m, "speed": "fast"}), json!({}), None),
         (
             "sonnet-5",
-            json!({"service_tier": "batch", "server_tool_use": {"web_search_requests": 3, "web_fetch_requests": 9}}),
+            json!({"output_tokens": 0, "service_tier": "batch", "server_tool_use": {"web_search_requests": 3, "web_fetch_requests": 9}}),
             json!({}),
             Some(dec!(0.03)),
         ),

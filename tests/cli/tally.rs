@@ -11,6 +11,7 @@ use std::io::Write;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use base64::Engine;
+use rust_decimal::Decimal;
 use serde_json::{Value, json};
 
 use crate::support::{Outcome, Project, shared};
@@ -179,17 +180,15 @@ fn every_format_gives_the_same_bill() {
 #[test]
 fn only_answered_messages_requests_are_billed() {
     let body = |value: Value| json!(value.to_string()).to_string();
-    let other = json!({ "object": "response", "usage": { "input_tokens": 5, "output_tokens": 5 }, "output": [] });
+    let other = json!({ "object": "response", "model": "llama", "usage": { "input_tokens": 5, "output_tokens": 5 }, "output": [] });
     let cassette = [
         vcrpy(&format!("{URL}/count_tokens"), 200, &body(json!({ "input_tokens": 9 }))),
         vcrpy("https://other.example.com/v1/responses", 200, &body(other)),
-        vcrpy("https://bedrock.example.com/model/anthropic.claude/invoke", 200, &body(message())),
         vcrpy(URL, 529, "overloaded"),
         vcrpy(URL, 200, &json!(stream(&events()[..3])).to_string()),
         vcrpy("http://localhost:4000/anthropic/v1/messages", 200, &body(message())),
     ];
-    let outcome =
-        tally(format!("interactions:\n{}", cassette.concat())).exits(0).says("Bedrock").says("cost is unknown");
+    let outcome = tally(format!("interactions:\n{}", cassette.concat())).exits(0).says("cost is unknown");
     let totals = &outcome.json()["totals"];
     let got = ["requests", "failed_attempts", "possibly_billed_attempts", "cost_usd"].map(|key| &totals[key]);
     assert_eq!(json!(got), json!([1, 2, 1, "0.003"]));
@@ -356,10 +355,20 @@ fn real_recordings_add_up_to_their_reference_figures() {
     let (columns, mut rows, mut misses) = (expected.headers().unwrap().clone(), 0, Vec::new());
     for row in expected.records().map(Result::unwrap) {
         let file = files.iter().find(|file| file["path"] == raw.join(&row[0]).to_str().unwrap()).expect(&row[0]);
+        // The reference counts Claude alone, and a few files hold requests to OpenAI too.
+        let mut parts = vec![file.clone()];
+        if file["totals"]["requests"]
+            != row[columns.iter().position(|name| name == "requests").unwrap()].parse::<u64>().unwrap()
+        {
+            let alone = Outcome::of(project.command("tally --json").arg(raw.join(&row[0]))).json();
+            parts = alone["models"].as_array().unwrap().clone();
+            parts.retain(|part| part["model"].as_str().unwrap().starts_with("claude"));
+        }
         for (column, wanted) in columns.iter().zip(&row).skip(2).filter(|(_, wanted)| !wanted.is_empty()) {
-            let got = file["totals"][column].to_string();
-            if got.trim_matches('"').parse::<rust_decimal::Decimal>().ok() != Some(wanted.parse().unwrap()) {
-                misses.push(format!("{}: {column} is {got}, not {wanted}", &row[0]));
+            let figure = |part: &Value| part["totals"][column].to_string().trim_matches('"').parse::<Decimal>().ok();
+            let got: Option<Decimal> = parts.iter().map(figure).sum();
+            if got != Some(wanted.parse().unwrap()) {
+                misses.push(format!("{}: {column} is {got:?}, not {wanted}", &row[0]));
             }
         }
         rows += 1;

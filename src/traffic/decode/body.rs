@@ -7,6 +7,7 @@ use std::io::Read;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
+use super::bedrock;
 use super::json::Node;
 use crate::util::files::MIB;
 
@@ -38,7 +39,7 @@ pub struct TooLarge;
 
 /// The innermost value of a recorded request or response: the payload itself, or its encoded text.
 pub fn unwrap<'n, 'a>(node: &'n Node<'a>) -> &'n Node<'a> {
-    let is_payload = node.any(&["usage", "messages", "role"]).is_some();
+    let is_payload = node.any(&["usage", "messages", "role", "object"]).is_some();
     let is_filled = |inner: &&Node| inner.text != b"\"\"";
     let inner = WRAPPERS.iter().filter(|_| !is_payload).find_map(|key| node.get(key).filter(is_filled));
     inner.map_or(node, unwrap)
@@ -75,6 +76,7 @@ fn peel(bytes: &[u8]) -> Result<Option<Vec<u8>>, TooLarge> {
     let is_readable = || str::from_utf8(bytes).is_ok();
     Ok(match text {
         [] => None,
+        _ if bedrock::is_frames(bytes) => None,
         [b'[', ..] if is_readable() => join_chunks(text),
         _ if (text[0] == b'{' || is_event_stream(text)) && is_readable() => None,
         [0xef, 0xbb, 0xbf, rest @ ..] => Some(rest.to_vec()),

@@ -11,6 +11,8 @@ pub enum Attempt {
     },
     /// It cannot be counted, for this reason.
     Damaged(String),
+    /// A model answered that is neither Claude nor one of OpenAI's.
+    OtherProvider,
 }
 
 /// Other APIs have a `message` type and a `usage` too, but not with these beside them.

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 
 use super::json::Node;
 use super::message::Attempt;
+use super::{bedrock, openai};
 use crate::api::stream::{EventSplitter, Fold, StreamError};
 
 /// The message that is being folded, if any.
@@ -14,6 +15,8 @@ pub struct Events {
     has_totals: bool,
     /// The rest of a damaged message is passed over.
     damaged: bool,
+    openai: openai::Stream,
+    converse: bedrock::Stream,
 }
 
 impl Events {
@@ -29,6 +32,11 @@ impl Events {
         let Ok(()) = splitter.finish(|data| if Node::whole(data).is_ok() { take(data) } else { Ok(()) });
         attempts.extend(events.finish());
         if attempts.is_empty() { Self::of_data_lines(body) } else { attempts }
+    }
+
+    /// The attempts in Bedrock's binary frames.
+    pub fn of_frames(body: &[u8]) -> Vec<Attempt> {
+        Self::of_list(bedrock::events(body).iter().map(Vec::as_slice))
     }
 
     /// The same for a stream that was saved without its blank lines, or whose lines end in a lone carriage return.
@@ -51,6 +59,15 @@ impl Events {
     /// Takes one event's JSON, and gives the attempt that it ends, if any.
     pub fn take(&mut self, data: &[u8]) -> Option<Attempt> {
         let node = Node::whole(data).ok();
+        if let Some(event) = node.as_ref().filter(|event| !is_messages_event(event)) {
+            if let Some(inner) = bedrock::chunk(event) {
+                return self.take(&inner);
+            } else if openai::is_event(event) || self.openai.is_open() {
+                return self.openai.take(event);
+            } else if bedrock::is_event(event) || self.converse.is_open() {
+                return self.converse.take(event);
+            }
+        }
         let kind = node.as_ref().and_then(|node| node.get("type")?.string()).unwrap_or_default();
         let mut ended = None;
         if kind == "message_start" {
@@ -82,6 +99,9 @@ impl Events {
 
     /// Ends the message that is open, if any.
     pub fn finish(&mut self) -> Option<Attempt> {
+        if let Some(attempt) = self.openai.finish().or_else(|| self.converse.finish()) {
+            return Some(attempt);
+        }
         let Self { fold, has_totals, .. } = std::mem::take(self);
         let mut fold = fold?;
         if has_totals {
@@ -93,4 +113,19 @@ impl Events {
             Ok(message) => Attempt::of(message),
         })
     }
+}
+
+/// Whether this is an event of any provider's stream.
+pub fn is_event(record: &Node) -> bool {
+    let is_error = record.text_of("type").as_deref() == Some("error") && record.get("error").is_some();
+    is_messages_event(record)
+        || is_error
+        || openai::is_event(record)
+        || bedrock::is_event(record)
+        || bedrock::chunk(record).is_some()
+}
+
+fn is_messages_event(record: &Node) -> bool {
+    let kind = record.text_of("type").unwrap_or_default();
+    matches!(&*kind, "message_start" | "message_delta" | "message_stop" | "ping") || kind.starts_with("content_block_")
 }

@@ -5,9 +5,10 @@ use std::borrow::Cow;
 use jiff::SignedDuration;
 
 use crate::traffic::decode::json::Node;
-use crate::traffic::decode::message::{Attempt, is_message};
+use crate::traffic::decode::message::Attempt;
+use crate::traffic::decode::route::{Api, Route};
 use crate::traffic::decode::stream::Events;
-use crate::traffic::decode::{body, time};
+use crate::traffic::decode::{bedrock, body, openai, response, time};
 use crate::traffic::format::{Format, Output};
 use crate::traffic::found::{Exchange, Found, Skipped};
 
@@ -51,6 +52,10 @@ fn name_cassette(cassette: &Node, item: &Node) -> &'static str {
 }
 
 fn take_one(record: &Node, cassette: Option<&'static str>, out: &mut Output) -> bool {
+    // An event of OpenAI's streams has a `response` too.
+    if openai::is_event(record) {
+        return false;
+    }
     let request = record.any(&["request", "when", "request_body"]);
     let is_unanswered = request.is_some() && (cassette.is_some() || record.get("error").is_some());
     let Some(response) = record.any(&["response", "then", "response_body"]).or(is_unanswered.then_some(record)) else {
@@ -69,27 +74,20 @@ struct Pair<'n, 'a> {
     response: &'n Node<'a>,
 }
 
-/// What a request's method and address say.
-#[derive(PartialEq)]
-enum Route {
-    Messages,
-    /// A gateway may have any path, so the response's shape decides.
-    Unknown,
-    Elsewhere(Skipped),
-}
-
 impl<'a> Pair<'_, 'a> {
     fn read(&self, out: &mut Output) {
         let route = self.route();
-        if let Route::Elsewhere(skipped) = route {
-            return out.found(Found::Skipped(skipped));
+        match route.api {
+            Api::BatchResults => return out.found(Found::Skipped(Skipped::BatchDownload)),
+            Api::Elsewhere => return out.found(Found::Skipped(Skipped::Other)),
+            Api::Messages | Api::Other | Api::Unknown => {}
         }
         let payload = body::unwrap(self.response);
         let refused = self.status().is_some_and(|status| !(200..300).contains(&status));
         let (attempts, streamed) = if refused {
             (Vec::new(), false)
-        } else if is_message(payload) {
-            (vec![Attempt::parse(payload.text)], false)
+        } else if let Some(attempt) = response::whole(payload) {
+            (vec![attempt], false)
         } else {
             match body::decode(payload) {
                 Ok(body) => attempts(&body),
@@ -97,12 +95,17 @@ impl<'a> Pair<'_, 'a> {
             }
         };
         if attempts.is_empty() {
-            self.without_message(route, refused, payload, out);
+            self.without_message(route.api, refused, payload, out);
         }
         let request = self.request.map(|request| body::unwrap(request).text);
         let (started_us, duration_us) = self.time(streamed);
-        for attempt in attempts {
-            match attempt {
+        // A line of an OpenAI batch's output does not name the batch tier in its response.
+        let is_batch = self.outer.text_of("id").is_some_and(|id| id.starts_with("batch_req_"));
+        for mut attempt in attempts {
+            if is_batch && let Attempt::Answered(message) = &mut attempt {
+                message.usage.service_tier = Some("batch".to_owned());
+            }
+            match route.complete(attempt) {
                 Attempt::Failed { may_be_billed } => out.found(Found::Failed { may_be_billed, started_us }),
                 other => out.attempt(other, |message| Exchange::new(request, message).timed(started_us, duration_us)),
             }
@@ -129,21 +132,22 @@ impl<'a> Pair<'_, 'a> {
         (written.or_else(by_header), micros)
     }
 
-    fn without_message(&self, route: Route, refused: bool, payload: &Node, out: &mut Output) {
+    fn without_message(&self, api: Api, refused: bool, payload: &Node, out: &mut Output) {
         let is_api_error = payload.get("type").is_some_and(|kind| kind.text == b"\"error\"");
         let failed = refused || is_api_error || payload.get("error").is_some();
         let model = || self.request.and_then(|request| body::unwrap(request).get("model")?.string());
         let has_address = self.text(&["uri", "url", "path", "endpoint"]).is_some();
-        let is_ours = route == Route::Messages
-            || (!has_address && (is_api_error || model().is_some_and(|model| model.starts_with("claude"))));
+        let is_known = matches!(api, Api::Messages | Api::Other);
+        let is_ours =
+            is_known || (!has_address && (is_api_error || model().is_some_and(|model| model.starts_with("claude"))));
         match (is_ours, failed) {
             // A browser writes status 0 for a request that it gave up on, and the API still bills those.
             (true, true) => {
                 out.found(Found::Failed { may_be_billed: self.status() == Some(0), started_us: self.time(false).0 })
             }
             // Without an address, a Claude model may also have been counted, or called in another API's format.
-            (true, false) if route == Route::Messages || !payload.is_object() || payload.get("role").is_some() => {
-                out.damage("a Messages request succeeded, but its response is missing or unreadable");
+            (true, false) if is_known || !payload.is_object() || payload.get("role").is_some() => {
+                out.damage("a request succeeded, but its response is missing or unreadable");
             }
             _ => out.found(Found::Skipped(Skipped::Other)),
         }
@@ -155,19 +159,11 @@ impl<'a> Pair<'_, 'a> {
 
     fn route(&self) -> Route {
         let url = self.text(&["uri", "url", "path", "endpoint"]).unwrap_or_default();
-        let path = url.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/');
         let is_post = self.text(&["method"]).is_none_or(|method| method.to_ascii_lowercase().ends_with("post"));
-        let on_cloud =
-            path.contains("/publishers/anthropic/") || (path.contains("/model/") && path.contains("anthropic."));
-        match path {
-            _ if on_cloud => Route::Elsewhere(Skipped::Cloud),
-            _ if path.contains("/messages/batches/") && path.ends_with("/results") => {
-                Route::Elsewhere(Skipped::BatchDownload)
-            }
-            _ if !is_post || path.ends_with("count_tokens") => Route::Elsewhere(Skipped::Other),
-            _ if path.ends_with("v1/messages") => Route::Messages,
-            _ => Route::Unknown,
+        if url.is_empty() && is_post {
+            return Route::of_model(self.request.and_then(|request| body::unwrap(request).field("modelId")));
         }
+        Route::of(&url, is_post)
     }
 
     fn status(&self) -> Option<u16> {
@@ -183,10 +179,12 @@ fn attempts(body: &[u8]) -> (Vec<Attempt>, bool) {
     if body::is_event_stream(body) {
         return (Events::of_stream(body), true);
     }
+    if bedrock::is_frames(body) {
+        return (Events::of_frames(body), true);
+    }
     match Node::whole(body) {
-        Ok(node) if is_message(&node) => (vec![Attempt::parse(body)], false),
         Ok(node) if node.is_list() => (Events::of_list(node.items().flatten().map(|event| event.text)), true),
-        Ok(_) => (Vec::new(), false),
+        Ok(node) => (response::whole(&node).into_iter().collect(), false),
         Err(_) => (Events::of_list(body.split(|byte| *byte == b'\n')), true),
     }
 }

@@ -1,10 +1,11 @@
 //! Responses that were saved without their requests: whole, or as the events of a stream.
 
 use crate::traffic::decode::json::Node;
-use crate::traffic::decode::message::{Attempt, is_message};
-use crate::traffic::decode::stream::Events;
-use crate::traffic::format::{Format, Output};
-use crate::traffic::found::Exchange;
+use crate::traffic::decode::message::Attempt;
+use crate::traffic::decode::stream::{Events, is_event};
+use crate::traffic::decode::{openai, response};
+use crate::traffic::format::{Format, Output, Wanted};
+use crate::traffic::found::{Found, Skipped};
 
 #[derive(Default)]
 pub struct Responses {
@@ -13,31 +14,36 @@ pub struct Responses {
 
 impl Format for Responses {
     fn take(&mut self, record: &Node, out: &mut Output) -> bool {
-        let attempt = if is_message(record) {
+        let attempt = if let Some(attempt) = response::whole(record) {
             out.name("responses");
-            Some(Attempt::parse(record.text))
+            Some(attempt)
         } else if is_event(record) {
             out.name("events");
             self.events.take(record.text)
+        } else if openai::is_error(record) {
+            out.name("responses");
+            Some(Attempt::Failed { may_be_billed: false })
+        } else if is_request(record) && out.line.is_none() && out.wanted == Wanted::Usage {
+            // It lies beside its response, and costs nothing itself. `init` reads one for its tools instead.
+            out.name("request");
+            out.found(Found::Skipped(Skipped::Other));
+            None
         } else {
             return false;
         };
         if let Some(attempt) = attempt {
-            out.attempt(attempt, |message| Exchange::new(None, message));
+            out.bare_attempt(attempt);
         }
         true
     }
 
     fn finish(&mut self, out: &mut Output) {
         if let Some(attempt) = self.events.finish() {
-            out.attempt(attempt, |message| Exchange::new(None, message));
+            out.bare_attempt(attempt);
         }
     }
 }
 
-fn is_event(record: &Node) -> bool {
-    let kind = record.get("type").and_then(Node::string).unwrap_or_default();
-    matches!(&*kind, "message_start" | "message_delta" | "message_stop" | "ping")
-        || kind.starts_with("content_block_")
-        || (kind == "error" && record.get("error").is_some())
+fn is_request(record: &Node) -> bool {
+    record.any(&["model", "modelId", "anthropic_version"]).is_some() && record.any(&["messages", "input"]).is_some()
 }

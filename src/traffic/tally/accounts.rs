@@ -92,17 +92,23 @@ impl Accounts {
             return self.account(book, &last.model).open.add(book, used);
         }
         // An advisor's passes, or those before a fallback, go under their own model.
-        let (own, others): (Vec<_>, Vec<_>) =
-            used.charges.iter().cloned().partition(|charge| charge.model == last.model);
-        self.account(book, &last.model)
-            .open
-            .add(book, &RequestUse { passes: own.len() as u32, charges: own, ..used.clone() });
-        for charge in others {
+        let own: Vec<_> = used.charges.iter().filter(|charge| charge.model == last.model).cloned().collect();
+        let answer = RequestUse { passes: own.len() as u32, charges: own, declined: Vec::new(), ..used.clone() };
+        self.account(book, &last.model).open.add(book, &answer);
+        for (index, charge) in used.charges.iter().enumerate().filter(|(_, charge)| charge.model != last.model) {
             let RequestUse { batch, us_region, fast, .. } = *used;
-            let timing = used.timing.map(|_| Default::default());
+            let part = RequestUse {
+                passes: 1,
+                charges: vec![charge.clone()],
+                early_refusal: used.declined.iter().find(|(at, _)| *at == index).map(|(_, why)| why.clone()),
+                region: used.region.clone(),
+                timing: used.timing.map(|_| Default::default()),
+                batch,
+                us_region,
+                fast,
+                ..Default::default()
+            };
             let account = self.account(book, &charge.model);
-            let part =
-                RequestUse { passes: 1, charges: vec![charge], batch, us_region, fast, timing, ..Default::default() };
             account.open.add(book, &part);
             account.joined += 1;
         }

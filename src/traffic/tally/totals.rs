@@ -1,6 +1,6 @@
 //! Adds files up.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -11,7 +11,7 @@ use super::file::{FileRead, Uncounted, day_of};
 use super::groups::Groups;
 use super::options::TallyOptions;
 use super::requests::{Repeat, mark_repeats};
-use crate::cost::billing::Counts;
+use crate::cost::billing::{Counts, pricing_notes};
 use crate::cost::catalog::PriceBook;
 use crate::privacy::secrets::Secrets;
 use crate::results::{FileTally, ModelTally, Tally, TrafficCounts, Unreadable};
@@ -28,19 +28,22 @@ struct Priced {
     /// With those that count in another file too.
     totals: TrafficCounts,
     has_floor: bool,
+    notes: BTreeSet<String>,
 }
 
 fn price(book: &PriceBook, file: &FileRead) -> Priced {
     let (mut counted, mut all, mut has_floor) = (file.trials.clone(), Accounts::default(), false);
+    let mut notes = BTreeSet::new();
     for (_, row, used) in file.requests.iter() {
         let accounts = if row.repeat.is_none() { counted.entry(day_of(row.started_us)).or_default() } else { &mut all };
         accounts.add_logged(book, &used, row.is_usage_only);
+        notes.append(&mut pricing_notes(book, &used));
         has_floor |= row.reliability == Reliability::Floor;
     }
     for accounts in counted.values() {
         all.merge(accounts);
     }
-    Priced { counted, totals: all.totals(book), has_floor }
+    Priced { counted, totals: all.totals(book), has_floor, notes }
 }
 
 pub fn add_up(book: &PriceBook, mut read: Vec<FileRead>, options: &TallyOptions) -> Result<Tally> {
@@ -50,6 +53,7 @@ pub fn add_up(book: &PriceBook, mut read: Vec<FileRead>, options: &TallyOptions)
     }
     let is_shared = uncounted.repeats > 0;
     let (mut tally, mut all, mut passed_over) = (Tally::empty(book), Accounts::default(), Vec::new());
+    let mut on_prices = BTreeSet::new();
     let mut groups = Groups::by(&options.by);
     // A parser's message may quote the file.
     let secrets = Secrets::from_env();
@@ -64,7 +68,8 @@ pub fn add_up(book: &PriceBook, mut read: Vec<FileRead>, options: &TallyOptions)
             Err(why) => tally.unreadable.push(unreadable(path, why, matches!(why, Unread::OtherFormat { .. }))),
             Ok(Contents { format: None, .. }) => passed_over.push(path),
             Ok(Contents { format: Some(format), damage }) => {
-                let Priced { counted, totals, has_floor: floor } = price(book, file);
+                let Priced { counted, totals, has_floor: floor, notes } = price(book, file);
+                on_prices.extend(notes);
                 for (day, accounts) in &counted {
                     all.merge(accounts);
                     groups.add(book, &path, *day, accounts);
@@ -95,6 +100,7 @@ pub fn add_up(book: &PriceBook, mut read: Vec<FileRead>, options: &TallyOptions)
     let usage_only = rows().filter(|row| row.is_usage_only).count();
     let containers_by_file: Decimal = tally.files.iter().map(|file| file.totals.containers).sum();
     tally.notes = notes_on_counts(with(Reliability::Floor), with(Reliability::Apportioned), usage_only);
+    tally.notes.extend(on_prices);
     tally.notes.extend(notes(&uncounted, &tally.totals, &passed_over));
     if is_shared || tally.totals.containers < containers_by_file {
         tally.notes.push("What several files share is in the figures of each, and in the total once.".to_owned());
@@ -129,9 +135,11 @@ fn notes(uncounted: &Uncounted, totals: &Counts, passed_over: &[String]) -> Vec<
     let mut notes = Vec::new();
     for (why, count) in &uncounted.skipped {
         notes.push(match why {
-            Skipped::Other => format!("Records that are not Messages traffic, and are not counted: {count}."),
+            Skipped::Other => {
+                format!("Records that are no response of Claude or of an OpenAI model, and are not counted: {count}.")
+            }
             Skipped::Cloud => {
-                format!("Requests to Bedrock or Vertex AI, which set their own prices, not counted: {count}.")
+                format!("Traces of requests to Bedrock or Vertex AI, not counted: {count}. Tally their HTTP logs.")
             }
             Skipped::GatewayCache => format!("Answers from a gateway's own cache, which cost nothing: {count}."),
             Skipped::BatchDownload => {

@@ -1,5 +1,7 @@
 //! Which rates apply: price files, spellings of a model, gateways, fallbacks and long prompts.
 
+mod providers;
+
 use serde_json::{Value, json};
 
 use crate::support::{Api, Project, says, stock_api, stock_project};
@@ -34,6 +36,24 @@ fn like_means_the_same_wherever_it_stands() {
     }
     let project = Project::new();
     project.write("p.yaml", "models: { a: { like: b }, b: { like: a } }").run("prices --prices p.yaml").snapshot();
+}
+
+#[test]
+fn an_attempt_that_a_fallback_replaced_is_free_outside_the_billed_categories() {
+    let cost = |category: &str, output: u64| {
+        let hop = json!({"type": "fallback", "from": {"model": "claude-fable-5"}, "trigger": {"category": category}});
+        let iterations = json!([
+            {"type": "message", "model": "claude-fable-5", "input_tokens": 1_000_000, "output_tokens": output},
+            {"type": "fallback_message", "model": "claude-opus-5", "input_tokens": 1_000_000, "output_tokens": 0},
+        ]);
+        tally(
+            "claude-opus-5",
+            json!([hop]),
+            json!({"input_tokens": 1, "output_tokens": 0, "iterations": iterations}),
+            "{}",
+        )
+    };
+    assert_eq!([cost("cyber", 0), cost("bio", 0), cost("cyber", 20_000)], ["5", "15", "16"]);
 }
 
 #[test]
