@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{RequestBuilder, Url};
+use serde_json::Value;
 
 use super::endpoint::{Demand, Endpoint};
 use super::failure::{Failure, Remedy};
@@ -15,6 +16,7 @@ use crate::api::http::http_client;
 use crate::api::providers::{Abilities, Host, Provider};
 use crate::privacy::secrets::Secrets;
 use crate::util::files::{MIB, clip};
+use crate::util::json;
 use crate::util::problem::Result;
 
 /// Response headers whose values identify the user's account.
@@ -126,13 +128,15 @@ impl Client {
             }
         }
         let request_id = ["request-id", "x-request-id", "x-amzn-requestid"].iter().find_map(|name| headers.get(*name));
-        let request_id = request_id.cloned();
+        let mut request_id = request_id.and_then(|id| id.to_str().ok()).map(str::to_owned);
         let outcome = if status.is_success() {
             connection.has_succeeded.store(true, Ordering::Relaxed);
             read(Body { response, stall, limit }).await
         } else {
             let headers = headers.clone();
             let body = Body { response, stall, limit: MIB }.bytes().await.unwrap_or_default();
+            let fields: Value = json::parse(&body).unwrap_or_default();
+            request_id = request_id.or(fields["request_id"].as_str().map(str::to_owned));
             let mut failure = Failure::of_status(status, &headers, connection.host.protocol.error(&body));
             if let Some((after, help)) = connection.host.first_refusal_help
                 && status == after
@@ -142,14 +146,14 @@ impl Client {
             }
             Err(failure)
         };
-        outcome.map_err(|failure| self.for_user(failure, request_id.as_ref().and_then(|id| id.to_str().ok())))
+        outcome.map_err(|failure| self.for_user(failure, request_id.as_deref()))
     }
 
     /// Shortens a failure's text, takes secrets out of it, and adds the id that the provider's support asks for.
     fn for_user(&self, mut failure: Failure, request_id: Option<&str>) -> Failure {
         let secrets = self.secrets();
         failure.reason = clip(&secrets.scrub_error(&failure.reason), 450);
-        if let Some(id) = request_id.or(failure.error.as_ref().and_then(|error| error.request_id.as_deref())) {
+        if let Some(id) = request_id {
             failure.reason += &format!(" (request id {})", clip(&secrets.scrub(id), 80));
         }
         if let Some(error) = &mut failure.error {

@@ -11,13 +11,11 @@ pub struct ApiError {
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub details: Option<serde_json::Value>,
-    #[serde(skip)]
-    pub request_id: Option<String>,
 }
 
 impl ApiError {
     pub fn new(kind: &str, message: impl Into<String>) -> Self {
-        Self { kind: kind.to_owned(), message: message.into(), ..Self::default() }
+        Self { kind: kind.to_owned(), message: message.into(), details: None }
     }
 
     /// What a 400 carries.
@@ -30,10 +28,8 @@ impl ApiError {
         #[derive(Deserialize)]
         struct Body {
             error: ApiError,
-            request_id: Option<String>,
         }
-        let Body { error, request_id } = crate::util::json::parse(body).ok()?;
-        Some(Self { request_id, ..error })
+        crate::util::json::parse(body).ok().map(|body: Body| body.error)
     }
 
     /// Reads an error body. A proxy's may not be JSON.

@@ -28,7 +28,9 @@ pub fn rejections(settings: &Settings, model: &Abilities) -> Vec<Rejection> {
         found.push(Rejection::new("cache", Subject::Setting("cache"), message, "use `cache: cold` or `cache: warm`"));
     }
     for (field, key) in ANTHROPIC_FIELDS {
-        if settings.other.get(field).is_some_and(|value| !value.is_array() || field != "context_management") {
+        let value = settings.other.get(field).unwrap_or(&Value::Null);
+        // OpenAI has a `context_management` of its own, which is a list.
+        if !(value.is_null() || (field == "context_management" && value.is_array())) {
             let message = format!("`{field}` is a field of Anthropic's API, and {id} is served by OpenAI");
             found.push(Rejection::new("provider", Subject::Setting(key), message, "remove it from this arm"));
         }
