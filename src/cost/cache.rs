@@ -1,13 +1,15 @@
 //! The rules of the prompt cache, for the simulator and for billing.
 
+use std::time::Duration;
+
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use super::meter::Tokens;
+use crate::api::Provider;
 
 /// How many positions a read searches, its breakpoint included.
 const LOOKBACK: usize = 20;
-const MINUTE_US: u64 = 60_000_000;
 
 /// A `cache_control` object.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
@@ -27,11 +29,13 @@ pub enum Life {
 }
 
 impl Life {
+    pub fn at(self, provider: Provider) -> Duration {
+        provider.cache_lives()[self as usize]
+    }
+
+    /// At Anthropic. No pause within a simulated task is long enough for another provider's to differ.
     pub fn micros(self) -> u64 {
-        match self {
-            Self::Short => 5 * MINUTE_US,
-            Self::Long => 60 * MINUTE_US,
-        }
+        self.at(Provider::Anthropic).as_micros() as u64
     }
 }
 
@@ -136,7 +140,7 @@ mod tests {
     fn pass(cache: &mut PromptCache, blocks: u64, markers: &[(usize, Life)], minimum: u64, minute: u64) -> [u64; 4] {
         let positions: Vec<_> = (1..=blocks).map(|i| Position { digest: i.into(), tokens: 100 * i }).collect();
         let breakpoints: Vec<_> = markers.iter().map(|&(position, life)| Breakpoint { position, life }).collect();
-        let tokens = cache.pass(&positions, &breakpoints, minimum, minute * MINUTE_US);
+        let tokens = cache.pass(&positions, &breakpoints, minimum, minute * 60_000_000);
         [tokens.cache_read, tokens.cache_write_1h, tokens.cache_write_5m, tokens.input]
     }
 

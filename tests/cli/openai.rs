@@ -89,6 +89,19 @@ fn every_mode_is_counted_with_no_container_and_replays_alike() {
 }
 
 #[test]
+fn a_month_has_no_container_and_a_cache_that_lasts_half_an_hour() {
+    let month = |tasks: u64| {
+        let project = project(&format!("volume: {{ tasks_per_month: {tasks} }}\n"));
+        let results =
+            run(&project, &openai().url, &format!("{ONCE} --arm programmatic --set cache=warm")).exits(0).json();
+        results["scenarios"][0]["forecast"][0]["cost_usd"].as_str().unwrap().parse::<f64>().unwrap()
+    };
+    assert_eq!(month(1_000_000), 5120.0);
+    // 50.4% of 1,000 tasks follow no other within 30 minutes, and write 300 tokens at $2.50 that others read at $0.20.
+    assert_eq!(month(1000), 5.46776);
+}
+
+#[test]
 fn a_fixture_keeps_nothing_encrypted() {
     let (api, project) = (openai(), project(""));
     run(&project, &api.url, ONCE).exits(0);
@@ -179,11 +192,13 @@ fn one_scenario_compares_two_providers_and_each_gets_only_its_own_key() {
     };
     let (claude, to_claude) = watched(|request| streamed(&stock_reply(request)));
     let (gpt, to_gpt) = watched(|request| stream(&reply(request)));
-    let project = stock_project("arms: { direct: {}, gpt: { mode: programmatic, model: gpt-6-sol } }\n");
+    let project = stock_project(
+        "volume: { tasks_per_month: 1000 }\narms: { direct: {}, gpt: { mode: programmatic, model: gpt-6-sol } }\n",
+    );
     let mut command = project.live_command(&claude.url, "run scenarios --live --json");
     command.env("OPENAI_BASE_URL", &gpt.url).env("OPENAI_API_KEY", OPENAI_KEY);
     let results = Outcome::of(command.env("ANTHROPIC_CUSTOM_HEADERS", "x-gateway: ours")).exits(0).json();
-    assert_eq!(results["scenarios"][0]["verdict"]["winner"], "gpt");
+    assert_eq!(results["scenarios"][0]["verdict"]["winner"], "gpt", "{}", results["scenarios"][0]["verdict"]);
     let (to_claude, to_gpt) = (to_claude.lock().unwrap(), to_gpt.lock().unwrap());
     assert!(to_claude.contains(KEY) && !to_claude.contains(OPENAI_KEY), "{to_claude}");
     assert!(to_gpt.contains(OPENAI_KEY) && ![KEY, "x-gateway", "anthropic"].iter().any(|text| to_gpt.contains(text)));

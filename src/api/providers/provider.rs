@@ -1,5 +1,7 @@
 //! The providers that callcost knows.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 /// Whose API serves a model. The model's entry in the price book says which.
@@ -15,6 +17,14 @@ pub enum Provider {
 
 impl Provider {
     pub(in crate::api) const ALL: [Self; 2] = [Self::Anthropic, Self::OpenAi];
+
+    /// How long its cache keeps an entry of the short life, and one of the long life.
+    pub(crate) fn cache_lives(self) -> [Duration; 2] {
+        match self {
+            Self::Anthropic => [5, 60].map(Duration::from_mins),
+            Self::OpenAi => [30, 12 * 60].map(Duration::from_mins),
+        }
+    }
 
     /// Whether its scripts run in a container, which takes files, keeps data and is billed by time.
     pub(crate) fn has_containers(self) -> bool {

@@ -48,7 +48,9 @@ impl TaskUse {
             ColdStarts::ALWAYS
         } else {
             let extra_usd = tokens(true).zip(token_usd).map_or(Decimal::ZERO, |(cold, warm)| cold - warm);
-            ColdStarts::new(volume, cache_life(requests), extra_usd)
+            let model = requests.iter().flat_map(|request| &request.charges).find_map(|used| book.model(&used.model));
+            let provider = model.and_then(|model| model.provider).unwrap_or_default();
+            ColdStarts::new(volume, cache_life(requests).at(provider), extra_usd)
         };
         Self {
             token_usd: token_usd.map(|usd| round_money(usd + cold_starts.usd())),
