@@ -12,6 +12,7 @@
 // No supported signature may mention a type that users cannot name.
 #![cfg_attr(not(feature = "internals"), warn(unnameable_types))]
 
+mod agent;
 mod analysis;
 mod api;
 mod cli;

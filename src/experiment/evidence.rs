@@ -6,7 +6,7 @@ use serde_json::Value;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::prepared::Prepared;
-use super::transcript;
+use super::{programs, transcript};
 use crate::cost::billing;
 use crate::cost::billing::pricing_notes;
 use crate::cost::catalog::Tokenizer;
@@ -91,8 +91,13 @@ impl Prepared<'_> {
         let mut builder = RecordBuilder { prepared: self, graders: HashMap::new(), result_tokens: HashMap::new() };
         let mut kept: HashMap<(&str, bool), usize> = HashMap::new();
         let first_round = trials.iter().filter(|trial| trial.key.task.is_some()).map(|trial| trial.key.round).min();
-        let records = trials.into_iter().map(|trial| {
+        let records = trials.iter().map(|&trial| {
             let mut record = builder.record(trial);
+            if let Some((reason, needed)) =
+                record.reason.as_mut().zip(programs::requests_needed(self.scenario, trial, &trials))
+            {
+                reason.push_str(&needed);
+            }
             let went_wrong = !record.status.is_success();
             let is_telling = record.task.is_some()
                 && record.case == Case::Typical
@@ -233,7 +238,10 @@ impl RecordBuilder<'_, '_> {
     fn record(&mut self, trial: &Trial) -> TrialRecord {
         let (status, reason, detail) = match &trial.ending {
             Ending::Answered => self.grade(trial),
-            Ending::Failed(reason) => (Status::Unfinished, Some(reason.clone()), None),
+            Ending::Failed(reason) => {
+                let printed = trial.exit().map(|exit| exit.last_words.to_string()).filter(|words| !words.is_empty());
+                (Status::Unfinished, Some(reason.clone()), printed)
+            }
             Ending::Infeasible(reason) => (Status::Infeasible, Some(reason.clone()), None),
             Ending::Void(reason) => (Status::Void, Some(reason.clone()), None),
         };
@@ -266,9 +274,14 @@ impl RecordBuilder<'_, '_> {
         // No model ran in a simulation, so there is nothing to grade.
         let task = self.prepared.cell(&trial.key).0.filter(|_| trial.origin != Origin::Simulated);
         let Some(task) = task else { return (Status::Finished(Grade::Ungraded), None, None) };
+        if let Some((exit, failure)) = trial.exit().and_then(|exit| Some((exit, exit.failure.clone()?))) {
+            return (Status::Finished(Grade::Failed), Some(failure), Some(exit.last_words.to_string()));
+        }
         let grader =
             self.graders.entry(&task.id).or_insert_with(|| Grader::for_task(task, self.prepared.toolbox.redactor()));
-        let Some(grader) = grader else { return (Status::Finished(Grade::Ungraded), None, None) };
+        // A program's exit code is a grade.
+        let without_checks = if trial.exit().is_some() { Grade::Passed } else { Grade::Ungraded };
+        let Some(grader) = grader else { return (Status::Finished(without_checks), None, None) };
         let made = trial.calls().filter(|call| call.name != SCRIPT_TOOL && call.answer.handling != Handling::Rejected);
         let calls: Vec<_> = made.map(|call| (call.name.as_str(), &*call.input)).collect();
         let attempt = Attempt {

@@ -3,6 +3,7 @@
 mod evidence;
 mod live;
 mod prepared;
+mod programs;
 mod redaction;
 mod released;
 mod replay;

@@ -3,13 +3,15 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::programs;
 use super::settings::{Event, Experiment, Point};
+use crate::agent::{self, Relayed};
 use crate::api::{self, Client, Raw, Settings, SharedSettings, Text};
 use crate::lint::{self, Lint, Severity};
 use crate::record::{self, Origin, Trial, TrialKey};
 use crate::runner::{self, Caps, Host, Sender, Stop, request};
 use crate::scenario::{Arm, Cache, Scenario, Task};
-use crate::tools::{Access, Toolbox};
+use crate::tools::{Access, Solved, Toolbox};
 use crate::util::problem::{Problem, Result};
 
 /// Enough to keep the client's thread and the server's both busy.
@@ -98,12 +100,17 @@ impl<'a> Prepared<'a> {
         let (task, arm) = self.indexes(&key);
         let requests = &self.arms[arm];
         let settings = requests.priming.as_ref().filter(|_| task.is_none()).unwrap_or(&requests.settings);
-        let tag = (self.scenario.arms[arm].cache != Cache::None).then(|| request::tag(tag_number));
-        let redaction = self.redaction(task.map(|task| &self.scenario.tasks[task]));
+        let (task, arm) = self.cell(&key);
+        let program = task.and_then(|task| programs::program_run(self.scenario, task, arm, self.toolbox.redactor()));
+        // The relay uses a tag in whichever of a program's conversations turn out to be cached.
+        let is_relayed = program.is_some() && origin != Origin::Simulated;
+        let tag = (arm.cache != Cache::None || is_relayed).then(|| request::tag(tag_number));
+        let redaction = self.redaction(task);
         Trial {
             tag,
             redaction,
-            betas: self.scenario.arms[arm].betas.clone(),
+            program,
+            betas: arm.betas.clone(),
             mcp_tools: self.toolbox.mcp_snapshot(),
             ..Trial::new(key, origin, settings.clone())
         }
@@ -125,6 +132,15 @@ impl<'a> Prepared<'a> {
     }
 
     pub async fn play(&self, trial: &mut Trial, client: &Client, prefix: &str, host: &impl Host) -> Result<(), Stop> {
+        if let (Some(agent), (Some(task), arm)) = (&self.scenario.agent, self.cell(&trial.key))
+            && trial.origin != Origin::Simulated
+        {
+            let Experiment { book, interrupt, .. } = self.experiment;
+            let (scenario, allow_writes) = (&**self.scenario, self.toolbox.allowed_writes());
+            let relayed = Relayed { scenario, agent, task, arm, allow_writes, book, client, prefix, interrupt };
+            // Boxed, so that other trials need no room for it.
+            return Box::pin(agent::play(trial, &relayed, host)).await;
+        }
         let (_, arm) = self.indexes(&trial.key);
         let route = client.route(
             prefix,
@@ -135,12 +151,20 @@ impl<'a> Prepared<'a> {
         runner::play(trial, self.turns(trial), &sender, Caps::of(self.scenario), host).await
     }
 
+    /// Runs a task's solution.
+    pub async fn solve(&self, task: &Task) -> Result<Vec<Solved>> {
+        match &self.scenario.agent {
+            Some(agent) => agent::solve(self.scenario, agent, task, &self.experiment.book).await,
+            None => self.toolbox.solve(task).await,
+        }
+    }
+
     /// What each task's solution prints, for the tasks that are graded against that.
     pub async fn solution_outputs(&self) -> Result<HashMap<String, String>> {
         let mut outputs = HashMap::new();
         for task in self.scenario.tasks.iter().filter(|task| task.expect.as_ref().is_some_and(|expect| expect.solution))
         {
-            let last_turn = self.toolbox.solve(task).await?.pop();
+            let last_turn = self.solve(task).await?.pop();
             outputs.insert(task.id.clone(), last_turn.map(|solved| solved.stdout).unwrap_or_default());
         }
         Ok(outputs)
@@ -172,6 +196,8 @@ impl<'a> Prepared<'a> {
     pub fn is_self_contained(&self) -> bool {
         let stays_here =
             |tool: &crate::scenario::Tool| tool.source.is_pure() || tool.effect == crate::scenario::Effect::Write;
-        self.toolbox.tools().iter().all(stays_here) && self.scenario.built_ins().all(|tool| !tool.family.is_client())
+        self.scenario.agent.is_none()
+            && self.toolbox.tools().iter().all(stays_here)
+            && self.scenario.built_ins().all(|tool| !tool.family.is_client())
     }
 }

@@ -15,7 +15,7 @@ use crate::api::{ApiError, Block, Loopback, Reply, Text};
 use crate::record::fixture::{Area, Store};
 use crate::record::{Answer, Case, Origin, Trial, TrialKey};
 use crate::results::{AssumptionRow, Setup};
-use crate::runner::{Host, Stop};
+use crate::runner::{Host, NextRequest, Stop};
 use crate::scenario::{Arm, Scenario};
 use crate::simulator::{Assumptions, Simulator};
 use crate::tools::Access;
@@ -175,7 +175,7 @@ impl Host for Simulating<'_> {
         self.simulator.answer(self.key, call)
     }
 
-    async fn admit(&self, _: &Trial) -> Result<(), String> {
+    async fn admit(&self, _: &NextRequest<'_>) -> Result<(), String> {
         Ok(())
     }
 }

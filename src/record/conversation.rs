@@ -25,7 +25,8 @@ impl Conversation {
     /// The body of the trial's request number `index`, from 0, which may be the one after its last.
     /// Indexes must not go down between calls.
     pub fn request(&mut self, trial: &Trial, index: usize) -> Vec<u8> {
-        [self.history(trial, index), ending(trial, index).as_bytes()].concat()
+        let rebuilt = || [self.history(trial, index), ending(trial, index).as_bytes()].concat();
+        trial.sent_body(index).unwrap_or_else(rebuilt)
     }
 
     /// That body with only the messages that the last such body lacked, so that it does not grow with the history.

@@ -5,9 +5,11 @@ pub mod conversation;
 mod draws;
 pub mod fixture;
 mod origin;
+mod program;
 mod trial;
 
 pub use clock::{date_of, now, today};
 pub use draws::Draws;
 pub use origin::Origin;
+pub use program::{Messages, ProgramExit, ProgramRun, SentRequest, request_body};
 pub use trial::*;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::clock::now;
 use super::draws::Draws;
 use super::origin::Origin;
+use super::program::{ProgramExit, ProgramRun, SentRequest, request_body};
 use crate::api::{Message, Raw, SharedSettings, Text};
 
 /// Which end of the simulator's assumptions a trial ran under. A live trial is typical.
@@ -56,6 +57,9 @@ pub struct Trial {
     /// The content of each user turn that was sent.
     pub prompts: Vec<Raw>,
     pub exchanges: Vec<Exchange>,
+    /// The user's own program, if that made the requests.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<ProgramRun>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub downloads: Vec<StoredFile>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -122,6 +126,9 @@ pub struct Exchange {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub container: Option<String>,
     pub timing: Timing,
+    /// What was sent for a program. Any other request follows from the exchanges before it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<SentRequest>,
     pub response: Message,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<ToolCall>,
@@ -247,6 +254,7 @@ impl Trial {
             uploads: Vec::new(),
             prompts: Vec::new(),
             exchanges: Vec::new(),
+            program: None,
             downloads: Vec::new(),
             failed_attempts: Vec::new(),
             ending: Ending::Answered,
@@ -268,14 +276,39 @@ impl Trial {
         }
     }
 
+    /// How its program ended, if it has one that did.
+    pub fn exit(&self) -> Option<&ProgramExit> {
+        self.program.as_ref()?.exit.as_ref()
+    }
+
+    /// The body that was sent for a program in an exchange.
+    pub fn sent_body(&self, index: usize) -> Option<Vec<u8>> {
+        let sent = |index: usize| Some((index, self.exchanges.get(index)?.request.as_ref()?));
+        let earlier = |(index, later): &(usize, &SentRequest)| sent(later.after.filter(|after| after < index)?);
+        let chain: Vec<_> = std::iter::successors(sent(index), earlier).collect();
+        let messages = chain.iter().rev().fold(Vec::new(), |before, (_, request)| request.messages_after(&before));
+        Some(request_body(&chain.first()?.1.settings, &messages, self.exchanges[index].container.as_deref()))
+    }
+
     /// Every call of a client tool, with those of a self-hosted script after the script's own.
     pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
         let answered = self.exchanges.iter().flat_map(|exchange| &exchange.calls);
         answered.flat_map(|call| std::iter::once(call).chain(&call.answer.nested))
     }
 
-    /// What the model said at the end of the last turn.
+    /// What the program printed, or else what the model said at the end of the last turn.
     pub fn answer(&self) -> String {
-        self.exchanges.last().map(|exchange| exchange.response.closing_text()).unwrap_or_default()
+        if let Some(printed) = self.exit().and_then(|exit| exit.answer.as_ref()) {
+            return printed.to_string();
+        }
+        // A program may go on to ask for a title or a summary, with no tools.
+        let has_tools =
+            |exchange: &&Exchange| exchange.request.as_ref().is_none_or(|sent| !sent.settings.tools.is_empty());
+        self.exchanges
+            .iter()
+            .rfind(has_tools)
+            .or(self.exchanges.last())
+            .map(|exchange| exchange.response.closing_text())
+            .unwrap_or_default()
     }
 }

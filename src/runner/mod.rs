@@ -3,9 +3,10 @@
 pub mod arm;
 mod interrupt;
 mod play;
+pub mod program;
 pub mod request;
 mod send;
 
 pub use interrupt::Interrupt;
-pub use play::{Caps, input_of, play};
-pub use send::{Host, Sender, Stop};
+pub use play::{Caps, Next, input_of, next_step, play};
+pub use send::{Host, NextRequest, Sender, Stop};

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use futures_util::StreamExt;
 use serde_json::json;
 
-use super::send::{Host, Sender, Stop};
+use super::send::{Host, NextRequest, Sender, Stop};
 use crate::api::{self, Block, Message, Raw, Remedy};
 use crate::cost::meter::count_passes;
 use crate::record::conversation::{Conversation, container_for};
@@ -49,12 +49,7 @@ pub async fn play(
     let conversation = Conversation::new(trial);
     let mut tool_loop = ToolLoop { trial, sender, caps, host, conversation, began: Instant::now(), passes: 0 };
     let outcome = tool_loop.all_turns(turns).await;
-    trial.ending = match &outcome {
-        Ok(ending) => ending.clone(),
-        Err(Stop::Interrupted) => Ending::Void("the run was interrupted".to_owned()),
-        Err(Stop::NotAdmitted(reason)) => Ending::Void(reason.clone()),
-        Err(Stop::Api(failure)) => Ending::Void(failure.reason.clone()),
-    };
+    trial.ending = outcome.as_ref().map_or_else(Stop::ending, Clone::clone);
     // A run keeps every trial until it ends.
     trial.exchanges.shrink_to_fit();
     for exchange in &mut trial.exchanges {
@@ -74,7 +69,7 @@ struct ToolLoop<'a, B> {
 }
 
 /// What a response asks of the loop.
-enum Next {
+pub enum Next {
     AnswerCalls,
     Resend,
     EndTurn,
@@ -107,7 +102,7 @@ impl<B: Host> ToolLoop<'_, B> {
                 true => self.conversation.new_messages_request(trial, index),
                 false => self.conversation.request(trial, index),
             };
-            let sent = self.sender.send(self.host, trial, body, &mut failed).await;
+            let sent = self.sender.send(self.host, &NextRequest::of(trial), body, &mut failed).await;
             self.trial.failed_attempts.extend(failed);
             let received = match sent {
                 Err(Stop::Api(failure)) if failure.remedy == Remedy::TooLarge => {
@@ -126,6 +121,7 @@ impl<B: Host> ToolLoop<'_, B> {
                 turn,
                 container,
                 timing,
+                request: None,
                 response: received.message,
                 calls: Vec::new(),
             });
@@ -178,7 +174,7 @@ fn micros(duration: Duration) -> u64 {
     duration.as_micros().try_into().unwrap_or(u64::MAX)
 }
 
-fn next_step(response: &Message) -> Next {
+pub fn next_step(response: &Message) -> Next {
     let fail = |reason: &str| Next::Fail(reason.to_owned());
     match response.stop_reason.as_deref().unwrap_or_default() {
         "tool_use" | "end_turn" | "" if response.client_calls().next().is_some() => Next::AnswerCalls,

@@ -13,6 +13,14 @@ const DEFAULT_MAX_USES: u32 = 20;
 
 /// The settings of an arm's requests.
 pub fn settings(scenario: &Scenario, arm: &Arm, tools: &[Tool], redactor: &Redactor) -> Settings {
+    if let Some((agent, opening)) = scenario.agent.as_ref().and_then(|agent| Some((agent, agent.opening.as_ref()?))) {
+        let mut request = super::program::apply_to_program(arm, agent, &opening.settings);
+        // A top-level marker caches what the program's markers on its messages do.
+        if opening.marks_messages && !arm.sets_cache {
+            request.cache_control.get_or_insert(json!({ "type": "ephemeral" }));
+        }
+        return request;
+    }
     let declared_code = scenario.built_ins().find(|tool| tool.family == Family::CodeExecution);
     let code_tool = arm::code_tool(arm, declared_code.map(|tool| &*tool.kind));
     let mut request = Settings {
@@ -36,7 +44,7 @@ pub fn settings(scenario: &Scenario, arm: &Arm, tools: &[Tool], redactor: &Redac
 
 /// The settings of the request that writes a warm arm's shared prefix; `None` if there is none to write.
 pub fn priming_settings(arm: &Arm, settings: &Settings) -> Option<Settings> {
-    if arm.cache != Cache::Warm || (settings.system.is_none() && settings.tools.is_empty()) {
+    if arm.cache != Cache::Warm || !arm.sets_cache || (settings.system.is_none() && settings.tools.is_empty()) {
         return None;
     }
     // The API wants more output than any thinking budget, and one token is otherwise enough.
@@ -60,7 +68,7 @@ pub fn user_content(text: &str, tag: Option<&str>, files: &[StoredFile]) -> Raw 
 
 /// An arm's `tools`, without cache markers.
 pub fn offered_tools(scenario: &Scenario, arm: &Arm, tools: &[Tool], redactor: &Redactor) -> Vec<Value> {
-    let uncached = Arm { cache: Cache::None, ..arm.clone() };
+    let uncached = Arm { cache: Cache::None, sets_cache: true, ..arm.clone() };
     settings(scenario, &uncached, tools, redactor).tools.iter().map(|tool| json!(tool)).collect()
 }
 

@@ -1,8 +1,9 @@
 //! One request, within the budget and as often as it takes.
 
 use super::interrupt::Interrupt;
-use crate::api::{Block, Client, Failure, Message, Received, Retries, Route};
-use crate::record::{Answer, FailedAttempt, Trial};
+use crate::api::{Block, Client, Failure, Message, Received, Retries, Route, SharedSettings};
+use crate::record::conversation::container_for;
+use crate::record::{Answer, Ending, FailedAttempt, Trial};
 
 /// What differs between a live run, a replay and a simulation, besides the base URL.
 pub trait Host: Sync {
@@ -16,7 +17,7 @@ pub trait Host: Sync {
     fn answer(&self, request: usize, call: &Block) -> impl Future<Output = Answer> + Send;
 
     /// Lets the trial's next request go, once it may, or says why it never will.
-    fn admit(&self, trial: &Trial) -> impl Future<Output = Result<Self::Hold, String>> + Send;
+    fn admit(&self, next: &NextRequest) -> impl Future<Output = Result<Self::Hold, String>> + Send;
 
     /// Accounts for an attempt that `admit` let go.
     fn settle(&self, _hold: Self::Hold, _outcome: Result<&Message, &FailedAttempt>) {}
@@ -28,6 +29,45 @@ pub enum Stop {
     Interrupted,
     NotAdmitted(String),
     Api(Failure),
+}
+
+impl Stop {
+    pub fn ending(&self) -> Ending {
+        Ending::Void(match self {
+            Self::Interrupted => "the run was interrupted".to_owned(),
+            Self::NotAdmitted(reason) => reason.clone(),
+            Self::Api(failure) => failure.reason.clone(),
+        })
+    }
+}
+
+/// What is known of a request's size before it is sent.
+pub struct NextRequest<'a> {
+    pub settings: &'a SharedSettings,
+    /// The tokens of the conversation's last prompt and response; `None` if the model has not run yet.
+    pub known_tokens: Option<u64>,
+    /// What the model has to read besides those.
+    pub new_bytes: usize,
+    pub has_container: bool,
+}
+
+impl<'a> NextRequest<'a> {
+    /// The request that follows a trial's exchanges.
+    pub fn of(trial: &'a Trial) -> Self {
+        let last_sampled = trial.exchanges.iter().rposition(|exchange| exchange.response.usage.prompt() > 0);
+        let last = last_sampled.map(|index| &trial.exchanges[index]);
+        let calls = trial.exchanges[last_sampled.unwrap_or(0)..].iter().flat_map(|exchange| &exchange.calls);
+        let results = calls.filter(|call| call.script.is_none()).map(|call| call.answer.result.len() + 100);
+        let prompts = trial.prompts.iter().skip(last.map_or(0, |last| last.turn + 1));
+        Self {
+            settings: &trial.settings,
+            known_tokens: last.map(|last| {
+                last.response.usage.prompt().saturating_add(last.response.usage.output_tokens.unwrap_or(0))
+            }),
+            new_bytes: results.chain(prompts.map(|prompt| prompt.get().len())).sum(),
+            has_container: container_for(trial, trial.exchanges.len()).is_some(),
+        }
+    }
 }
 
 /// Where a trial's requests go.
@@ -42,7 +82,7 @@ impl Sender<'_> {
     pub async fn send(
         &self,
         host: &impl Host,
-        trial: &Trial,
+        next: &NextRequest<'_>,
         mut body: impl FnMut() -> Vec<u8>,
         failed: &mut Vec<FailedAttempt>,
     ) -> Result<Received, Stop> {
@@ -51,7 +91,7 @@ impl Sender<'_> {
         loop {
             let admitted = interrupt.or(async {
                 client.wait_for_room(route).await;
-                host.admit(trial).await
+                host.admit(next).await
             });
             let hold = admitted.await.ok_or(Stop::Interrupted)?.map_err(Stop::NotAdmitted)?;
             let failure = match interrupt.or(client.send(route, body())).await {

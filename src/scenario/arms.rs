@@ -30,8 +30,11 @@ pub struct Arm {
     /// The entry's key, such as `arms.direct`, for messages.
     pub key: String,
     pub mode: Mode,
+    /// Empty until an agent's program has shown its own, unless the scenario names another.
     pub model: String,
     pub cache: Cache,
+    /// Whether callcost places the cache markers. An agent's program otherwise keeps its own.
+    pub sets_cache: bool,
     pub effort: Option<String>,
     /// The API's `thinking` object.
     pub thinking: Option<Value>,
@@ -89,8 +92,12 @@ pub(super) fn resolve(scenario: &ScenarioSpec, document: &Document) -> Result<Ve
             return Err(problem.help("choose from: 20250825, 20260120, 20260521"));
         }
         check_request_keys(spec, scenario, &key, document)?;
-        let models = spec.model.as_ref().unwrap_or(&scenario.model);
-        if models.is_empty() || models.iter().any(|model| model.trim().is_empty()) {
+        let (mut models, own) = (&spec.model.as_ref().unwrap_or(&scenario.model)[..], [String::new()]);
+        if models.is_empty() && scenario.agent.is_some() {
+            models = &own;
+        } else if models.is_empty() {
+            return Err(document.problem("model", "the key `model` is missing").help("add `model:`"));
+        } else if models.iter().any(|model| model.trim().is_empty()) {
             return Err(document.problem("model", "the model is empty").help("`callcost prices` lists the models"));
         }
         for model in models.iter() {
@@ -110,6 +117,7 @@ pub(super) fn resolve(scenario: &ScenarioSpec, document: &Document) -> Result<Ve
                 mode,
                 model: model.trim().to_owned(),
                 cache: spec.cache.or(scenario.cache).unwrap_or_default(),
+                sets_cache: scenario.agent.is_none() || spec.cache.or(scenario.cache).is_some(),
                 effort: spec.effort.clone().or_else(|| scenario.effort.clone()),
                 thinking: spec.thinking.as_ref().or(scenario.thinking.as_ref()).map(thinking),
                 parallel: spec.parallel.unwrap_or(true),

@@ -9,7 +9,8 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
 use super::paths::{at, folder_of};
-use super::{Arm, Assumed, BuiltIn, Expect, Gate, Share, ToolEntry, Volume, spec};
+use super::{Agent, Arm, Assumed, BuiltIn, Expect, Gate, Invocation, Opening, Share, ToolEntry, Volume, spec};
+use crate::api::Settings;
 use crate::privacy::git::Inputs;
 use crate::util::problem::Problem;
 use crate::util::yaml::Document;
@@ -22,6 +23,8 @@ pub const MOST_TASKS_A_MONTH: u64 = 1_000_000_000_000;
 pub struct Scenario {
     pub name: String,
     pub description: Option<String>,
+    /// The user's own program, which then has the system prompt and the tools.
+    pub agent: Option<Agent>,
     pub system: Option<String>,
     pub max_tokens: u32,
     pub max_passes: u32,
@@ -69,6 +72,8 @@ pub struct Task {
     pub key: String,
     /// What the user says, turn by turn.
     pub turns: Vec<String>,
+    /// Empty unless the scenario has an agent.
+    pub invocation: Invocation,
     /// `None` leaves the task ungraded. A `python` check has been read, so it is always text.
     pub expect: Option<Expect>,
     /// One script a turn, or none.
@@ -108,6 +113,33 @@ impl Scenario {
     /// Points a problem at a key of the scenario's file, unless it already points into another.
     pub fn locate(&self, problem: Problem, key: &str) -> Problem {
         at(problem, &self.document, key)
+    }
+
+    /// An agent's scenario, with the model and the tools that its program has shown.
+    pub fn with_opening(&self, opening: Opening) -> Self {
+        let mut scenario = self.with_tools(&opening.settings);
+        for arm in &mut scenario.arms {
+            if arm.model.is_empty() {
+                arm.model.clone_from(&opening.settings.model);
+            }
+            if !arm.sets_cache {
+                arm.cache = opening.cache();
+            }
+        }
+        if let Some(agent) = &mut scenario.agent {
+            agent.opening = Some(opening);
+        }
+        scenario
+    }
+
+    /// An agent's scenario as a script sees it: one request's tools, and their results as they are.
+    pub fn for_scripts(&self, offered: &Settings) -> Self {
+        Self { arms: Vec::new(), redact: Vec::new(), ..self.with_tools(offered) }
+    }
+
+    fn with_tools(&self, offered: &Settings) -> Self {
+        let tools = self.agent.iter().flat_map(|agent| agent.tools(offered)).map(ToolEntry::Custom).collect();
+        Self { tools, ..self.clone() }
     }
 
     /// The built-in tools that it declares.

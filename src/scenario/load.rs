@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::paths::{at, existing, read_text};
 use super::spec::{ArmSpec, ScenarioSpec};
 use super::values::{List, Share, TextOrFile};
-use super::{Scenario, Workspace, arms, as_typed, private, tasks, template, tool_entries, unused};
+use super::{Scenario, Workspace, agent, arms, as_typed, private, tasks, template, tool_entries, unused};
 use crate::privacy::redact::Redactor;
 use crate::util::problem::{Problem, Result};
 use crate::util::yaml::Document;
@@ -105,12 +105,14 @@ impl Scenario {
             // The application's own prompt may have placeholders that are not ours.
             Some(file) => Some(template::fill_known(&read_text(file, &document, "system")?, &spelled)),
         };
+        let agent = agent::resolve(&spec, &document)?;
         let workspace = spec.workspace.take().unwrap_or_default();
         let stem = document.path().file_stem().unwrap_or_default().to_string_lossy();
         let tools = tool_entries::resolve(std::mem::take(&mut spec.tools), &document)?;
         let tasks = tasks::resolve(&spec, &spelled, &document)?;
         let mut scenario = Self {
             name: spec.name.clone().unwrap_or_else(|| stem.into_owned()),
+            agent,
             system: system.filter(|text| !text.trim().is_empty()),
             max_tokens: at_least_one("max_tokens", spec.max_tokens, 16_000)?,
             max_passes: at_least_one("max_passes", spec.max_passes, 50)?,

@@ -1,5 +1,6 @@
 //! The scenario format: a model, its tools, some tasks, and the arms to compare.
 
+mod agent;
 mod arms;
 mod as_typed;
 mod checked;
@@ -17,12 +18,13 @@ mod tool_entries;
 mod unused;
 mod values;
 
+pub use agent::{Agent, Invocation, Opening};
 pub use arms::Arm;
 pub use checked::{MOST_TASKS_A_MONTH, Scenario, Task, Workspace};
 pub use expect::{CallPattern, CallRule, Expect, Number};
 pub use load::{Overrides, find};
 pub use request_keys::{CacheTtl, ClearResults};
-pub use settings::{Assumed, Cache, Callers, Effect, Gate, Mode, ToolSearch, Volume};
+pub use settings::{AnswerFrom, Assumed, Cache, Callers, Effect, Gate, Mode, ToolSearch, Volume};
 pub use tool::{
     BuiltIn, Definition, Family, McpServer, McpTransport, Patterns, SCRIPT_TOOL, Source, Tool, ToolEntry, ToolOptions,
 };

@@ -16,6 +16,7 @@ use crate::util::yaml::Document;
 pub(super) fn inputs(spec: &ScenarioSpec, document: &Document, tools: &[ToolEntry], tasks: &[Task]) -> Inputs {
     let folder = folder_of(document.path());
     let mut inputs = Inputs { sources: vec![document.path().to_owned()], ..Inputs::default() };
+    inputs.reaches_user_systems = spec.agent.is_some();
     for entry in tools {
         match entry {
             ToolEntry::Custom(tool) => match &tool.source {

@@ -76,6 +76,17 @@ pub enum ToolSearch {
     Regex,
 }
 
+/// What `expect` reads in a trial of an agent's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum AnswerFrom {
+    /// What the program prints, or the model's last reply if it prints nothing.
+    #[default]
+    Stdout,
+    /// The model's last reply.
+    Model,
+}
+
 /// Whether a tool changes anything.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

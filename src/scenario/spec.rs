@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::expect::ExpectSpec;
 use super::request_keys::{CacheTtl, ClearResults};
-use super::settings::{Assumed, Cache, Callers, Effect, Gate, Mode, ToolSearch, Volume};
+use super::settings::{AnswerFrom, Assumed, Cache, Callers, Effect, Gate, Mode, ToolSearch, Volume};
 use super::values::{List, Share, Span, TextOrFile, Word};
 
 /// A model, its tools, some tasks, and the ways of calling the tools to compare.
@@ -19,7 +19,10 @@ pub(super) struct ScenarioSpec {
     pub name: Option<String>,
     pub description: Option<String>,
     /// A model id, or several to run every arm on each.
+    #[serde(default)]
     pub model: List<String>,
+    /// Your own program, in place of `model`, `system` and `tools`.
+    pub agent: Option<AgentSpec>,
     /// The system prompt.
     pub system: Option<TextOrFile>,
     /// The output limit of one pass (16000).
@@ -65,6 +68,35 @@ pub(super) struct ScenarioSpec {
     pub reset: Option<Vec<String>>,
     /// Where `bash`, the text editor and memory work.
     pub workspace: Option<WorkspaceSpec>,
+}
+
+/// A program that calls the Messages API at `ANTHROPIC_BASE_URL`.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct AgentSpec {
+    /// Starts it for one task. `{{ prompt }}` and the task's other values are filled in.
+    #[schemars(with = "List<Word>")]
+    pub command: List<String>,
+    /// Name patterns of the tools that only read. The rest are writes, which the program never sees.
+    #[serde(default)]
+    pub read: List<String>,
+    /// What each write returns ({"ok":true}).
+    #[serde(default)]
+    pub stubs: IndexMap<String, Value>,
+    /// How long it may go without a request before it counts as hung (2m).
+    pub timeout: Option<Span>,
+    /// Name patterns of the tools through which the model hands it the answer.
+    #[serde(default, rename = "final")]
+    pub finals: List<String>,
+    /// What `expect` reads.
+    #[serde(default)]
+    pub answer: AnswerFrom,
+    /// Where it runs. The default is this file's folder.
+    pub folder: Option<String>,
+    /// More environment variables for it.
+    #[serde(default)]
+    #[schemars(with = "IndexMap<String, Word>")]
+    pub env: IndexMap<String, String>,
 }
 
 /// One tool, a file of definitions, an MCP server, or a built-in tool.
@@ -174,7 +206,11 @@ pub(super) struct TaskSpec {
     /// With `file`: the decimal mark of a CSV file, where its numbers leave it open.
     pub decimal: Option<char>,
     /// What the user says, or a list of turns.
+    #[serde(default)]
     pub prompt: List<String>,
+    /// This task's own values for `{{ name }}`.
+    #[serde(default)]
+    pub params: IndexMap<String, String>,
     pub expect: Option<ExpectSpec>,
     /// For the simulator: Python that awaits the tools and prints the answer, one script a turn.
     #[serde(default)]

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::paths::{at, existing, read_text};
 use super::spec::{ScenarioSpec, TaskSpec};
 use super::template::{as_text, fill, fill_json, lookup};
-use super::{Expect, Task, TextOrFile};
+use super::{Expect, Task, TextOrFile, agent};
 use crate::util::problem::{Problem, Result};
 use crate::util::table::Table;
 use crate::util::yaml::Document;
@@ -17,11 +17,12 @@ const MOST_TASKS: usize = 100_000;
 pub(super) fn resolve(scenario: &ScenarioSpec, spelled: &Map<String, Value>, document: &Document) -> Result<Vec<Task>> {
     let mut tasks = Vec::new();
     let mut ids = HashSet::new();
+    let command = scenario.agent.as_ref().map(|agent| &agent.command[..]);
     let shared = Params { values: scenario.params.clone(), spelled: spelled.clone() };
     for (index, spec) in scenario.tasks.iter().enumerate() {
         let entry = Entry::read(spec, format!("tasks[{index}]"), document)?;
         for row in entry.rows()? {
-            let task = entry.task(row, &shared, tasks.len() + 1)?;
+            let task = entry.task(row, &shared, tasks.len() + 1, command)?;
             if !ids.insert(task.id.clone()) {
                 let problem = entry.locate(Problem::new(format!("two tasks have the id `{}`", task.id)), "id");
                 return Err(problem.help("give each task its own id"));
@@ -60,7 +61,7 @@ impl<'a> Entry<'a> {
         let python = python.transpose()?.map(TextOrFile::Text);
         let expect = written.map(|expect| Expect { python, ..expect.clone() });
         let entry = Self { spec, key, document, solutions, expect };
-        let (turns, scripts) = (spec.prompt.len(), entry.solutions.len());
+        let (turns, scripts) = (spec.prompt.len().max(1), entry.solutions.len());
         if scripts != 0 && scripts != turns {
             let problem = Problem::new(format!("the task has {turns} turns and {scripts} solutions"));
             return Err(entry.locate(problem, "solution").help("give a list with one script a turn"));
@@ -101,11 +102,12 @@ impl<'a> Entry<'a> {
         Ok((0..table.len()).map(|row| Params { values: table.row(row), spelled: spelled.row(row) }).collect())
     }
 
-    fn task(&self, row: Params, shared: &Params, number: usize) -> Result<Task> {
+    fn task(&self, row: Params, shared: &Params, number: usize, command: Option<&[String]>) -> Result<Task> {
         let column = |name, cells| lookup(name, cells).map(as_text).filter(|text| !text.is_empty());
         let (id_column, weight_column) = (column("id", &row.spelled), column("weight", &row.values));
-        let params: Map<String, Value> = shared.values.clone().into_iter().chain(row.values).collect();
-        let spelled: Map<String, Value> = shared.spelled.clone().into_iter().chain(row.spelled).collect();
+        let own = || self.spec.params.iter().map(|(name, text)| (name.clone(), Value::from(text.as_str())));
+        let params: Map<String, Value> = shared.values.clone().into_iter().chain(own()).chain(row.values).collect();
+        let spelled: Map<String, Value> = shared.spelled.clone().into_iter().chain(own()).chain(row.spelled).collect();
         let filled = |text: &str, field: &str| fill(text, &spelled).map_err(|problem| self.locate(problem, field));
 
         let id = match (&self.spec.id, id_column) {
@@ -114,7 +116,7 @@ impl<'a> Entry<'a> {
             (None, own) => own.unwrap_or(format!("task-{number}")),
         };
         let turns = self.spec.prompt.iter().map(|turn| filled(turn, "prompt")).collect::<Result<Vec<_>>>()?;
-        if turns.is_empty() || turns.iter().any(|turn| turn.trim().is_empty()) {
+        if (turns.is_empty() && command.is_none()) || turns.iter().any(|turn| turn.trim().is_empty()) {
             return Err(self.locate(Problem::new(format!("task `{id}` has an empty prompt")), "prompt"));
         }
         let weight = self.spec.weight.as_ref().map(|weight| fill(&weight.0, &params)).transpose();
@@ -125,7 +127,9 @@ impl<'a> Entry<'a> {
         let file = |name: &String| existing(&filled(name, "files")?, self.document, &format!("{}.files", self.key));
         let expect = self.expect.clone().map(|expect| fill_expectation(expect, &params, &spelled)).transpose();
         let in_task = |problem: Problem| Problem { message: format!("in task `{id}`, {}", problem.message), ..problem };
+        let invocation = command.map(|words| agent::invocation(words, &turns, &spelled, self.document));
         Ok(Task {
+            invocation: invocation.transpose()?.unwrap_or_default(),
             weight: weight.ok_or_else(not_positive)?,
             files: self.spec.files.iter().map(file).collect::<Result<_>>()?,
             expect: expect.map_err(in_task).map_err(|problem| self.locate(problem, "expect"))?,

@@ -79,6 +79,23 @@ pub struct ToolOptions {
     pub output_documented: Option<bool>,
 }
 
+impl ToolOptions {
+    /// The defaults, for the entry with this key.
+    pub(super) fn new(key: String) -> Self {
+        Self {
+            key,
+            stub: r#"{"ok":true}"#.to_owned(),
+            caller: None,
+            is_for_write: false,
+            defer_loading: None,
+            timeout: Duration::from_secs(60),
+            max_result_bytes: 16 * crate::util::files::MIB,
+            latency: None,
+            output_documented: None,
+        }
+    }
+}
+
 /// Where a tool's results come from. In `Command` and `Http`, `{tool}` has become the tool's name.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
@@ -98,6 +115,8 @@ pub enum Source {
     Mcp(usize),
     /// A function that a library user supplies.
     Rust,
+    /// The program of the scenario's `agent`.
+    Agent,
 }
 
 impl Source {
@@ -127,7 +146,11 @@ pub struct Patterns(pub Vec<String>);
 
 impl Patterns {
     pub fn matches(&self, name: &str) -> bool {
-        self.0.iter().any(|pattern| WildMatch::new(pattern).matches(name))
+        Self::any_matches(&self.0, name)
+    }
+
+    pub(super) fn any_matches(patterns: &[String], name: &str) -> bool {
+        patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name))
     }
 
     /// The effect of a tool, where these patterns name the reads.

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -17,7 +16,6 @@ use crate::util::files::{self, MIB};
 use crate::util::problem::{Problem, Result};
 use crate::util::yaml::Document;
 
-const DEFAULT_RESULT_BYTES: u64 = 16 * MIB;
 /// No request may be larger, so no result can usefully be.
 const LARGEST_RESULT_BYTES: u64 = 32 * MIB;
 
@@ -124,16 +122,16 @@ impl Entry<'_> {
         if spec.max_result_bytes.is_some_and(|bytes| bytes > LARGEST_RESULT_BYTES) {
             return Err(self.problem("max_result_bytes", "a result cannot pass 32 MiB, the API's limit on a request"));
         }
+        let default = ToolOptions::new(self.key.clone());
         Ok(ToolOptions {
-            key: self.key.clone(),
-            stub: spec.stub.as_ref().map_or_else(|| r#"{"ok":true}"#.to_owned(), as_text),
+            stub: spec.stub.as_ref().map_or(default.stub, as_text),
             caller: spec.caller,
-            is_for_write: false,
             defer_loading: spec.defer_loading,
-            timeout: spec.timeout.map_or(Duration::from_secs(60), |span| span.0),
-            max_result_bytes: spec.max_result_bytes.unwrap_or(DEFAULT_RESULT_BYTES),
+            timeout: spec.timeout.map_or(default.timeout, |span| span.0),
+            max_result_bytes: spec.max_result_bytes.unwrap_or(default.max_result_bytes),
             latency: spec.latency.map(|span| span.0),
             output_documented: spec.output_documented,
+            ..default
         })
     }
 

@@ -19,7 +19,7 @@ const STDERR_BYTES: usize = 4096;
 
 /// A command of the scenario's, which is known to exist.
 #[derive(Clone)]
-pub(super) struct Program {
+pub struct Program {
     /// Absolute.
     pub path: PathBuf,
     pub arguments: Vec<String>,
@@ -112,7 +112,7 @@ fn is_executable(path: &Path) -> bool {
 }
 
 /// A child and all that it starts. Dropping it kills them.
-pub(super) struct ProcessGroup {
+pub struct ProcessGroup {
     child: Child,
     id: Option<u32>,
     stderr: Arc<Mutex<Vec<u8>>>,
@@ -150,7 +150,7 @@ impl ProcessGroup {
         String::from_utf8_lossy(&self.stderr.lock().expect("never poisoned")).trim().to_owned()
     }
 
-    fn kill(&mut self) {
+    pub fn kill(&mut self) {
         #[cfg(unix)]
         if let Some(id) = self.id.take() {
             // SAFETY: the call takes no pointer, and the id is that of the group which `spawn` made.

@@ -14,7 +14,7 @@ use super::{mcp, process, workspace};
 use crate::api::Text;
 use crate::privacy::redact::Redactor;
 use crate::privacy::secrets::Secrets;
-use crate::scenario::{Effect, Mode, Scenario, Tool};
+use crate::scenario::{Effect, Mode, Scenario, Source, Tool};
 use crate::util::problem::{Problem, Result};
 
 const RESET_TIMEOUT: Duration = Duration::from_secs(300);
@@ -58,7 +58,9 @@ impl Toolbox {
         let mut loader = Loader::new(&scenario, &servers, rust, &redactor, &mut secrets);
         let mut slots = Vec::with_capacity(tools.len());
         for tool in &tools {
-            let source = if access.may_run(tool) { Some(loader.load(tool).await?) } else { None };
+            // Only the relay can reach a program's tools, and it supplies a function for each.
+            let is_reachable = tool.source != Source::Agent || rust.contains_key(&tool.definition.name);
+            let source = if access.may_run(tool) && is_reachable { Some(loader.load(tool).await?) } else { None };
             slots.push(Slot { source, validator: OnceLock::new() });
         }
         if !access.is_replay() && scenario.arms.iter().any(|arm| arm.mode == Mode::SelfHosted) {
@@ -89,6 +91,11 @@ impl Toolbox {
     /// What the MCP servers listed, as JSON; `None` if the scenario has none.
     pub fn mcp_snapshot(&self) -> Option<Text> {
         self.servers.snapshot()
+    }
+
+    /// The writes that really run.
+    pub fn allowed_writes(&self) -> &[String] {
+        self.access.allowed_writes()
     }
 
     pub fn redactor(&self) -> &Redactor {

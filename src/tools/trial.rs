@@ -137,10 +137,8 @@ impl TrialTools {
         };
         let (tool, source) = (&toolbox.tools[index], &toolbox.slots[index].source);
         let is_write = tool.effect == Effect::Write;
-        if is_write && !if from_code { self.callers_of(tool).code() } else { self.callers_of(tool).direct() } {
-            let (wrong, right) = if from_code { ("from code", "directly") } else { ("directly", "from code") };
-            let message = format!("`{name}` was not run: it may be called {right}, but not {wrong}");
-            return Answer::error(message).handled(Handling::Refused);
+        if is_write && let Some(refused) = refused_write(name, self.callers_of(tool), from_code) {
+            return refused;
         }
         let mut input = written.clone();
         toolbox.redactor.restore(&mut input);
@@ -259,6 +257,17 @@ impl Toolbox {
 
 fn answer_of(outcome: Result<String, String>) -> Answer {
     outcome.map_or_else(Answer::error, Answer::ok)
+}
+
+/// The answer to a write from a caller that may not make it.
+pub fn refused_write(name: &str, callers: Callers, from_code: bool) -> Option<Answer> {
+    let (wrong, right) = match (callers, from_code) {
+        (Callers::Direct, true) => ("from code", "directly"),
+        (Callers::Code, false) => ("directly", "from code"),
+        _ => return None,
+    };
+    let message = format!("`{name}` was not run: it may be called {right}, but not {wrong}");
+    Some(Answer::error(message).handled(Handling::Refused))
 }
 
 fn rejected(message: impl Into<api::Text>) -> Answer {

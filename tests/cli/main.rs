@@ -2,6 +2,7 @@
 
 mod support;
 
+mod agent;
 mod analysis;
 mod api_faults;
 mod as_typed;

@@ -146,6 +146,18 @@ impl Settings {
         matches!(self.choice(), "any" | "tool")
     }
 
+    /// The tool that the model must call, if it has no choice.
+    pub fn forced_tool(&self) -> Option<&str> {
+        self.tool_choice.as_ref().filter(|choice| choice.kind == "tool")?.name.as_deref()
+    }
+
+    /// Whether a cache marker stands on a tool or in the system prompt.
+    pub fn marks_prefix(&self) -> bool {
+        let mut system = self.system.iter().filter_map(Value::as_array).flatten();
+        self.tools.iter().any(|tool| tool.cache_control.is_some())
+            || system.any(|block| block["cache_control"].is_object())
+    }
+
     /// Whether one response may hold several calls.
     pub fn allows_parallel_calls(&self) -> bool {
         self.tool_choice.as_ref().is_none_or(|choice| choice.disable_parallel_tool_use != Some(true))
@@ -171,6 +183,11 @@ impl OfferedTool {
     /// One of [`Self::other`], or null.
     pub fn field(&self, name: &str) -> &Value {
         self.other.get(name).unwrap_or(&Value::Null)
+    }
+
+    /// Whether the client answers its calls, and not the API.
+    pub fn is_run_by_client(&self) -> bool {
+        ["custom", "bash_", "text_editor_", "memory_", "computer_"].iter().any(|start| self.kind().starts_with(start))
     }
 
     pub fn is_deferred(&self) -> bool {

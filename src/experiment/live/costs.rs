@@ -9,6 +9,7 @@ use crate::cost::catalog::how_to_add;
 use crate::experiment::prepared::Prepared;
 use crate::experiment::schedule;
 use crate::record::{Case, Origin};
+use crate::runner::NextRequest;
 use crate::util::problem::Result;
 
 /// Ten passes of the server's own loop over 200,000 tokens each.
@@ -58,7 +59,8 @@ impl Costs {
         for (key, arm) in schedule::round(scenario, 1, Case::Typical).zip(&scenario.arms) {
             let mut trial = prepared.new_trial(key, Origin::Live, 0);
             trial.prompts = prepared.turns(&trial);
-            let (prompt, most) = (next_prompt(&trial), |tokens| most_for(book, &trial.settings, tokens));
+            let (prompt, most) =
+                (next_prompt(&NextRequest::of(&trial)), |tokens| most_for(book, &trial.settings, tokens));
             let Some(first_reservation) = most(prompt) else {
                 let message = format!("`{}` is unpriced, so no budget could hold a live run of it", arm.model);
                 return Err(scenario.problem("model", message).help(how_to_add(&arm.model)));

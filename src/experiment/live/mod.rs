@@ -20,8 +20,8 @@ use self::queue::Halt;
 use self::saved::SavedTrials;
 use super::evidence::Observed;
 use super::prepared::Prepared;
-use super::settings::{Event, Experiment, Live};
-use super::storage;
+use super::settings::{Event, Experiment, Live, Point};
+use super::{programs, storage};
 use crate::analysis::DEFAULT_BUDGET;
 use crate::api::{Client, Demand};
 use crate::cost::catalog::Model;
@@ -34,12 +34,22 @@ use crate::util::words::{counted, listed, usd};
 
 /// Gives what was observed, and why the run stopped short if it did.
 pub(super) async fn run(experiment: &Experiment, live: &Live) -> Result<(Vec<Observed>, Option<String>)> {
-    let live = &Live { endpoint: live.endpoint.serving(demands(experiment))?, ..live.clone() };
+    // A missing key shows before any program is started.
+    live.endpoint.serving(demands(experiment, &experiment.points))?;
+    let mut points = Vec::new();
+    for point in &experiment.points {
+        let Some(probed) = experiment.interrupt.or(programs::probed(experiment, point, &live.allow_writes)).await
+        else {
+            return Ok((Vec::new(), Some("the run was interrupted".to_owned())));
+        };
+        points.push(probed?);
+    }
+    let live = &Live { endpoint: live.endpoint.serving(demands(experiment, &points))?, ..live.clone() };
     let client = Client::new(live.endpoint.clone())?;
     // Only a response shows that the simulator is answering. The run then starts again, apart from the paid trials.
     let mut origin = Origin::Live;
     loop {
-        let Some(scenarios) = experiment.interrupt.or(prepare(experiment, live, origin)).await else {
+        let Some(scenarios) = experiment.interrupt.or(prepare(experiment, &points, live, origin)).await else {
             return Ok((Vec::new(), Some("the run was interrupted".to_owned())));
         };
         let mut scenarios = scenarios?;
@@ -70,9 +80,9 @@ pub(super) async fn run(experiment: &Experiment, live: &Live) -> Result<(Vec<Obs
 }
 
 /// What each arm of each scenario asks of its provider.
-fn demands(experiment: &Experiment) -> Vec<Demand> {
+fn demands(experiment: &Experiment, points: &[Point]) -> Vec<Demand> {
     let mut demands = Vec::new();
-    for scenario in experiment.points.iter().map(|point| &point.scenario) {
+    for scenario in points.iter().map(|point| &point.scenario) {
         let has_container = scenario.built_ins().any(|tool| tool.family == Family::CodeExecution)
             || scenario.tasks.iter().any(|task| !task.files.is_empty());
         demands.extend(scenario.arms.iter().map(|arm| Demand {
@@ -100,9 +110,14 @@ async fn play(scenarios: &mut [Progress<'_>], spending: Spending<'_>) -> Result<
 }
 
 /// Does everything that can fail for free, and tells the user the plan.
-async fn prepare<'a>(experiment: &'a Experiment, live: &Live, origin: Origin) -> Result<Vec<Progress<'a>>> {
+async fn prepare<'a>(
+    experiment: &'a Experiment,
+    points: &'a [Point],
+    live: &Live,
+    origin: Origin,
+) -> Result<Vec<Progress<'a>>> {
     let mut plans = Vec::new();
-    for point in &experiment.points {
+    for point in points {
         experiment.check_baseline(&point.scenario, origin)?;
         let recorded_mcp_tools =
             if live.fresh { None } else { storage::recorded_mcp_tools(experiment, point, origin)? };

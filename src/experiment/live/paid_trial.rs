@@ -14,9 +14,8 @@ use crate::cost::meter::{self, RequestFacts};
 use crate::experiment::prepared::Prepared;
 use crate::experiment::settings::Live;
 use crate::experiment::storage::read_upload;
-use crate::record::conversation::container_for;
 use crate::record::{Answer, Ending, FailedAttempt, Origin, StoredFile, Trial, TrialKey, fixture};
-use crate::runner::{Host, Stop, input_of};
+use crate::runner::{Host, NextRequest, Stop, input_of};
 use crate::tools::Session;
 use crate::util::problem::Result;
 
@@ -146,11 +145,11 @@ impl Host for Paying<'_> {
         session.call(call.name(), &input_of(call), call.script().is_some()).await
     }
 
-    async fn admit(&self, trial: &Trial) -> Result<Hold, String> {
-        let most = |prompt| most_for(self.book, &trial.settings, prompt).ok_or("the model is unpriced");
-        let (most_output, amount) = (most(0)?, most(next_prompt(trial))?);
+    async fn admit(&self, next: &NextRequest<'_>) -> Result<Hold, String> {
+        let most = |prompt| most_for(self.book, next.settings, prompt).ok_or("the model is unpriced");
+        let (most_output, amount) = (most(0)?, most(next_prompt(next))?);
         let amount = self.budget.reserve(self.account, amount).await?;
-        Ok(Hold { amount, most_output, has_container: container_for(trial, trial.exchanges.len()).is_some() })
+        Ok(Hold { amount, most_output, has_container: next.has_container })
     }
 
     fn settle(&self, hold: Hold, outcome: Result<&Message, &FailedAttempt>) {

@@ -12,8 +12,8 @@ use super::queue::{Halt, Queue};
 use super::saved::SavedTrials;
 use crate::analysis::stats::fewest_rounds;
 use crate::experiment::evidence::Observed;
-use crate::experiment::schedule;
 use crate::experiment::settings::Event;
+use crate::experiment::{programs, schedule};
 use crate::record::{Case, Trial, TrialKey};
 use crate::results::Outcome;
 use crate::util::problem::Result;
@@ -87,7 +87,14 @@ impl<'a> Progress<'a> {
 
     fn take_stock(&mut self, round: u32, until_decided: bool) {
         let (prepared, name) = (&self.plan.prepared, &self.plan.setup.name);
-        if self.plan.missing(&self.saved, self.plan.most_rounds).next().is_none() && !until_decided {
+        let is_done = self.plan.missing(&self.saved, self.plan.most_rounds).next().is_none();
+        if !is_done && !programs::never_finished(self.saved.trials.iter()).is_empty() {
+            self.state = State::Invalid;
+            return prepared
+                .experiment
+                .note(format!("{name}: the program gave up on a task, so no more rounds are paid for"));
+        }
+        if is_done && !until_decided {
             return;
         }
         let is_a_look =

@@ -11,6 +11,7 @@ use super::plan::Plan;
 use super::saved::SavedTrials;
 use crate::analysis::budget_for;
 use crate::api::Remedy;
+use crate::experiment::programs::gave_up;
 use crate::experiment::settings::Event;
 use crate::record::{Ending, Origin, Trial, TrialKey};
 use crate::runner::Stop;
@@ -101,6 +102,12 @@ impl Queue<'_, '_> {
                 self.costs.observe(prepared.indexes(&trial.key), account.charged);
                 if trial.key.task.is_some() {
                     (prepared.experiment.on_event)(Event::Played { spent_usd: Some(budget.spent()) });
+                }
+                // A program that has finished nothing in an arm would most likely give up on its other tasks too.
+                let mut of_arm =
+                    self.saved.trials.iter().filter(|other| other.key.arm == trial.key.arm && other.key.task.is_some());
+                if gave_up(&trial) && of_arm.all(gave_up) {
+                    self.waiting.retain(|key| key.arm != trial.key.arm);
                 }
                 self.saved.count(trial);
                 return Ok(());

@@ -6,7 +6,7 @@ use crate::api::Settings;
 use crate::cost::billing;
 use crate::cost::catalog::PriceBook;
 use crate::cost::meter::{Charge, RequestUse, Tokens};
-use crate::record::Trial;
+use crate::runner::NextRequest;
 
 /// Dense JSON on the newer tokenizer comes to about this, and prose to three or four.
 const BYTES_PER_TOKEN: usize = 2;
@@ -34,24 +34,13 @@ pub(super) fn most_for(book: &PriceBook, settings: &Settings, prompt: u64) -> Op
 }
 
 /// The size of a trial's next prompt: the last one that was reported, and a generous guess at what has been added.
-pub(super) fn next_prompt(trial: &Trial) -> u64 {
-    let last_sampled = trial.exchanges.iter().rposition(|exchange| exchange.response.usage.prompt() > 0);
-    let (known, first_new_turn, mut new_bytes) = match last_sampled.map(|index| &trial.exchanges[index]) {
-        Some(last) => {
-            let usage = &last.response.usage;
-            (usage.prompt().saturating_add(usage.output_tokens.unwrap_or(0)), last.turn + 1, 0)
+pub(super) fn next_prompt(next: &NextRequest) -> u64 {
+    let (known, settings_bytes) = match next.known_tokens {
+        Some(known) => (known, 0),
+        None if next.settings.tools.iter().any(|tool| tool.kind.is_some()) => {
+            (HIDDEN_TOKENS.0, next.settings.json().len())
         }
-        None if trial.settings.tools.iter().any(|tool| tool.kind.is_some()) => {
-            (HIDDEN_TOKENS.0, 0, trial.settings.json().len())
-        }
-        None => (HIDDEN_TOKENS.1, 0, trial.settings.json().len()),
+        None => (HIDDEN_TOKENS.1, next.settings.json().len()),
     };
-    let calls = trial.exchanges[last_sampled.unwrap_or(0)..].iter().flat_map(|exchange| &exchange.calls);
-    for call in calls.filter(|call| call.script.is_none()) {
-        new_bytes += call.answer.result.len() + 100;
-    }
-    for prompt in trial.prompts.iter().skip(first_new_turn) {
-        new_bytes += prompt.get().len();
-    }
-    known.saturating_add((new_bytes / BYTES_PER_TOKEN) as u64)
+    known.saturating_add(((settings_bytes + next.new_bytes) / BYTES_PER_TOKEN) as u64)
 }

@@ -10,7 +10,7 @@ use crate::analysis::budget_for;
 use crate::experiment::prepared::Prepared;
 use crate::experiment::replay::verify;
 use crate::experiment::storage::open_writer;
-use crate::experiment::{released, schedule};
+use crate::experiment::{programs, released, schedule};
 use crate::record::fixture::{Area, Mismatch, Writer};
 use crate::record::{Case, Origin, Trial, TrialKey, date_of};
 use crate::results::Setup;
@@ -57,6 +57,12 @@ impl SavedTrials {
             |trials: Vec<Trial>| trials.into_iter().filter(|trial| prepared.locate(&trial.key).is_some()).collect();
         let mut current = verify(prepared, ours(stored.current), &|| {}).await?;
         let mut next = verify(prepared, ours(stored.next), &|| {}).await?;
+        for trials in [&mut current, &mut next] {
+            let never_finished = programs::never_finished(trials.iter().map(|(trial, _)| trial));
+            for (_, mismatch) in trials.iter_mut().filter(|(trial, _)| never_finished.contains(&trial.key)) {
+                mismatch.get_or_insert(Mismatch::new("the program gave up on it"));
+            }
+        }
         // The first release kept rehearsals among the paid trials.
         for (_, mismatch) in current.iter_mut().chain(&mut next).filter(|(trial, _)| trial.origin > origin) {
             mismatch.get_or_insert(Mismatch::new("the simulator answered it"));

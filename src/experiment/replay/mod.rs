@@ -11,13 +11,13 @@ use super::evidence::Observed;
 use super::prepared::{LOOPBACK_CONCURRENCY, Prepared};
 use super::settings::{Event, Experiment, Point};
 use super::simulate::{self, Simulation};
-use super::{released, schedule, storage};
+use super::{programs, released, schedule, storage};
 use crate::analysis::stats::default_rounds;
 use crate::api::{Block, Client, Loopback, Reply};
 use crate::record::fixture::{Mismatch, Playback, Store};
 use crate::record::{Answer, Case, Origin, ToolCall, Trial};
 use crate::results::Stale;
-use crate::runner::{Host, Stop, input_of};
+use crate::runner::{Host, NextRequest, Stop, input_of};
 use crate::tools::{Access, Session};
 use crate::util::problem::{Problem, Result};
 use crate::util::words::counted;
@@ -31,7 +31,7 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, estimate_stale: 
     if newest.is_some() {
         experiment.check_baseline(&point.scenario, origin)?;
     }
-    let point = &released::as_recorded(point, &recorded);
+    let point = &programs::recorded(&released::as_recorded(point, &recorded), &recorded)?;
     let prepared = Prepared::open(experiment, point, Access::Replay { mcp_tools }).await?;
     if point.scenario.commit_fixtures {
         storage::tell_git(&prepared, &store)?;
@@ -184,6 +184,9 @@ async fn replay(prepared: &Prepared<'_>, client: &Client, index: usize, recorded
         return Ok(Some(Mismatch::new("a file that the task uploads has changed")));
     }
     let mut trial = prepared.new_trial(recorded.key.clone(), recorded.origin, 0);
+    if trial.program.is_some() || recorded.program.is_some() {
+        return Ok(programs::mismatch(recorded, &trial));
+    }
     trial.tag = trial.tag.map(|new| recorded.tag.clone().unwrap_or(new));
     trial.uploads.clone_from(&recorded.uploads);
     let session = task.map(|task| prepared.toolbox.session(task, Some(arm)));
@@ -253,7 +256,7 @@ impl Host for Replaying<'_, '_> {
         self.prepared.rerun(self.session.as_ref(), recorded).await.unwrap_or_else(|| recorded.answer.clone())
     }
 
-    async fn admit(&self, _: &Trial) -> Result<(), String> {
+    async fn admit(&self, _: &NextRequest<'_>) -> Result<(), String> {
         Ok(())
     }
 }

@@ -124,7 +124,7 @@ impl<'a> Loader<'a> {
                 OpenSource::Outside(Outside::Http(client, endpoint))
             }
             Source::Mcp(entry) => OpenSource::Outside(Outside::Mcp(self.servers.running(*entry))),
-            Source::Rust => {
+            Source::Rust | Source::Agent => {
                 let missing = || {
                     Problem::new(format!("`{name}` is a Rust tool, and no function was supplied for it"))
                         .help("run this scenario from the program that defines the tool")

@@ -1,0 +1,62 @@
+//! Runs a task's solution against the program's own read tools, with no model.
+
+use super::link::results_for;
+use super::probe::{sent_nothing, until_tools};
+use super::running::{Asked, End, Running};
+use super::scripts::ProgramTools;
+use crate::api::Block;
+use crate::cost::catalog::PriceBook;
+use crate::scenario::{Agent, Scenario, Task};
+use crate::tools::Solved;
+use crate::util::problem::{Problem, Result};
+
+/// What each turn's solution did. Every write gets its stub.
+pub async fn solve(scenario: &Scenario, agent: &Agent, task: &Task, book: &PriceBook) -> Result<Vec<Solved>> {
+    let start = async || {
+        let mut running = Running::start(agent, &task.invocation, book, false).await?;
+        match until_tools(&mut running, &mut None).await {
+            Ok(asked) => Ok((running, asked)),
+            Err(end) => Err(sent_nothing(end, &running.stop().await)),
+        }
+    };
+    let (mut running, mut asked) = start().await?;
+    let mut tools = ProgramTools::open(scenario, &asked.request.settings, &[]).await?;
+    let toolbox = tools.toolbox.clone();
+    let mut solving = std::pin::pin!(toolbox.solve(task));
+    let mut has_answered = false;
+    loop {
+        let batch = match tools.advance(&mut solving).await {
+            Ok(solved) => return solved,
+            Err(batch) => batch,
+        };
+        asked = loop {
+            match ask(&mut running, &asked, &batch.calls).await {
+                Ok(next) => break next,
+                // It has most likely reached its own cap on iterations, which a solution need not keep to.
+                Err(End::Exited(_)) if std::mem::take(&mut has_answered) => (running, asked) = start().await?,
+                Err(end) => {
+                    let (tool, printed) = (batch.calls[0].name(), running.stop().await.last_words());
+                    let message =
+                        format!("the program {} when the solution called `{tool}`\n{printed}", end.describe());
+                    return Err(scenario.locate(Problem::new(message.trim_end()), &format!("{}.solution", task.key)));
+                }
+            }
+        };
+        has_answered = true;
+        let results = results_for(&asked, &batch.calls);
+        batch.answer(results);
+    }
+}
+
+/// Gives the request in which the program answers these calls.
+async fn ask(running: &mut Running<'_>, asked: &Asked, calls: &[Block]) -> std::result::Result<Asked, End> {
+    asked.reply_with(calls.to_vec());
+    loop {
+        let next = running.next().await?;
+        if next.request.has_tools() && next.request.results().any(|result| result.tool_use_id() == Some(calls[0].id()))
+        {
+            return Ok(next);
+        }
+        next.reply_ok();
+    }
+}

@@ -1,0 +1,113 @@
+//! Scenarios with an `agent`: learns what the program sends, and tells whether a recorded trial still stands for it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::settings::{Experiment, Point};
+use crate::agent;
+use crate::privacy::redact::{Redactor, stand_ins};
+use crate::record::fixture::Mismatch;
+use crate::record::{Handling, ProgramRun, Trial, TrialKey};
+use crate::scenario::{Arm, Effect, Mode, SCRIPT_TOOL, Scenario, Task};
+use crate::util::problem::Result;
+use crate::util::words::{counted, listed};
+
+/// The point with its program's model and tools filled in. The program is started once, alone and with no API behind
+/// it, so one that ignores the relay's address is found out before any other starts.
+pub(super) async fn probed(experiment: &Experiment, point: &Point, allow_writes: &[String]) -> Result<Point> {
+    let scenario = &point.scenario;
+    let Some(agent) = &scenario.agent else { return Ok(point.clone()) };
+    let first = &scenario.tasks[0];
+    let opening = agent::probe(agent, (&first.id, &first.invocation), &experiment.book, allow_writes).await;
+    let opening = opening.map_err(|problem| scenario.locate(problem, "agent.command"))?;
+    let tools = agent.tools(&opening.settings);
+    let writes = tools.iter().filter(|tool| tool.effect == Effect::Write).map(|tool| &tool.definition.name);
+    let stubbed: Vec<String> =
+        writes.filter(|name| !allow_writes.contains(name)).map(|name| format!("`{name}`")).collect();
+    if !tools.is_empty() && stubbed.len() == tools.len() {
+        let message = "none of the program's tools is marked as a read, so the model would get nothing but stubs";
+        return Err(scenario
+            .problem("agent.read", message)
+            .help(format!("list those that change nothing, of {}", listed(&stubbed))));
+    }
+    if !stubbed.is_empty() {
+        experiment.note(format!("{}: these count as writes, and get a stub: {}.", scenario.name, listed(&stubbed)));
+    }
+    Ok(Point { scenario: Arc::new(scenario.with_opening(opening)), ..point.clone() })
+}
+
+/// The same from a recording, with no program started.
+pub(super) fn recorded(point: &Point, trials: &[Trial]) -> Result<Point> {
+    let scenario = &point.scenario;
+    if scenario.agent.is_none() {
+        return Ok(point.clone());
+    }
+    let newest = trials.iter().filter(|trial| trial.program.is_some()).max_by_key(|trial| trial.recorded_at);
+    let Some(program) = newest.and_then(|trial| trial.program.as_ref()) else {
+        let problem = scenario.problem("agent", format!("`{}` has no recording to replay", scenario.name));
+        return Err(problem.help(
+            "record one with --live. Git ignores an agent's fixtures unless the scenario has `commit_fixtures: true`",
+        ));
+    };
+    Ok(Point { scenario: Arc::new(scenario.with_opening(program.opening.clone())), ..point.clone() })
+}
+
+/// What a new trial keeps of its program.
+pub(super) fn program_run(scenario: &Scenario, task: &Task, arm: &Arm, redactor: &Redactor) -> Option<ProgramRun> {
+    let agent = scenario.agent.as_ref()?;
+    let opening = agent.opening.clone()?;
+    let tools = agent.tools(&opening.settings);
+    let callers: Vec<_> = tools.iter().map(|tool| arm.callers_of(&tool.definition.name, &tool.options)).collect();
+    let changes = crate::runner::program::changes(arm);
+    let described = serde_json::json!((agent, &task.invocation, arm.mode, callers, changes, &arm.betas)).to_string();
+    // A digest of a redacted value could be searched for it.
+    let mut described = redactor.redact(&described).into_owned();
+    for stand_in in stand_ins(&described.clone()) {
+        described = described.replace(stand_in, "");
+    }
+    let inputs = format!("{:016x}", xxhash_rust::xxh3::xxh3_64(described.as_bytes()));
+    Some(ProgramRun { opening, inputs, exit: None })
+}
+
+/// Why a recorded trial no longer stands for today's, if it does not. Nothing is started to find out.
+pub(super) fn mismatch(recorded: &Trial, today: &Trial) -> Option<Mismatch> {
+    let (Some(then), Some(now)) = (&recorded.program, &today.program) else {
+        return Some(Mismatch::new("the scenario has gained or lost its `agent` since it was recorded"));
+    };
+    if then.opening.task == now.opening.task && then.opening.digest != now.opening.digest {
+        return Some(Mismatch::new("the program now sends another model, system prompt or tools"));
+    }
+    (then.inputs != now.inputs).then(|| Mismatch::new("the command, the `agent` settings or the arm have changed"))
+}
+
+pub(super) fn gave_up(trial: &Trial) -> bool {
+    trial.exit().is_some_and(|exit| exit.gave_up)
+}
+
+/// The trials of each task and arm that the program has never seen through. More would end the same way, until the
+/// program is mended, and nothing shows when that has happened.
+pub(super) fn never_finished<'t>(trials: impl Iterator<Item = &'t Trial> + Clone) -> Vec<TrialKey> {
+    let mut has_finished = HashMap::new();
+    for trial in trials.clone() {
+        *has_finished.entry((&trial.key.task, &trial.key.arm)).or_insert(false) |= !gave_up(trial);
+    }
+    trials.filter(|trial| !has_finished[&(&trial.key.task, &trial.key.arm)]).map(|trial| trial.key.clone()).collect()
+}
+
+/// How many requests a trial that the program gave up would have needed, as the end of its reason.
+pub(super) fn requests_needed(scenario: &Scenario, trial: &Trial, all: &[&Trial]) -> Option<String> {
+    let exit = trial.exit().filter(|exit| exit.gave_up && exit.is_at_a_call)?;
+    let arm = scenario.arms.iter().find(|arm| arm.name == trial.key.arm)?;
+    let calls = |trial: &Trial| {
+        trial.calls().filter(|call| call.name != SCRIPT_TOOL && call.answer.handling == Handling::Ran).count()
+    };
+    let finished = all.iter().filter(|other| other.key.task == trial.key.task && !gave_up(other));
+    let most = finished.map(|other| calls(other) + 1).max().filter(|most| *most > exit.requests as usize);
+    Some(match most.filter(|_| arm.mode != Mode::Direct) {
+        Some(most) => format!(
+            ". Each call from a script can take a request, so this arm needs up to {}",
+            counted(most as f64, "request")
+        ),
+        None => format!(". This arm needs at least {}", counted(exit.requests + 1, "request")),
+    })
+}
