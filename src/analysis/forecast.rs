@@ -11,7 +11,7 @@ use super::wording::summaries;
 use crate::cost::billing::{self, Month, TaskUse};
 use crate::cost::catalog::PriceBook;
 use crate::results::{
-    ArmResult, Bounds, Eligibility, Forecast, Objective, ScenarioResult, SuiteForecast, VolumeCurve, VolumeLine,
+    ArmResult, Bill, Bounds, Eligibility, Forecast, Objective, ScenarioResult, SuiteForecast, VolumeCurve, VolumeLine,
 };
 use crate::util::decimal::float;
 
@@ -111,8 +111,19 @@ pub(super) fn by_volume(study: &Study, arms: &[ArmResult]) -> Option<VolumeCurve
     };
     let lines = tasks.iter().map(line).collect::<Option<Vec<_>>>()?;
 
+    let mut quoted = match month.tasks {
+        0 => vec![1_000, 10_000, 100_000, 1_000_000],
+        own => vec![own / 10, own / 2, own, own * 2, own * 10],
+    };
+    quoted.retain(|volume| *volume > 0);
+    let bill = |volume| {
+        let cost_usd = tasks.iter().map(|(_, task)| month.at(volume).cost_usd(task)).collect::<Option<_>>()?;
+        Some(Bill { tasks_per_month: volume, cost_usd })
+    };
+    let bills = quoted.into_iter().map(bill).collect::<Option<_>>()?;
+
     let summary = summaries::volume(&lines, first, flip.map(|at| (at, last.as_str())));
-    Some(VolumeCurve { tasks_per_month: volumes, arms: lines, summary })
+    Some(VolumeCurve { tasks_per_month: volumes, arms: lines, bills, summary })
 }
 
 /// The organisation has one allowance, so the scenarios' hours are pooled before it is taken off.

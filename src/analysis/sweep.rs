@@ -1,7 +1,9 @@
 //! A scenario across the values of one parameter, and where its winner changes.
 
+use indexmap::IndexSet;
+
 use super::wording::summaries;
-use crate::results::{ArmResult, Objective, ScenarioResult, Sweep, SweepLine};
+use crate::results::{ArmResult, Eligibility, Objective, ScenarioResult, Sweep, SweepChoice, SweepLine};
 use crate::util::decimal::float;
 
 pub(super) fn sweeps(scenarios: &[ScenarioResult], objective: Objective) -> Vec<Sweep> {
@@ -19,21 +21,27 @@ fn sweep(mut points: Vec<&ScenarioResult>, objective: Objective) -> Option<Sweep
     points.sort_by(|a, b| {
         value(a).as_f64().partial_cmp(&value(b).as_f64()).filter(|_| is_numeric).unwrap_or(std::cmp::Ordering::Equal)
     });
-    let score = |arm: &ArmResult| {
-        let score = if objective == Objective::Cost { arm.cost_per_task_usd } else { arm.per_task.latency_ms };
-        score.map(float)
-    };
+    let score =
+        |arm: &ArmResult| if objective == Objective::Cost { arm.cost_per_task_usd } else { arm.per_task.latency_ms };
     let line = |name: &String| {
-        let at = |point: &&ScenarioResult| point.arms.iter().find(|arm| arm.name == *name).and_then(score);
+        let at = |point: &&ScenarioResult| point.arms.iter().find(|arm| arm.name == *name).and_then(score).map(float);
         SweepLine { arm: name.clone(), points: points.iter().map(at).collect() }
     };
-    let arms: Vec<SweepLine> = points[0].arms.iter().map(|arm| line(&arm.name)).collect();
+    let names: IndexSet<&String> = points.iter().flat_map(|point| &point.arms).map(|arm| &arm.name).collect();
+    let arms: Vec<SweepLine> = names.into_iter().map(line).collect();
+    let choice = |point: &&ScenarioResult| {
+        let only = point.arms.first().filter(|arm| point.arms.len() == 1 && arm.eligibility == Eligibility::Eligible);
+        let leader = point.arms.iter().find(|arm| Some(&arm.name) == point.leader.as_ref()).or(only)?;
+        Some(SweepChoice { value: value(point), arm: leader.name.clone(), figure: score(leader)? })
+    };
+    let best = points.iter().filter_map(choice).min_by_key(|choice| choice.figure).filter(|_| !is_numeric);
     let values: Vec<_> = points.iter().map(|point| value(point)).collect();
     Some(Sweep {
-        summary: summaries::sweep(&key, &points, &values, objective),
+        summary: summaries::sweep(&key, &points, &values, best.as_ref(), objective),
         scenario: points[0].name.clone(),
         estimated: points.iter().any(|point| point.verdict.estimated),
         values,
+        best,
         key,
         arms,
     })

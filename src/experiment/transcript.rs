@@ -1,6 +1,6 @@
 //! A trial as a person would read it, short enough to keep in the results.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -9,12 +9,14 @@ use crate::cost::meter::script_failed;
 use crate::record::{ToolCall, Trial};
 use crate::results::Step;
 use crate::scenario::SCRIPT_TOOL;
-use crate::util::words::amount;
+use crate::util::words::{amount, plain};
 
 const TEXT_CHARS: usize = 3000;
 const CALL_CHARS: usize = 300;
-/// Of calls that follow one another, this many are shown.
-const CALLS_IN_A_ROW: usize = 6;
+/// Of calls that follow one another, this many are always shown.
+const FIRST_CALLS: usize = 3;
+/// This many more are shown if they explain the answer.
+const TELLING_CALLS: usize = 12;
 const MOST_STEPS: usize = 200;
 
 pub(super) fn of(trial: &Trial) -> Vec<Step> {
@@ -34,13 +36,68 @@ pub(super) fn of(trial: &Trial) -> Vec<Step> {
             transcript.call(call);
         }
     }
-    let mut steps = transcript.steps;
+    let mut steps = shortened(transcript.steps);
     if steps.len() > MOST_STEPS {
         let middle = MOST_STEPS / 2..steps.len() - MOST_STEPS / 2;
         let text = format!("[{} steps left out]", middle.len());
         steps.splice(middle, [Step::Assistant { text }]);
     }
     steps
+}
+
+/// Leaves out the calls that explain nothing.
+fn shortened(steps: Vec<Step>) -> Vec<Step> {
+    let said = steps.iter().filter_map(|step| match step {
+        Step::Assistant { text } => Some(text.as_str()),
+        _ => None,
+    });
+    let said = said.collect::<Vec<_>>().join("\n");
+    let is_call = |step: &Step| matches!(step, Step::Call { .. });
+    let mut short = Vec::new();
+    for run in steps.chunk_by(|a, b| is_call(a) && is_call(b)) {
+        let telling = telling_calls(run, &said);
+        for (index, step) in run.iter().enumerate() {
+            match short.last_mut() {
+                _ if index < FIRST_CALLS || telling.contains(&index) => short.push(step.clone()),
+                Some(Step::Omitted { calls }) => *calls += 1,
+                _ => short.push(Step::Omitted { calls: 1 }),
+            }
+        }
+    }
+    short
+}
+
+/// The last call, each tool's first, those that failed, and those with an argument that the model went on to name.
+fn telling_calls(run: &[Step], said: &str) -> HashSet<usize> {
+    let mut by_reason: HashMap<String, Vec<usize>> = HashMap::new();
+    let (mut tools, mut firsts, mut failures) = (HashSet::new(), Vec::new(), Vec::new());
+    for (index, step) in run.iter().enumerate() {
+        let Step::Call { name, input, failed, .. } = step else { continue };
+        if tools.insert(name) {
+            firsts.push(index);
+        }
+        if *failed {
+            failures.push(index);
+        }
+        let arguments: serde_json::Map<String, Value> = serde_json::from_str(input).unwrap_or_default();
+        for value in arguments.values().map(plain).filter(|value| names(said, value)) {
+            by_reason.entry(value).or_default().push(index);
+        }
+    }
+    // An argument that many calls share, such as the quarter, singles out none of them.
+    let mut named: Vec<Vec<usize>> = by_reason.into_values().filter(|calls| calls.len() <= TELLING_CALLS / 2).collect();
+    named.sort_by_key(|calls| (calls.len(), calls[0]));
+    let (last, failures) = (run.len() - 1, failures.into_iter().take(FIRST_CALLS));
+    let ranked = [last].into_iter().chain(failures).chain(named.concat()).chain(firsts);
+    ranked.collect::<indexmap::IndexSet<_>>().into_iter().take(TELLING_CALLS).collect()
+}
+
+/// Whether a text holds this value as whole words.
+fn names(text: &str, value: &str) -> bool {
+    let stands_alone = |(at, _): (usize, &str)| {
+        !text[..at].ends_with(char::is_alphanumeric) && !text[at + value.len()..].starts_with(char::is_alphanumeric)
+    };
+    !value.is_empty() && text.match_indices(value).any(stands_alone)
 }
 
 fn cut(text: &str, chars: usize) -> String {
@@ -57,17 +114,11 @@ struct Transcript {
     scripts: HashMap<String, usize>,
     /// The server's calls that have no result yet.
     pending: HashMap<String, Block>,
-    calls_in_a_row: usize,
 }
 
 impl Transcript {
     fn push(&mut self, step: Step) {
-        self.calls_in_a_row = if matches!(step, Step::Call { .. }) { self.calls_in_a_row + 1 } else { 0 };
         match (self.steps.last_mut(), step) {
-            (Some(Step::Omitted { calls }), Step::Call { .. }) => *calls += 1,
-            (_, Step::Call { .. }) if self.calls_in_a_row > CALLS_IN_A_ROW => {
-                self.steps.push(Step::Omitted { calls: 1 })
-            }
             // Citations cut one answer into many blocks.
             (Some(Step::Assistant { text }), Step::Assistant { text: more }) if text.len() < TEXT_CHARS => {
                 text.push_str(&more)

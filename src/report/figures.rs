@@ -2,7 +2,6 @@
 
 use rust_decimal::Decimal;
 
-use crate::cost::billing::sum;
 use crate::util::decimal::float;
 use crate::util::words::{self, grouped};
 
@@ -15,8 +14,9 @@ pub fn number(value: f64) -> String {
     if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.').to_owned() } else { text }
 }
 
+/// A count or a mean of counts as a sentence has it, unless that would show a small one as 0.
 pub fn count(value: Decimal) -> String {
-    number(float(value))
+    if float(value).abs() < 0.05 { number(float(value)) } else { words::amount(float(value)) }
 }
 
 pub fn counted(count: usize, noun: &str) -> String {
@@ -60,24 +60,12 @@ pub fn usd_per_thousand(per_task: Option<Decimal>) -> String {
     usd(per_task.map(thousand))
 }
 
-/// The parts of a sum, rounded so that they add up to the sum as [`usd`] shows it. The largest takes up the slack.
+/// The parts of a sum, rounded so that they add up to it, unless one is unknown.
 pub fn usd_parts(parts: &[Option<Decimal>]) -> Vec<String> {
-    let as_shown = |total| words::usd(total).replace(['$', ','], "").parse::<Decimal>().ok();
-    let Some(total) = sum(parts.iter().copied()).and_then(as_shown) else {
-        return parts.iter().copied().map(usd).collect();
-    };
-    let places = total.scale();
-    let mut shown: Vec<Decimal> = parts.iter().flatten().map(|part| part.round_dp(places)).collect();
-    let slack = shown.iter().fold(total, |left, part| left.saturating_sub(*part));
-    if let Some(largest) = shown.iter_mut().max() {
-        *largest = largest.saturating_add(slack);
+    match parts.iter().copied().collect::<Option<Vec<_>>>() {
+        Some(known) => words::usd_parts(&known),
+        None => parts.iter().copied().map(usd).collect(),
     }
-    let dollars = |usd: Decimal| format!("${}", grouped(float(usd), places as usize));
-    let show = |(shown, exact): (Decimal, &Decimal)| match shown.is_zero() && !exact.is_zero() {
-        true => format!("<{}", dollars(Decimal::new(1, places))),
-        false => dollars(shown),
-    };
-    shown.into_iter().zip(parts.iter().flatten()).map(show).collect()
 }
 
 #[cfg(test)]

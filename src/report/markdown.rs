@@ -1,28 +1,26 @@
 //! `summary.md`: a pull request comment. It holds no prompt, result, answer or tool definition.
 
-use super::figures::counted;
+use super::adoption::Adoption;
 use super::table::{Cell, Table};
 use super::text::{self, LISTED, Sentence, first_of};
-use super::{tables, words};
+use super::{lead, tables, words};
 use crate::results::{Results, ScenarioResult};
 
 /// GitHub refuses a comment of more than 65,536 characters.
 const LONGEST: usize = 60_000;
 
 pub fn summary(results: &Results) -> String {
-    let title = match results.scenarios.as_slice() {
-        [scenario] => scenario.verdict.headline.clone(),
-        scenarios => counted(scenarios.len(), "scenario"),
-    };
     let simulated = Some(words::simulated_notice(results)).filter(|notice| !notice.is_empty());
     let opening = [
-        format!("## callcost: {}", escape(&text::name(&title))),
+        format!("## callcost: {}", escape(&lead::title(results).text)),
+        lead::saving(results).map(|saving| format!("**{}**", prose(&saving))).unwrap_or_default(),
         prose(&results.summary),
         simulated.map(|notice| format!("**{notice}**")).unwrap_or_default(),
         list(words::failures(results, LISTED)),
         list(words::break_evens(results, LISTED)),
-        overview(results),
+        if results.scenarios.len() > 1 { table(tables::overview(results, 100)) } else { String::new() },
         table(tables::suite(results)),
+        prose(&words::suite_scope(results)),
     ];
     let scenarios = results.scenarios.iter().map(|each| scenario(results, each));
     let mut comment = String::new();
@@ -39,22 +37,13 @@ pub fn summary(results: &Results) -> String {
     format!("{comment}<sub>{}</sub>\n", escape(small_print.trim_end()))
 }
 
-fn overview(results: &Results) -> String {
-    if results.scenarios.len() < 2 {
-        return String::new();
-    }
-    let overview = Table::of_first(100, "scenario", &results.scenarios, |each| each.label.clone())
-        .words("verdict", |each| words::verdict(&each.verdict))
-        .words("origin", words::origin);
-    table(overview.table)
-}
-
 fn scenario(results: &Results, scenario: &ScenarioResult) -> String {
     let alone = results.scenarios.len() == 1;
     let routing = scenario.routing.iter().map(|routing| &routing.summary);
     let reasons = scenario.explanation.iter().chain(routing).chain(&scenario.advice).cloned();
     let blocks = [
         format!("### {}", escape(&text::name(&scenario.label))),
+        scenario.saving.as_ref().filter(|_| !alone).map(|saving| prose(&saving.summary)).unwrap_or_default(),
         if alone { String::new() } else { prose(&scenario.verdict.summary) },
         table(tables::cost(scenario, results.objective)),
         prose(&format!("Costs {}; {}.", words::basis(scenario), words::provenance(scenario))),
@@ -64,9 +53,13 @@ fn scenario(results: &Results, scenario: &ScenarioResult) -> String {
             .as_ref()
             .map(|next| format!("**Next:** {}", step(Sentence::with_step("", next))))
             .unwrap_or_default(),
+        Adoption::of(scenario)
+            .map(|adoption| format!("**{}**\n\n{}", escape(&adoption.title), list(adoption.steps)))
+            .unwrap_or_default(),
         "<details><summary>Usage, forecast and reasons</summary>".into(),
         table(tables::usage(scenario)),
         table(tables::month(scenario).table),
+        table(tables::volumes(scenario)),
         list(first_of(LISTED, reasons.chain(words::notes(scenario)))),
         "</details>".into(),
     ];

@@ -1,11 +1,14 @@
 //! Draws one set of results in each format. Nothing here decides a verdict, reads a clock or draws a random number.
 
+mod adoption;
 mod figures;
 mod html;
 mod json;
 mod junit;
+mod lead;
 mod markdown;
 mod parquet;
+mod screen;
 mod sheet;
 mod table;
 mod tables;

@@ -50,8 +50,6 @@ pub struct Column {
 
 #[derive(Clone, Debug)]
 pub struct Row {
-    /// The line above the first row of a group.
-    pub heading: Vec<Cell>,
     pub name: String,
     pub cells: Vec<Cell>,
 }
@@ -76,25 +74,10 @@ impl Table {
     /// Starts a table with a row for each of the first `most` items.
     pub fn of_first<'a, T>(most: usize, corner: &str, all: &'a [T], name: impl Fn(&T) -> String) -> Builder<'a, T> {
         let items = at_most(most, all);
-        let row = |item| Row { heading: Vec::new(), name: text::name(&name(item)), cells: Vec::new() };
+        let row = |item| Row { name: text::name(&name(item)), cells: Vec::new() };
         let (rows, footnote) =
             (items.iter().map(row).collect(), text::more(all.len() - items.len()).unwrap_or_default());
         Builder { items, table: Self { corner: text::name(corner), columns: Vec::new(), rows, footnote } }
-    }
-
-    /// Tables with the same columns, one under another, each below its heading.
-    pub fn grouped(groups: impl Iterator<Item = (Vec<Cell>, Self)>) -> Self {
-        let headed = groups.map(|(heading, mut table)| {
-            if let Some(first) = table.rows.first_mut() {
-                first.heading = heading;
-            }
-            table
-        });
-        let joined = headed.reduce(|mut all, next| {
-            all.rows.extend(next.rows);
-            all
-        });
-        joined.unwrap_or_default()
     }
 
     /// Leaves out the columns in which no row has anything to say.

@@ -6,7 +6,7 @@ use super::figures::{self, UNKNOWN, count, usd, usd_parts, usd_per_thousand};
 use super::table::{Builder, Cell, Table, Tone};
 use super::words;
 use crate::cost::billing::Counts;
-use crate::results::{ArmResult, Comparison, Eligibility, Forecast, Objective, Results, ScenarioResult, Sweep};
+use crate::results::{ArmResult, Bill, Comparison, Eligibility, Forecast, Objective, Results, ScenarioResult, Sweep};
 use crate::util::decimal::float;
 use crate::util::words::plain;
 
@@ -103,7 +103,7 @@ pub fn usd_range(low: Decimal, high: Decimal) -> String {
 
 /// All scenarios' months together.
 pub fn suite(results: &Results) -> Table {
-    Table::of("scenarios with a volume", &results.suite, |month| month.plan.clone())
+    Table::of("if they all use", &results.suite, |month| month.plan.clone())
         .figures("container hours", |month| count(month.container_hours))
         .figures("containers", |month| usd(Some(month.container_cost_usd)))
         .figures("total per month", |month| {
@@ -112,27 +112,93 @@ pub fn suite(results: &Results) -> Table {
         .table
 }
 
-/// A sweep's figure at one point, in the unit of [`sweep_unit`].
-pub fn sweep_figure(value: f64, objective: Objective) -> String {
-    match objective {
-        Objective::Cost => usd_per_thousand(Decimal::try_from(value).ok()),
-        Objective::Latency => figures::duration(Some(value)),
-    }
-}
-
 pub fn sweep_unit(objective: Objective) -> &'static str {
     if objective == Objective::Cost { "cost per 1,000 tasks" } else { "time per task" }
 }
 
+/// The results at each value of a sweep.
+pub fn sweep_points<'a>(results: &'a Results, sweep: &Sweep) -> Vec<Option<&'a ScenarioResult>> {
+    let at = |value: &serde_json::Value| {
+        let mut points = results.scenarios.iter().filter(|point| point.name == sweep.scenario);
+        points.find(|point| point.setup.variant.sweep.as_ref().is_some_and(|at| at.value == *value))
+    };
+    sweep.values.iter().map(at).collect()
+}
+
+/// An arm's figure at a value of a sweep, or why it has none.
+pub fn sweep_cell(point: Option<&ScenarioResult>, arm: &str, figure: Option<f64>, objective: Objective) -> String {
+    match (point.and_then(|point| point.arms.iter().find(|each| each.name == arm)), figure) {
+        (None, _) => "unsupported".into(),
+        (Some(arm), _) if arm.infeasible.is_some() => "infeasible".into(),
+        (_, None) => UNKNOWN.into(),
+        (Some(arm), _) if objective == Objective::Cost => usd_per_thousand(arm.cost_per_task_usd),
+        (Some(arm), _) => latency(arm),
+    }
+}
+
 /// Each arm at the first `most` values of a sweep.
-pub fn sweep(sweep: &Sweep, objective: Objective, most: usize) -> Table {
-    let points: Vec<usize> = (0..sweep.values.len()).collect();
-    let start = Table::of_first(most, &sweep.key, &points, |&point| plain(&sweep.values[point]));
-    let filled = sweep.arms.iter().fold(start, |table, line| {
-        table.figures(&line.arm, |&point| match line.points.get(point).copied().flatten() {
-            Some(value) => sweep_figure(value, objective),
-            None => UNKNOWN.into(),
-        })
+pub fn sweep(results: &Results, sweep: &Sweep, most: usize) -> Table {
+    let (points, indexes) = (sweep_points(results, sweep), Vec::from_iter(0..sweep.values.len()));
+    let mut table = Table::of_first(most, &sweep.key, &indexes, |&at| plain(&sweep.values[at]));
+    for line in &sweep.arms {
+        let figure = |at: usize| line.points.get(at).copied().flatten();
+        table = table.figures(&line.arm, |&at| sweep_cell(points[at], &line.arm, figure(at), results.objective));
+    }
+    table.words("verdict", |&at| points[at].map(|point| words::verdict(&point.verdict)).unwrap_or_default()).table
+}
+
+/// What the winner saves against the baseline; empty without a volume or a winner.
+pub fn monthly_saving(scenario: &ScenarioResult) -> String {
+    match (&scenario.saving, words::winner(scenario)) {
+        (Some(saving), Some(winner)) if winner == saving.arm => usd(Some(saving.saving_usd)),
+        (Some(saving), Some(winner)) if winner == saving.baseline => "nothing".into(),
+        _ => String::new(),
+    }
+}
+
+/// Each arm's monthly bill at several volumes, and what leaving the baseline would save.
+pub fn volumes(scenario: &ScenarioResult) -> Table {
+    let Some(curve) = &scenario.by_volume else { return Table::default() };
+    let own = scenario.setup.volume.tasks_per_month;
+    let mut table = Table::of("tasks a month", &curve.bills, |bill| {
+        format!(
+            "{}{}",
+            count(bill.tasks_per_month.into()),
+            if Some(bill.tasks_per_month) == own { " (yours)" } else { "" }
+        )
     });
-    filled.table
+    for (index, line) in curve.arms.iter().enumerate() {
+        table = table.figures(&line.arm, |bill| usd(bill.cost_usd.get(index).copied()));
+    }
+    let place = |arm: &str| curve.arms.iter().position(|line| line.arm == arm);
+    let rival = scenario.saving.as_ref().map(|saving| &*saving.arm).or(words::winner(scenario));
+    let pair = scenario.arms.first().and_then(|baseline| place(&baseline.name)).zip(rival.and_then(place));
+    if let Some((baseline, rival)) = pair.filter(|(baseline, rival)| baseline != rival) {
+        let saved =
+            |bill: &Bill| Some(bill.cost_usd.get(baseline)?.round_dp(2) - bill.cost_usd.get(rival)?.round_dp(2));
+        table = table.figures(&format!("{} saves", curve.arms[rival].arm), |bill| usd(saved(bill)));
+    }
+    table.table
+}
+
+/// A row for each of the first `most` scenarios, with the figures of its winner, or else of its baseline.
+pub fn overview(results: &Results, most: usize) -> Table {
+    fn chosen(scenario: &ScenarioResult) -> Option<&ArmResult> {
+        scenario.arms.iter().find(|arm| Some(&*arm.name) == words::winner(scenario)).or(scenario.arms.first())
+    }
+    let is_mixed =
+        results.scenarios.iter().any(words::is_simulated) && !results.scenarios.iter().all(words::is_simulated);
+    Table::of_first(most, "scenario", &results.scenarios, |each| each.label.clone())
+        .words("verdict", |each| words::verdict(&each.verdict))
+        .figures("per 1,000", |each| usd_per_thousand(chosen(each).and_then(|arm| arm.cost_per_task_usd)))
+        .figures(change_title(results.objective), |each| {
+            chosen(each).map(|arm| change(each, arm).text).unwrap_or_default()
+        })
+        .figures("saves a month", monthly_saving)
+        .words("origin", |each| match (is_mixed, words::is_simulated(each)) {
+            (false, _) => "",
+            (true, true) => "simulated",
+            (true, false) => "measured",
+        })
+        .table
 }

@@ -4,10 +4,10 @@ use indexmap::IndexSet;
 
 use super::figures::{self, counted};
 use super::table::{Cell, Tone};
-use super::text::{Sentence, first_of, name, printable};
+use super::text::{Sentence, first_of, name};
 use crate::record::Origin;
 use crate::results::{Comparison, Finding, Objective, Outcome, PricesUsed, Results, ScenarioResult, Verdict};
-use crate::util::words::change as signed;
+use crate::util::words::{change as signed, change_ends, listed};
 
 /// Whether no model ran, which is also so for a live run against `serve --simulate`.
 pub fn is_simulated(scenario: &ScenarioResult) -> bool {
@@ -76,10 +76,12 @@ pub fn winner(scenario: &ScenarioResult) -> Option<&str> {
     scenario.verdict.winner.as_deref()
 }
 
-/// The winner's name and the JSON of its `tools`, which `--no-transcripts` withholds.
-pub fn winning_tools(scenario: &ScenarioResult) -> Option<(String, String)> {
-    let arm = scenario.setup.arms.iter().find(|arm| Some(arm.name.as_str()) == winner(scenario))?;
-    arm.tools.get(0).map(|_| (name(&arm.name), printable(&format!("{:#}", arm.tools))))
+/// Which scenarios the monthly totals of a suite add up; empty if there are no totals.
+pub fn suite_scope(results: &Results) -> String {
+    let Some(month) = results.suite.first() else { return String::new() };
+    let covered = listed(month.scenarios.iter().map(|label| name(label)));
+    let covered = if covered.is_empty() { "the scenarios that have a volume".into() } else { covered };
+    format!("These totals cover {covered}. They pool the container hours, and take the free hours once.")
 }
 
 pub fn prices(prices: &PricesUsed) -> String {
@@ -105,7 +107,7 @@ pub fn finding(scenario: &ScenarioResult, comparison: &Comparison, objective: Ob
         (Finding::Higher, Objective::Cost) => ("dearer", Tone::Bad),
         (Finding::Higher, Objective::Latency) => ("slower", Tone::Bad),
         (Finding::Same, _) => ("same", Tone::Plain),
-        (Finding::Inconclusive, _) if has_cases(scenario) => ("not firm", Tone::Open),
+        (Finding::Inconclusive, _) if has_cases(scenario) => ("may be the same", Tone::Open),
         (Finding::Inconclusive, _) => ("inconclusive", Tone::Open),
         (Finding::TooFewRounds, _) => ("too few rounds", Tone::Open),
         (Finding::NotComparable, _) => ("not comparable", Tone::Plain),
@@ -118,14 +120,15 @@ pub fn finding(scenario: &ScenarioResult, comparison: &Comparison, objective: Ob
 /// A measured change that the trials cannot tell from noise is withheld, and only its interval is shown.
 pub fn change(comparison: &Comparison) -> Cell {
     let Some(ratio) = comparison.ratio else { return figures::UNKNOWN.into() };
-    let (show, point) = (|end: f64| signed(end).replace('%', ""), signed(ratio));
-    match (comparison.interval, comparison.range) {
-        (Some(bounds), _) => {
-            let point = if comparison.finding == Finding::Inconclusive { "~".into() } else { point };
-            Cell::from(point).beside(format!("[{}, {}]", show(bounds.low), show(bounds.high)))
-        }
-        (_, Some(bounds)) => Cell::from(point).beside(format!("({} to {})", show(bounds.low), show(bounds.high))),
-        _ => point.into(),
+    let point = match comparison.finding {
+        Finding::Inconclusive if comparison.interval.is_some() => "~".into(),
+        _ => signed(ratio),
+    };
+    let ends = comparison.interval.or(comparison.range).and_then(|bounds| change_ends(bounds.low, bounds.high));
+    match ends.map(|ends| ends.map(|end| end.replace('%', ""))) {
+        Some([low, high]) if comparison.interval.is_some() => Cell::from(point).beside(format!("[{low}, {high}]")),
+        Some([low, high]) => Cell::from(point).beside(format!("({low} to {high})")),
+        None => signed(ratio).into(),
     }
 }
 
@@ -135,7 +138,7 @@ pub fn legend(scenarios: &[ScenarioResult]) -> String {
     let parts = [
         (any(|c| c.interval.is_some()), "[a, b] is a 95% interval."),
         (any(|c| c.interval.is_some() && c.finding == Finding::Inconclusive), "~ is a change that may be noise."),
-        (any(|c| c.range.is_some()), "(a to b) is the range of the simulator's assumptions."),
+        (any(|c| c.range.is_some()), "(a to b) is the simulator's 80% range."),
     ];
     parts.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect::<Vec<_>>().join(" ")
 }

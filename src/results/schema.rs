@@ -230,8 +230,18 @@ pub struct VolumeCurve {
     /// Ascending from 0, with every bend among them, so that straight lines between them follow the bill.
     pub tasks_per_month: Vec<u64>,
     pub arms: Vec<VolumeLine>,
+    /// The exact bills at the scenario's own volume and around it, or at round volumes if it has none.
+    #[serde(default)]
+    pub bills: Vec<Bill>,
     /// When the free hours run out, and whether the winner changes there.
     pub summary: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Bill {
+    pub tasks_per_month: u64,
+    /// In the order of the curve's arms.
+    pub cost_usd: Vec<Decimal>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -264,8 +274,18 @@ pub struct Sweep {
     pub estimated: bool,
     pub values: Vec<Value>,
     pub arms: Vec<SweepLine>,
+    /// The cheapest or fastest of the arms that lead at some value; `None` if the values are numbers.
+    pub best: Option<SweepChoice>,
     /// The break-even in words.
     pub summary: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SweepChoice {
+    pub value: Value,
+    pub arm: String,
+    /// Dollars a task, or milliseconds.
+    pub figure: Decimal,
 }
 
 /// Dollars a task, or milliseconds, at each value; `None` where the arm is infeasible or unpriced.

@@ -27,9 +27,32 @@ pub fn counted(value: impl Into<f64>, noun: &str) -> String {
 
 /// Dollars, to the cent, or to two digits of a smaller amount.
 pub fn usd(value: Decimal) -> String {
-    let dollars = float(value);
-    let places = if dollars == 0.0 { 2 } else { (1.0 - dollars.abs().log10().floor()).clamp(2.0, 8.0) as usize };
-    format!("${}", grouped(dollars, places))
+    format!("${}", grouped(float(value), usd_places(value) as usize))
+}
+
+fn usd_places(value: Decimal) -> u32 {
+    if value.is_zero() { 2 } else { (1.0 - float(value).abs().log10().floor()).clamp(2.0, 8.0) as u32 }
+}
+
+/// The parts of a sum, rounded so that they add up to the sum as [`usd`] shows it. The largest takes up the slack.
+pub fn usd_parts(parts: &[Decimal]) -> Vec<String> {
+    let total = parts.iter().fold(Decimal::ZERO, |total, part| total.saturating_add(*part));
+    let places = usd_places(total);
+    let total: Decimal = format!("{:.*}", places as usize, float(total)).parse().unwrap_or(total);
+    let mut shown: Vec<Decimal> = parts.iter().map(|part| part.round_dp(places)).collect();
+    let slack = shown.iter().fold(total, |left, part| left.saturating_sub(*part));
+    if let Some(largest) = shown.iter_mut().max() {
+        *largest = largest.saturating_add(slack);
+    }
+    let dollars = |usd: Decimal| format!("${}", grouped(float(usd), places as usize));
+    let show = |(shown, exact): (Decimal, &Decimal)| {
+        if shown.is_zero() && !exact.is_zero() {
+            format!("<{}", dollars(Decimal::new(1, places)))
+        } else {
+            dollars(shown)
+        }
+    };
+    shown.into_iter().zip(parts).map(show).collect()
 }
 
 /// The cost of 1,000 tasks, given that of one.
@@ -53,11 +76,31 @@ pub fn percent(share: f64) -> String {
 
 /// A ratio as a signed change: "-63%".
 pub fn change(ratio: f64) -> String {
-    format!("{}{}", if ratio < 1.0 { "-" } else { "+" }, percent(ratio - 1.0))
+    signed(ratio, percent(ratio - 1.0))
+}
+
+fn signed(ratio: f64, size: String) -> String {
+    let is_zero = !size.bytes().any(|digit| (b'1'..=b'9').contains(&digit));
+    format!(
+        "{}{size}",
+        if is_zero {
+            ""
+        } else if ratio < 1.0 {
+            "-"
+        } else {
+            "+"
+        }
+    )
+}
+
+/// The ends of a range of ratios as changes, with a decimal place if they would look alike; `None` if they still do.
+pub fn change_ends(low: f64, high: f64) -> Option<[String; 2]> {
+    let finely = |ratio: f64| signed(ratio, format!("{}%", grouped((ratio - 1.0).abs() * 100.0, 1)));
+    [[low, high].map(change), [low, high].map(finely)].into_iter().find(|[low, high]| low != high)
 }
 
 pub fn change_between(low: f64, high: f64) -> String {
-    format!("{} to {}", change(low), change(high))
+    change_ends(low, high).map_or("under 0.1% wide".to_owned(), |[low, high]| format!("{low} to {high}"))
 }
 
 /// "a, b and c", cut short after a few.
@@ -77,4 +120,16 @@ pub fn listed<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
 /// A JSON value without a string's quotes.
 pub fn plain(value: &serde_json::Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_change_has_a_sign_on_zero_and_no_range_has_equal_ends() {
+        assert_eq!([0.9999, 1.0, 0.37, 1.054].map(change), ["0%", "0%", "-63%", "+5.4%"]);
+        let ranges = [(0.3, 0.46), (0.066, 0.074), (0.07, 0.07)].map(|(low, high)| change_between(low, high));
+        assert_eq!(ranges, ["-70% to -54%", "-93.4% to -92.6%", "under 0.1% wide"]);
+    }
 }

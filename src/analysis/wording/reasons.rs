@@ -5,7 +5,7 @@ use rust_decimal::Decimal;
 use crate::analysis::study::Study;
 use crate::results::{ArmResult, Breakdown, Objective};
 use crate::util::decimal::float;
-use crate::util::words::{amount, counted, listed, per_thousand, percent, seconds};
+use crate::util::words::{amount, counted, listed, percent, seconds, usd_parts};
 
 fn parts(breakdown: &Breakdown) -> [(&'static str, Decimal); 5] {
     [
@@ -21,6 +21,12 @@ fn parts(breakdown: &Breakdown) -> [(&'static str, Decimal); 5] {
 pub fn explanation(leader: &ArmResult, rival: &ArmResult, objective: Objective) -> Vec<String> {
     let mut lines = Vec::new();
     if let Some((ours, theirs)) = leader.breakdown.zip(rival.breakdown) {
+        // Rounded as in the table of parts.
+        let shown = |breakdown: &Breakdown, what| {
+            let parts = parts(breakdown);
+            let index = parts.iter().position(|(name, _)| *name == what).unwrap_or_default();
+            usd_parts(&parts.map(|(_, part)| part.saturating_mul(Decimal::ONE_THOUSAND))).swap_remove(index)
+        };
         let mut gaps: Vec<_> =
             parts(&ours).into_iter().zip(parts(&theirs)).map(|((what, a), (_, b))| (what, a, b)).collect();
         gaps.sort_by_key(|(_, a, b)| -(a - b).abs());
@@ -32,8 +38,8 @@ pub fn explanation(leader: &ArmResult, rival: &ArmResult, objective: Objective) 
             lines.push(format!(
                 "{} spends {direction} on {what}: {} against {} per 1,000 tasks.",
                 leader.name,
-                per_thousand(a),
-                per_thousand(b)
+                shown(&ours, what),
+                shown(&theirs, what)
             ));
         }
     }

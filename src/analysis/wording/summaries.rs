@@ -5,8 +5,9 @@ use rust_decimal::Decimal;
 use serde_json::Value;
 
 use crate::analysis::study::Study;
-use crate::results::{Eligibility, Objective, Route, ScenarioResult, SuiteForecast, Sweep, VolumeLine};
-use crate::util::words::{amount, counted, listed, per_thousand, plain};
+use crate::results::{Eligibility, Objective, Route, ScenarioResult, SuiteForecast, Sweep, SweepChoice, VolumeLine};
+use crate::util::decimal::float;
+use crate::util::words::{amount, counted, listed, per_thousand, plain, seconds};
 
 /// One sentence on the whole run.
 pub fn run(scenarios: &[ScenarioResult], sweeps: &[Sweep]) -> String {
@@ -59,10 +60,20 @@ pub fn run_notes(scenarios: &[ScenarioResult], suite: &[SuiteForecast]) -> Vec<S
 }
 
 /// Which arm leads at which values of a sweep.
-pub fn sweep(key: &str, points: &[&ScenarioResult], values: &[Value], objective: Objective) -> String {
-    let (labelled, arms) = (|| points.iter().zip(values.iter().map(plain)), points[0].arms.len());
+pub fn sweep(
+    key: &str,
+    points: &[&ScenarioResult],
+    values: &[Value],
+    choice: Option<&SweepChoice>,
+    objective: Objective,
+) -> String {
+    let (labelled, arms) = (
+        || points.iter().zip(values.iter().map(plain)),
+        points.iter().map(|point| point.arms.len()).fold(1, usize::max),
+    );
+    let compared = || labelled().filter(|(point, _)| point.arms.len() > 1);
     let leaders: Vec<(String, &String)> =
-        labelled().filter_map(|(point, value)| Some((value, point.leader.as_ref()?))).collect();
+        compared().filter_map(|(point, value)| Some((value, point.leader.as_ref()?))).collect();
 
     // An arm that leads because another is wrong or unfinished need not be the cheaper.
     let mut all_arms = points.iter().flat_map(|point| &point.arms);
@@ -97,12 +108,20 @@ pub fn sweep(key: &str, points: &[&ScenarioResult], values: &[Value], objective:
         true => "there is nothing to compare".to_owned(),
         false => listed(stretches.iter().enumerate().rev().map(stretch)),
     };
-    let open: Vec<String> = labelled().filter(|(point, _)| !point.verdict.firm).map(|(_, value)| value).collect();
+    let open: Vec<String> = compared().filter(|(point, _)| !point.verdict.firm).map(|(_, value)| value).collect();
     let doubt =
         if open.is_empty() || arms == 1 { String::new() } else { format!("; that is not firm at {}", listed(open)) };
     let estimated = points.iter().any(|point| point.verdict.estimated);
     let origin = if estimated { "estimated by simulation" } else { "measured" };
-    format!("{} ({origin}): {finding}{doubt}.", points[0].name)
+    let Some(SweepChoice { value, arm, figure }) = choice else {
+        return format!("{} ({origin}): {finding}{doubt}.", points[0].name);
+    };
+    let (most, figure) = match objective {
+        Objective::Cost => ("cheapest", format!("{} per 1,000 tasks", per_thousand(*figure))),
+        Objective::Latency => ("fastest", format!("{} a task", seconds(float(*figure)))),
+    };
+    let among = if leaders.is_empty() { String::new() } else { format!(" Among the arms, {finding}{doubt}.") };
+    format!("{} ({origin}): the {most} is {arm} with {key} {}, at {figure}.{among}", points[0].name, plain(value))
 }
 
 /// When the free hours run out, and the volume from which another arm than the `first` is the cheapest.

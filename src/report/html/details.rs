@@ -77,7 +77,7 @@ fn containers(scenario: &ScenarioResult) -> Table {
         .figures("free hours end at", |month| {
             optional(month.free_hours_end_at, |at| format!("{} tasks", number(at as f64)))
         })
-        .figures("worst-case total", |month| usd(month.worst_case_cost_usd))
+        .figures("total if each request bills the minimum", |month| usd(month.worst_case_cost_usd))
         .figures("total if idle time is free", |month| optional(month.idle_unbilled_cost_usd, |cost| usd(Some(cost))))
         .table
 }

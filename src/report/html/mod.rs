@@ -12,10 +12,10 @@ use self::charts::shapes::{Plot, Strips};
 use self::fragments::{Grid, Palette, cell, prose, step, tone};
 use self::scenario::{Evidence, Verdict};
 use self::transcripts::Transcripts;
-use super::figures::{self, counted};
+use super::figures;
 use super::table::{Cell, Table, Tone, at_most};
 use super::text::{self, LISTED, first_of};
-use super::{tables, words};
+use super::{lead, tables, words};
 use crate::results::{Check, Results, ScenarioResult};
 use crate::scenario::Mode;
 
@@ -39,9 +39,9 @@ struct Section<'a> {
 
 #[derive(Template)]
 #[template(path = "sweep.html")]
-struct SweepSection<'a> {
-    summary: &'a str,
-    plot: Plot,
+struct SweepSection {
+    lines: Option<Plot>,
+    bars: Option<Strips>,
     table: Grid,
 }
 
@@ -87,12 +87,16 @@ pub fn report(results: &Results) -> String {
     let most_arms = listed.iter().map(|scenario| scenario.arms.len()).fold(1, usize::max);
     let charted = at_most(MOST_COMPARISONS / most_arms, listed);
     let sweeps = results.sweeps.iter().map(|sweep| {
-        let table = Grid::plain(tables::sweep(sweep, objective, details::MOST_ROWS));
-        SweepSection { summary: &sweep.summary, plot: charts::sweep::chart(sweep, objective, palette), table }
+        let is_numeric = sweep.values.iter().all(serde_json::Value::is_number);
+        SweepSection {
+            lines: is_numeric.then(|| charts::sweep::chart(sweep, objective, palette)),
+            bars: (!is_numeric).then(|| charts::categories::chart(results, sweep, palette)),
+            table: Grid::plain(tables::sweep(results, sweep, details::MOST_ROWS)),
+        }
     });
     let page = Page {
         results,
-        title: title(results),
+        title: lead::failed_gate(results).unwrap_or_else(|| lead::subject(results)),
         provenance: single.map_or_else(|| words::shared_origin(results).unwrap_or_default(), words::provenance),
         simulated: results.scenarios.iter().any(words::is_simulated),
         failures: words::failures(results, 5),
@@ -100,7 +104,7 @@ pub fn report(results: &Results) -> String {
         listed,
         palette,
         suite: Grid::plain(tables::suite(results)),
-        ratios: charts::ratios::chart(charted, objective, palette),
+        ratios: charts::ratios::chart(charted, objective, palette).filter(|_| results.sweeps.is_empty()),
         charted: charted.len(),
         sections,
         sweeps: within(SWEEP_BYTES, sweeps),
@@ -114,16 +118,6 @@ pub fn report(results: &Results) -> String {
         notes: first_of(LISTED, results.notes.iter().cloned()),
     };
     page.to_string()
-}
-
-fn title(results: &Results) -> String {
-    match (results.scenarios.as_slice(), results.sweeps.as_slice()) {
-        ([scenario], _) => text::name(&scenario.label),
-        (points, [sweep]) if points.len() == sweep.values.len() => {
-            format!("{} by {}", text::name(&sweep.scenario), text::name(&sweep.key))
-        }
-        (scenarios, _) => counted(scenarios.len(), "scenario"),
-    }
 }
 
 /// What each mode of the run does, for a reader who has not met them.

@@ -6,15 +6,14 @@ use super::charts::shapes::{Plot, Strips};
 use super::charts::{breakdown, context, dots, examples, timeline, volume};
 use super::details;
 use super::fragments::{Grid, Palette, prose, step};
+use crate::report::adoption::{self, Adoption};
 use crate::report::figures::{counted, number};
 use crate::report::table::{Table, at_most};
 use crate::report::text::{self, LISTED, Sentence, first_of};
-use crate::report::{printable, words};
+use crate::report::{printable, tables, words};
 use crate::results::{Objective, ScenarioResult};
 use crate::util::files::clip;
 use crate::util::words::change;
-
-const LONGEST_TOOLS: usize = 200_000;
 
 /// The verdict with its figures and reasons: the first screen of a report on one scenario.
 #[derive(Template)]
@@ -25,6 +24,7 @@ pub struct Verdict<'a> {
     basis: String,
     why: Vec<String>,
     next: Vec<Sentence>,
+    adoption: Option<Adoption>,
 }
 
 impl<'a> Verdict<'a> {
@@ -38,6 +38,7 @@ impl<'a> Verdict<'a> {
             scenario,
             table,
             basis: format!("{} {}", words::costs_are(alone), words::legend(alone)),
+            adoption: Adoption::of(scenario),
             why: first_of(LISTED, scenario.explanation.iter().chain(routing).cloned()),
             next: first_of(LISTED, next.chain(scenario.advice.iter().cloned().map(Sentence::from))),
         }
@@ -51,6 +52,7 @@ pub struct Evidence {
     simulated: bool,
     breakdown: Option<(Strips, Grid)>,
     volume: Option<Plot>,
+    volumes: Grid,
     month: Vec<Grid>,
     month_reading: String,
     dots: Option<Strips>,
@@ -60,8 +62,6 @@ pub struct Evidence {
     routing: Option<(String, Grid)>,
     estimate: Grid,
     figures: Vec<Grid>,
-    /// The winning arm's name and its `tools`.
-    tools: Option<(String, String)>,
     /// What differs in each stale fixture, in words and as text.
     stale: Vec<(String, Option<String>)>,
     notes: Vec<String>,
@@ -79,6 +79,7 @@ impl Evidence {
             breakdown: breakdown::chart(scenario, palette)
                 .map(|chart| (chart, palette.grid(details::breakdown(scenario)))),
             volume: volume::chart(scenario, palette),
+            volumes: Grid::plain(tables::volumes(scenario)),
             month: grids(details::month(scenario)),
             month_reading: month_reading(scenario),
             dots: dots::chart(scenario, &arms, objective, palette),
@@ -88,7 +89,6 @@ impl Evidence {
             routing,
             estimate: palette.grid(details::estimate(scenario)),
             figures: grids(details::figures(scenario)),
-            tools: winning_tools(scenario),
             stale: stale(scenario),
             notes: first_of(LISTED, words::notes(scenario).into_iter()),
         }
@@ -98,22 +98,16 @@ impl Evidence {
 fn month_reading(scenario: &ScenarioResult) -> String {
     let Some(month) = scenario.forecast.first() else { return String::new() };
     let volume = &scenario.setup.volume;
-    let tasks = format!("The tables are for {} tasks a month", number(month.tasks_per_month as f64));
+    let tasks = format!("The last tables are for {} tasks a month", number(month.tasks_per_month as f64));
     if scenario.forecast.iter().all(|month| month.container_hours.is_zero()) {
         return tasks + ".";
     }
     format!(
-        "{tasks}, at {} a container, after the free hours ({} of them used elsewhere). The worst case bills a \
-         container's minimum on every request.",
+        "{tasks}, at {} a container, after the free hours ({} of them used elsewhere). The API does not say whether a \
+         container's minimum is billed once, as the totals assume, or on every request.",
         counted(volume.tasks_per_container as usize, "task"),
         if volume.free_hours_used == 0 { "none".into() } else { number(volume.free_hours_used as f64) },
     )
-}
-
-fn winning_tools(scenario: &ScenarioResult) -> Option<(String, String)> {
-    let (winner, json) = words::winning_tools(scenario)?;
-    let too_long = || "These are too long to show. results.json has them, in setup.arms.".to_owned();
-    Some((winner, if json.len() > LONGEST_TOOLS { too_long() } else { json }))
 }
 
 fn stale(scenario: &ScenarioResult) -> Vec<(String, Option<String>)> {

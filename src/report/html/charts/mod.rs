@@ -2,6 +2,7 @@
 
 pub mod axis;
 pub mod breakdown;
+pub mod categories;
 pub mod context;
 pub mod dots;
 pub mod examples;

@@ -1,4 +1,4 @@
-//! Each arm across the values of one parameter.
+//! Each arm across the values of a number.
 
 use super::axis::Axis;
 use super::shapes::{Caption, Drawing, Key, MOST_POINTS, Mark, Plot, thinned};
@@ -6,19 +6,14 @@ use crate::report::figures::{short, short_seconds, short_usd};
 use crate::report::html::fragments::Palette;
 use crate::report::{tables, text};
 use crate::results::{Objective, Sweep};
-use crate::util::files::clip;
-use crate::util::words::plain;
 
-/// Where a sweep's values lie: at their numbers, or else evenly spaced.
+/// Where a sweep's values lie.
 fn sweep_axis(sweep: &Sweep) -> (Axis, Vec<f64>) {
-    let numbers: Option<Vec<f64>> = sweep.values.iter().map(serde_json::Value::as_f64).collect();
-    let Some(numbers) = numbers.filter(|numbers| numbers.iter().all(|number| *number >= 0.0)) else {
-        let label = |index: f64| sweep.values.get(index as usize).map(|value| text::name(&clip(&plain(value), 5)));
-        let axis =
-            Axis::counting(0, sweep.values.len().saturating_sub(1) as i64, |index| label(index).unwrap_or_default());
-        return (axis, (0..sweep.values.len()).map(|index| index as f64).collect());
-    };
+    let numbers: Vec<f64> = sweep.values.iter().filter_map(serde_json::Value::as_f64).collect();
     let (least, most) = numbers.iter().fold((f64::MAX, 0.0_f64), |(least, most), &n| (least.min(n), most.max(n)));
+    if least < 0.0 {
+        return (Axis::counting(least.floor() as i64, most.ceil() as i64, short), numbers);
+    }
     let values = numbers.iter().copied();
     let is_wide = least > 0.0 && most / least > 200.0;
     (if is_wide { Axis::powers(10.0, values, short) } else { Axis::from_zero(values, short) }, numbers)
