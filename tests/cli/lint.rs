@@ -240,7 +240,8 @@ done
 fn a_servers_undocumented_tools_get_one_warning_whose_advice_ends_it() {
     let tools = ["a", "b"].map(|name| json!({ "name": name, "inputSchema": { "type": "object" } }));
     let found = |documented: Value| {
-        let entry = json!({ "mcp": { "command": ["sh", "server.sh"] }, "output_documented": documented });
+        let entry =
+            json!({ "mcp": { "command": ["sh", "server.sh"], "read": ["*"] }, "output_documented": documented });
         let project = project(json!({ "more_tools": [entry] }));
         project.write("scenarios/server.sh", SERVER).write("scenarios/tools.json", json!(tools).to_string());
         findings(&project, "--connect", 0)

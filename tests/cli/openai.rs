@@ -126,13 +126,36 @@ fn an_estimate_has_a_small_hidden_prompt_no_container_and_a_wider_range() {
         json!([gpt["arms"][1]["per_task"]["containers"], claude["arms"][1]["per_task"]["containers"]]),
         json!([0, 1])
     );
+    let as_sure_as_claude = project(solution);
+    as_sure_as_claude.write("prices.yaml", "models: { gpt-6-sol: { error_allowance: 1 } }");
+    let narrow = as_sure_as_claude.run("run scenarios --simulate --json --prices prices.yaml").exits(0).json();
     let width = |scenario: &Value| {
-        let tokens = |end: &str| scenario["arms"][0][end]["input_tokens"].as_f64().unwrap();
-        tokens("per_task_high") / tokens("per_task_low")
+        let cost = |end: &str| scenario["arms"][1][end]["cost_usd"].as_str().unwrap().parse::<f64>().unwrap();
+        cost("per_task_high") / cost("per_task_low")
     };
-    assert!(width(&gpt) > width(&claude), "{} and {}", width(&gpt), width(&claude));
+    let widths = [width(&gpt), width(&narrow["scenarios"][0])];
+    assert!(widths[0] > 1.1 * widths[1], "{widths:?}");
     let explains = |scenario: &Value| scenario["notes"].to_string().contains("three tiny real runs");
     assert!(explains(&gpt) && !explains(&claude));
+}
+
+#[test]
+fn an_estimate_is_priced_at_the_tier_and_in_the_region_that_an_arm_asks_for() {
+    let more = "    solution: print('seven')
+arms:
+  direct: {}
+  us: { mode: direct, request: { inference_geo: us } }
+  bedrock: { mode: direct, model: eu.anthropic.claude-sonnet-5-5 }
+  gpt: { mode: direct, model: gpt-6-sol }
+  flex: { mode: direct, model: gpt-6-sol, request: { service_tier: flex } }
+";
+    let results = stock_project(more).run("run scenarios --simulate --json").exits(0).json();
+    let cost = |arm: usize| {
+        let cost = &results["scenarios"][0]["arms"][arm]["per_task"]["cost_usd"];
+        cost.as_str().unwrap().parse::<rust_decimal::Decimal>().unwrap()
+    };
+    let ratios = [cost(1) / cost(0), cost(2) / cost(0), cost(4) / cost(3)];
+    assert_eq!(ratios.map(|ratio| ratio.normalize().to_string()), ["1.1", "1.1", "0.5"]);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use super::bill::container_cost;
 use super::cold_starts::ColdStarts;
 use super::containers::Containers;
 use super::counts::{Counts, round_money};
-use super::what_if::{cache_life, cost_with_misses, found_a_warm_cache};
+use super::what_if::{cache_duration, cost_with_misses, found_a_warm_cache};
 use crate::cost::catalog::PriceBook;
 use crate::cost::meter::RequestUse;
 use crate::scenario::{Cache, Volume};
@@ -48,9 +48,7 @@ impl TaskUse {
             ColdStarts::ALWAYS
         } else {
             let extra_usd = tokens(true).zip(token_usd).map_or(Decimal::ZERO, |(cold, warm)| cold - warm);
-            let model = requests.iter().flat_map(|request| &request.charges).find_map(|used| book.model(&used.model));
-            let provider = model.and_then(|model| model.provider).unwrap_or_default();
-            ColdStarts::new(volume, cache_life(requests).at(provider), extra_usd)
+            ColdStarts::new(volume, cache_duration(book, requests), extra_usd)
         };
         Self {
             token_usd: token_usd.map(|usd| round_money(usd + cold_starts.usd())),

@@ -13,9 +13,15 @@ use crate::cost::meter::{RequestUse, Tokens};
 use crate::scenario::Cache;
 
 /// The life of the entries that these requests wrote.
-pub(super) fn cache_life(requests: &[RequestUse]) -> Life {
+fn cache_life(requests: &[RequestUse]) -> Life {
     let mut charges = requests.iter().flat_map(|request| &request.charges);
     if charges.any(|charge| charge.tokens.cache_write_1h > 0) { Life::Long } else { Life::Short }
+}
+
+/// How long those entries last at the requests' provider.
+pub(super) fn cache_duration(book: &PriceBook, requests: &[RequestUse]) -> Duration {
+    let model = requests.iter().flat_map(|request| &request.charges).find_map(|charge| book.model(&charge.model));
+    cache_life(requests).at(model.and_then(|model| model.provider).unwrap_or_default())
 }
 
 /// Prices each charge after `change` has altered its tokens. `change` gets the request's index too.
@@ -96,7 +102,7 @@ pub(super) fn cost_with_misses(
     for (at, request) in requests.iter().enumerate() {
         if at > 0
             && request.turn > requests[at - 1].turn
-            && gap.is_some_and(|gap| since_cached + gap > Duration::from_micros(life.micros()))
+            && gap.is_some_and(|gap| since_cached + gap > cache_duration(book, requests))
         {
             expired[at] = context.saturating_sub(shared);
         }

@@ -20,6 +20,24 @@ pub struct RequestFacts {
     pub has_filtering_web_tool: bool,
 }
 
+/// The tier, speed and region that these settings ask for, as a response would report them.
+pub fn asked_terms(settings: &api::Settings) -> Usage {
+    let asked = |field: &str| Some(settings.other.get(field)?.as_str()?.to_owned());
+    Usage {
+        service_tier: asked("service_tier").filter(|tier| tier != "standard_only"),
+        speed: asked("speed"),
+        inference_geo: asked("inference_geo"),
+        ..Usage::default()
+    }
+}
+
+/// A request of these settings that has not been made, and would use these tokens.
+pub fn planned(settings: &api::Settings, tokens: Tokens) -> RequestUse {
+    let response = Message { usage: asked_terms(settings), ..Message::default() };
+    let charges = vec![Charge { model: settings.model.clone(), tokens }];
+    RequestUse { charges, lacks_usage: false, ..request(&RequestFacts::default(), &response, None) }
+}
+
 /// Meters one response.
 pub fn request(facts: &RequestFacts, response: &Message, timing: Option<Timing>) -> RequestUse {
     let usage = &response.usage;

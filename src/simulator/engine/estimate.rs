@@ -9,7 +9,7 @@ use super::walk::{Markers, WalkedRequest, marked_prefix, walk};
 use crate::api::{ApiError, Settings};
 use crate::cost::cache::{Life, with_miss};
 use crate::cost::catalog::PriceBook;
-use crate::cost::meter::{Charge, RequestUse};
+use crate::cost::meter::{RequestUse, planned};
 use crate::simulator::assumptions::Draw;
 use crate::simulator::plan::Plan;
 use crate::util::decimal::float;
@@ -109,13 +109,12 @@ impl Estimate {
         RequestUse {
             turn: request.turn,
             passes: request.work.passes,
-            charges: vec![Charge { model: self.preamble.settings.model.clone(), tokens: request.tokens }],
             first_pass_prompt: (request.work.passes > 1).then(|| request.first_pass.prompt()),
             container: request.in_container.then(String::new),
             calls: request.calls,
             timing: Some(request.timing),
             tool_us: request.tool_us,
-            ..RequestUse::default()
+            ..planned(&self.preamble.settings, request.tokens)
         }
     }
 

@@ -86,7 +86,7 @@ impl Preamble {
             thinks: thinks(&model, settings.thinking.as_ref().map(|thinking| thinking.kind.as_str()))
                 && settings.effort() != Some("none"),
             script_framing: [script, json!({ "type": output })].map(|b| tokens::block(counter.tokenizer, &b, false)),
-            rates: Rates::of(book, &settings.model),
+            rates: Rates::of(book, &settings),
             book: book.clone(),
             is_self_hosted,
             tools,

@@ -1,8 +1,9 @@
 //! A model's token rates as plain numbers, so that pricing a draw is a few multiplications.
 
+use crate::api::Settings;
 use crate::cost::billing::price_as;
 use crate::cost::catalog::PriceBook;
-use crate::cost::meter::{Charge, RequestUse, Tokens};
+use crate::cost::meter::{Tokens, planned};
 use crate::util::decimal::float;
 
 /// Dollars for one token of each class. A rate that the book lacks is NaN.
@@ -19,7 +20,7 @@ fn classes(tokens: &Tokens) -> [u64; 5] {
 
 impl Rates {
     /// Asks billing for each rate, so that its rules stay in one place.
-    pub fn of(book: &PriceBook, model: &str) -> Self {
+    pub fn of(book: &PriceBook, settings: &Settings) -> Self {
         let none = Tokens::default();
         let units = [
             Tokens { input: 1, ..none },
@@ -29,11 +30,11 @@ impl Rates {
             Tokens { output: 1, ..none },
         ];
         let at = |input: u64| {
-            let charge = Charge { model: model.to_owned(), tokens: Tokens { input, ..none } };
-            let request = RequestUse { charges: vec![charge], ..RequestUse::default() };
+            let request = planned(settings, Tokens { input, ..none });
             units.map(|unit| price_as(book, &request, 0, &unit).map_or(f64::NAN, |cost| float(cost.total())))
         };
-        let long_prompt_over = book.model(model).and_then(|model| model.long_prompt).map_or(u64::MAX, |long| long.over);
+        let long_prompt_over =
+            book.model(&settings.model).and_then(|model| model.long_prompt).map_or(u64::MAX, |long| long.over);
         Self { usual: at(0), long_prompt: at(long_prompt_over.saturating_add(1)), long_prompt_over }
     }
 

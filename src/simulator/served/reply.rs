@@ -9,7 +9,7 @@ use super::steps::{Step, TurnSteps};
 use crate::api::limits::MOST_CACHE_MARKERS;
 use crate::api::{ApiError, Block, CacheCreation, Container, Message, OLD_CODE_TOOL, ServerToolUse, Usage};
 use crate::cost::cache::{Breakpoint, Life, PromptCache};
-use crate::cost::meter::Tokens;
+use crate::cost::meter::{Tokens, asked_terms};
 use crate::record::{Origin, Timing};
 use crate::simulator::engine::context::Role;
 use crate::simulator::engine::pass::{PassRules, Work};
@@ -256,7 +256,7 @@ impl ReplyWriter<'_> {
             stop_sequence: None,
             stop_details: None,
             container: uses_container.then_some(Container { id, expires_at: None }),
-            usage: usage(&self.passes),
+            usage: usage(&self.passes, asked_terms(&history.preamble.settings)),
             first_pass_prompt: self.passes.first().filter(|_| self.passes.len() > 1).map(Tokens::prompt),
         };
         Reply { message, timing: rules.timing(now_us, work), calls: self.calls }
@@ -264,7 +264,7 @@ impl ReplyWriter<'_> {
 }
 
 /// The sum over a response's passes. A resume on which the model never ran has no cache fields.
-fn usage(passes: &[Tokens]) -> Usage {
+fn usage(passes: &[Tokens], terms: Usage) -> Usage {
     let sum = |class: fn(&Tokens) -> u64| Some(passes.iter().map(class).sum());
     let bare =
         Usage { input_tokens: sum(|pass| pass.input), output_tokens: sum(|pass| pass.output), ..Usage::default() };
@@ -279,7 +279,9 @@ fn usage(passes: &[Tokens]) -> Usage {
             ephemeral_5m_input_tokens: sum(|pass| pass.cache_write_5m),
             ephemeral_1h_input_tokens: sum(|pass| pass.cache_write_1h),
         }),
-        ..bare
+        input_tokens: bare.input_tokens,
+        output_tokens: bare.output_tokens,
+        ..terms
     }
 }
 

@@ -26,6 +26,9 @@ pub(super) struct RequestBody<'a> {
     pub output_config: Option<&'a RawValue>,
     cache_control: Option<&'a RawValue>,
     context_management: Option<&'a RawValue>,
+    service_tier: Option<&'a RawValue>,
+    speed: Option<&'a RawValue>,
+    inference_geo: Option<&'a RawValue>,
     #[serde(default)]
     container: Value,
 }
@@ -71,6 +74,9 @@ impl<'a> RequestBody<'a> {
             ("output_config", self.output_config),
             ("cache_control", self.cache_control),
             ("context_management", self.context_management),
+            ("service_tier", self.service_tier),
+            ("speed", self.speed),
+            ("inference_geo", self.inference_geo),
         ];
         let mut key = digest(&(&self.model, self.max_tokens));
         for (_, field) in fields {
