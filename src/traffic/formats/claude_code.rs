@@ -21,6 +21,9 @@ use crate::traffic::found::{Exchange, Found, Reliability};
 
 /// The lines of one response are never this many responses apart.
 const MOST_OPEN: usize = 64;
+/// The types of line that a transcript may open with, before its first message.
+const OPENING_TYPES: [&str; 6] =
+    ["queue-operation", "mode", "permission-mode", "api-request-route", "api-request-shape", "attachment"];
 
 #[derive(Default)]
 pub struct ClaudeCode {
@@ -68,16 +71,18 @@ impl Format for ClaudeCode {
     fn take(&mut self, record: &Node, out: &mut Output) -> bool {
         let Some(kind) = record.text_of("type") else { return false };
         let is_printed = record.get("session_id").is_some();
-        let is_ours = match &*kind {
-            "assistant" | "user" => record.get("message").is_some(),
-            "system" | "result" | "stream_event" if is_printed => true,
+        let is_surely_ours = match &*kind {
+            "assistant" | "user" => record.get("message").is_some_and(Node::is_object),
             "summary" | "file-history-snapshot" => record.any(&["leafUuid", "snapshot"]).is_some(),
-            _ => {
-                (self.has_matched || record.get("sessionId").is_some()) && record.any(&["usage", "response"]).is_none()
+            "system" | "result" | "stream_event" if is_printed => {
+                record.any(&["subtype", "modelUsage", "event"]).is_some()
             }
+            _ => OPENING_TYPES.contains(&&*kind) && record.get("sessionId").is_some(),
         };
-        if !is_ours {
-            return false;
+        // There are many more types, but other programs' logs have a `type` too.
+        let holds_traffic = record.any(&["usage", "response", "response_body"]).is_some();
+        if !is_surely_ours && (holds_traffic || !self.has_matched) {
+            return !holds_traffic && record.get("sessionId").is_some();
         }
         (self.has_matched, self.is_printed) = (true, self.is_printed || is_printed);
         out.name(if is_printed { "Claude Code output" } else { "Claude Code" });

@@ -104,3 +104,10 @@ fn printed_output_takes_its_counts_from_the_result_or_the_events() {
     let ends = json!({ "type": "stream_event", "session_id": "s", "event": event });
     assert_eq!(cost(&[first, ends]), json!([1, "0.003", false]));
 }
+
+#[test]
+fn another_programs_log_with_sessions_is_read_whole() {
+    let exchange = json!({ "type": "call", "sessionId": "s", "response": super::message().to_string() });
+    let tally = tally(lines(&[json!({ "type": "start", "sessionId": "s" }), exchange])).exits(0).json();
+    assert_eq!(json!([tally["files"][0]["format"], tally["totals"]["cost_usd"]]), json!(["exchanges", "0.003"]));
+}
