@@ -95,7 +95,8 @@ impl<'a> Exchange<'a> {
             is_usage_only: false,
         };
         // Most requests cannot change their bill, and are never parsed.
-        let matters = exchange.used.container.is_some()
+        let container = exchange.used.container.as_deref();
+        let matters = container.is_some_and(|id| id.is_empty() || request.is_some_and(may_offer_web_tools))
             || exchange.used.region.as_deref() == Some(meter::UNRECORDED_REGION)
             || exchange.response.model.is_empty()
             || request.is_some_and(may_upload);
@@ -150,6 +151,12 @@ fn identify(id: &str, content: &[Block]) -> Option<NonZeroU64> {
         }
     }
     NonZeroU64::new(digest)
+}
+
+/// Only a body that is plain JSON can be searched as it is.
+fn may_offer_web_tools(request: &[u8]) -> bool {
+    static WEB_TOOL: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"web_"));
+    !request.starts_with(b"{") || WEB_TOOL.find(request).is_some()
 }
 
 /// Rules out an upload without reading a history block by block.

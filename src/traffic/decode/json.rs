@@ -66,12 +66,12 @@ impl<'a> Node<'a> {
         match start.first().ok_or(Flaw::Cut)? {
             b'{' if levels > 0 => {
                 *rest = &start[1..];
-                fields.reserve(10);
+                fields.reserve(if levels == LISTED_LEVELS { 16 } else { 8 });
                 let mut open = !eat(rest, b'}');
                 while open {
-                    let key = Self::take(rest, 0)?.inside(b'"').ok_or(Flaw::Malformed)?;
-                    expect(rest, b':')?;
-                    let value = Self::take(rest, if ENVELOPES.contains(&key) { levels - 1 } else { 0 })?;
+                    let key = take_key(rest)?;
+                    let is_envelope = rest.starts_with(b"{") && ENVELOPES.contains(&key);
+                    let value = Self::take(rest, if is_envelope { levels - 1 } else { 0 })?;
                     if fields.len() < MOST_FIELDS {
                         fields.push((key, value));
                     }
@@ -84,7 +84,7 @@ impl<'a> Node<'a> {
             b'"' => *rest = &start[string_length(start)?..],
             b'{' | b'[' => *rest = &start[enclosed_length(start)?..],
             b'-' | b'0'..=b'9' | b't' | b'f' | b'n' | b'N' | b'I' => {
-                let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
+                let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.');
                 *rest = &start[start.iter().take_while(is_part).count()..];
             }
             _ => return Err(Flaw::Malformed),
@@ -162,6 +162,17 @@ impl<'a> Node<'a> {
     }
 }
 
+/// Takes a key and its colon, up to the value.
+fn take_key<'a>(rest: &mut &'a [u8]) -> Result<&'a [u8], Flaw> {
+    let start = rest.trim_ascii_start();
+    expect(rest, b'"')?;
+    let (key, after) = start.split_at(string_length(start)?);
+    *rest = after;
+    expect(rest, b':')?;
+    *rest = rest.trim_ascii_start();
+    Ok(&key[1..key.len() - 1])
+}
+
 fn eat(rest: &mut &[u8], byte: u8) -> bool {
     *rest = rest.trim_ascii_start();
     let Some(after) = rest.strip_prefix(&[byte]) else { return false };
@@ -177,12 +188,22 @@ fn expect(rest: &mut &[u8], byte: u8) -> Result<(), Flaw> {
     }
 }
 
-/// Keys and ids are short and plain, and are not worth a whole block.
+/// Keys and ids are short and plain, and are not worth a whole block, so they are searched eight bytes at a time.
 fn string_length(text: &[u8]) -> Result<usize, Flaw> {
-    match text.iter().skip(1).take(40).position(|byte| matches!(byte, b'"' | b'\\')) {
-        Some(last) if text[last + 1] == b'"' => Ok(last + 2),
-        _ => enclosed_length(text),
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    for (index, word) in text[1..].as_chunks::<8>().0.iter().take(8).enumerate() {
+        // The lowest bit that is set is in the first byte that equals this one.
+        let find = |byte: u8| {
+            let zero_if_equal = u64::from_le_bytes(*word) ^ (ONES * u64::from(byte));
+            zero_if_equal.wrapping_sub(ONES) & !zero_if_equal & (ONES << 7)
+        };
+        let found = find(b'"') | find(b'\\');
+        if found != 0 {
+            let at = 1 + 8 * index + found.trailing_zeros() as usize / 8;
+            return if text[at] == b'"' { Ok(at + 1) } else { enclosed_length(text) };
+        }
     }
+    enclosed_length(text)
 }
 
 /// The length of the string, list or object that `text` starts with. It looks at 64 bytes at a time,
@@ -225,10 +246,7 @@ fn enclosed_length(text: &[u8]) -> Result<usize, Flaw> {
 #[inline(always)]
 fn bits(block: &[u8; 64], test: impl Fn(u8) -> bool) -> u64 {
     const GATHER: u64 = 0x0102_0408_1020_4080;
-    let mut flags = [0u8; 64];
-    for (flag, byte) in flags.iter_mut().zip(block) {
-        *flag = test(*byte).into();
-    }
+    let flags: [u8; 64] = std::array::from_fn(|index| test(block[index]).into());
     let eights = flags.as_chunks::<8>().0.iter().map(|eight| u64::from_le_bytes(*eight).wrapping_mul(GATHER) >> 56);
     eights.enumerate().fold(0, |all, (index, eight)| all | (eight << (8 * index)))
 }
