@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use super::assumptions::{Assumptions, Draw};
 use super::engine::anchor::Anchor;
 use super::engine::behaviour::{Action, Behaviour, Difficulty};
-use super::engine::estimate::{Engine, Estimate};
+use super::engine::estimate::Estimate;
 use super::plan::Plan;
 use super::served::trials::Simulator;
 use crate::api::Block;
+use crate::cost::billing;
 use crate::cost::meter::{self, RequestUse, count_passes};
-use crate::record::{Ending, Exchange, Origin, Trial};
+use crate::record::{Ending, Exchange, Trial};
+use crate::util::decimal::float;
 
 /// Output after smaller results than this is mostly remarks, and says nothing about sifting.
 const WORTH_SIFTING: f64 = 1000.0;
@@ -31,12 +33,27 @@ impl Samples {
 impl Assumptions {
     /// Refits what these live trials of the simulator's scenario can tell. What the scenario sets stays.
     pub fn calibrated(&self, simulator: &Simulator, live: &[Trial]) -> Self {
-        let mut samples = Samples::default();
-        for trial in live.iter().filter(|trial| trial.origin != Origin::Simulated && trial.ending == Ending::Answered) {
-            if let Some(plan) = trial.key.task.as_ref().and_then(|task| simulator.plans.get(task)) {
-                observe(&mut samples, &simulator.engine, plan, trial, &self.typical());
+        let mut finished = Vec::new();
+        for trial in live.iter().filter(|trial| trial.origin.is_measured() && trial.ending == Ending::Answered) {
+            let plan = trial.key.task.as_ref().and_then(|task| simulator.plans.get(task));
+            if let Some(Ok(ideal)) = plan.map(|plan| simulator.engine.estimate(&trial.settings, plan)) {
+                finished.push((trial, meter::trial(trial), ideal));
             }
         }
+        let (mut habits, typical) = (Samples::default(), self.typical());
+        for (trial, used, ideal) in &finished {
+            observe(&mut habits, trial, used, ideal, &typical);
+        }
+        let calibrated = self.refitted_to(habits);
+        // What the habits leave unexplained goes into the allowance, so that the estimate meets the measurement.
+        let (mut errors, typical) = (Samples::default(), calibrated.typical());
+        for (_, used, ideal) in &finished {
+            observe_error(&mut errors, used, ideal, &typical);
+        }
+        calibrated.refitted_to(errors)
+    }
+
+    fn refitted_to(&self, samples: Samples) -> Self {
         let mut calibrated = self.clone();
         for (name, mut values) in samples.0 {
             values.sort_by(f64::total_cmp);
@@ -73,30 +90,38 @@ impl Assumptions {
     }
 }
 
-fn observe(samples: &mut Samples, engine: &Engine, plan: &Plan, trial: &Trial, typical: &Draw) {
+/// `ideal` is the task's solution under the trial's settings, and `used` what the trial's requests used.
+fn observe(samples: &mut Samples, trial: &Trial, used: &[RequestUse], ideal: &Estimate, typical: &Draw) {
     for exchange in &trial.exchanges {
         observe_speed(samples, exchange);
     }
-    let Ok(preamble) = engine.preamble(&trial.settings) else { return };
-    let used = meter::trial(trial);
-    let ideal = Estimate::new(preamble.clone(), plan);
-    observe_passes(samples, &ideal, trial, &used, typical);
+    observe_passes(samples, ideal, trial, used, typical);
 
     if used.iter().any(|request| request.calls.scripts > 0) {
         // What the scripts took is assumed, so only the first prompt can be set beside a count.
         let first_prompt = |requests: &[RequestUse]| Some(*requests.first()?.prompt_by_pass().first()? as f64);
         let counted = ideal.requests(&Draw { token_scale: 1.0, script_error: 1.0, ..*typical }, false);
-        if let (Some(billed), Some(counted)) = (first_prompt(&used), first_prompt(&counted)) {
+        if let (Some(billed), Some(counted)) = (first_prompt(used), first_prompt(&counted)) {
             samples.add("token_scale", billed / counted);
         }
         return;
     }
-    let sifting = if preamble.thinks { "sifting" } else { "sifting_without_thinking" };
-    let anchor = Anchor::new(Estimate::new(preamble, &Plan::from_trial(trial)), &used);
+    let sifting = if ideal.preamble.thinks { "sifting" } else { "sifting_without_thinking" };
+    let anchor = Anchor::new(Estimate::new(ideal.preamble.clone(), &Plan::from_trial(trial)), used);
     for (name, value) in anchor.observed.values() {
         if name == "token_scale" || (name == sifting && anchor.sifted >= WORTH_SIFTING) {
             samples.add(name, value);
         }
+    }
+}
+
+/// Compares costs as if nothing were cached, since whether a trial found the cache warm is not the model's doing.
+fn observe_error(samples: &mut Samples, used: &[RequestUse], ideal: &Estimate, typical: &Draw) {
+    let uncached = |requests: &[RequestUse]| billing::no_cache_cost(&ideal.preamble.book, requests).map(float);
+    let simulated = ideal.requests(&Draw { direct_error: 1.0, script_error: 1.0, ..*typical }, false);
+    let name = if simulated.iter().any(|request| request.calls.scripts > 0) { "script_error" } else { "direct_error" };
+    if let (Some(real), Some(simulated)) = (uncached(used), uncached(&simulated)) {
+        samples.add(name, (real / simulated).powf(1.0 / ideal.preamble.model.error_allowance.unwrap_or(1.0)));
     }
 }
 

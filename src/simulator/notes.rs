@@ -55,6 +55,11 @@ pub(super) fn notes(
             any(&|arm| arm.mode == Mode::SelfHosted),
             "A self-hosted arm is taken to need as many scripts as a programmatic one. No such run has been published.",
         ),
+        (
+            any(&|arm| arm.clear_results.is_some()),
+            "The model is taken not to need a result again once it has been cleared. A real one may fetch it again, or \
+             answer worse.",
+        ),
         (any(&|arm| arm.tool_search.is_some()), "A tool search is taken to find the tools that the solution calls."),
         (
             any(&|arm| arm.mode.is_hosted() && model(arm).programmatic == Some(false)),

@@ -46,7 +46,7 @@ impl Spread {
         let ends = ENDS.map(|share| {
             let (index, wanted) = (at(share, |mean| mean.cost), means[at(share, |mean| mean.seconds)].seconds);
             let Mean { seconds, tool_seconds, .. } = means[index];
-            let stretch = ((wanted - tool_seconds) / (seconds - tool_seconds)).max(0.1).min(10.0);
+            let stretch = ((wanted - tool_seconds) / (seconds - tool_seconds).max(1e-6)).clamp(0.1, 10.0);
             Draw { time_error: draws[index].time_error * stretch, ..draws[index] }
         });
         Self { by_task, ends }

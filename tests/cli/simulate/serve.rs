@@ -159,7 +159,8 @@ fn a_task_is_found_by_its_redacted_prompt_too() {
 /// The server stands for a model with other habits than the defaults, which a live run then records.
 #[test]
 fn calibration_recovers_the_habits_of_the_model_that_was_recorded() {
-    let habits = "assumptions: { extra_scripts_documented: 4, extra_direct_passes: 2, sequential_share: 0 }\n";
+    let habits =
+        "assumptions: { extra_scripts_documented: 4, extra_direct_passes: 2, sequential_share: 0, script_length: 9 }\n";
     let server = Server::start(project(&format!("{FAN_OUT}{habits}")), "");
     let project = project(FAN_OUT);
     project.run_live(&server.url, "run scenarios --live --rounds 5").exits(0);
@@ -179,6 +180,13 @@ fn calibration_recovers_the_habits_of_the_model_that_was_recorded() {
     ] {
         assert!((number(&row(name)["typical"]) - habit).abs() < 0.03, "{}", row(name));
         assert!(row(name)["source"].as_str().unwrap().starts_with("calibrated"));
+    }
+    // Nothing observes the length of a script, so the allowance has to take it up.
+    assert!(number(&row("script_error")["typical"]) > 1.1);
+    let measured = project.run("run scenarios --json").exits(0).json();
+    for arm in 0..2 {
+        let cost = |results: &Value| number(&results["scenarios"][0]["arms"][arm]["no_cache_cost_usd"]);
+        assert!((cost(&results) / cost(&measured) - 1.0).abs() < 0.03, "{} {}", cost(&results), cost(&measured));
     }
     assert!(!row("extra_scripts")["source"].as_str().unwrap().starts_with("calibrated"));
 }
