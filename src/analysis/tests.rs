@@ -117,8 +117,8 @@ fn unlike_tasks_need_rounds_and_not_more_tasks() {
         ([1; 5], "p", Outcome::TooFewRounds),
         ([1; 5], "pp", Outcome::Winner),
     ] {
-        let direct = sizes.map(|size| (size * 3000, rounds));
-        let results = judge(Origin::Live, &[&direct, &[(2000, rounds); 5]], None);
+        let [dear, cheap] = [3000, 2000].map(|tokens| sizes.map(|size| (size * tokens, rounds)));
+        let results = judge(Origin::Live, &[&dear, &cheap], None);
         assert_eq!(results.scenarios[0].verdict.outcome, outcome, "{sizes:?} in {rounds}");
     }
 }

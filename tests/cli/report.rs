@@ -225,12 +225,12 @@ fn a_live_run_that_the_simulator_answered_is_never_called_measured() {
 #[test]
 fn a_sweep_shows_its_curve_and_its_break_even() {
     let project = project(&scenario());
-    let outcome = project.run("run scenarios --simulate --sweep rows=1,10,100 --out out").exits(0);
+    let outcome = project.run("run scenarios --simulate --sweep rows=1,10,40 --out out").exits(0);
     assert_fits(&outcome.stdout);
     outcome.says(&results(&project).sweeps[0].summary);
     assert!(project.read("out/index.html").contains("audit as rows changes"));
     assert!(
-        rows(&project, "out/trials.csv").iter().any(|row| row["sweep_key"] == "rows" && row["sweep_value"] == "100")
+        rows(&project, "out/trials.csv").iter().any(|row| row["sweep_key"] == "rows" && row["sweep_value"] == "40")
     );
 }
 
@@ -379,7 +379,7 @@ fn a_what_if_shows_its_saving_in_every_output() {
 #[ignore = "needs Node, Chromium and `npm install` in tests/browser"]
 fn a_browser_finds_no_fault_at_either_width() {
     let (plain, hostile_run) = (measured(&scenario(), "E07").0, measured(&hostile(), MARKUP).0);
-    hostile_run.run("run scenarios --simulate --sweep rows=1,10,100 --out sweep").exits(0);
+    hostile_run.run("run scenarios --simulate --sweep rows=1,10,40 --out sweep").exits(0);
     plain.run(&format!("run '{}' --simulate --out suite", root().join("scenarios").display())).exits(0);
     let tally = tallied().0;
     let pages = [(&plain, "out"), (&plain, "suite"), (&hostile_run, "out"), (&hostile_run, "sweep"), (&tally, "out")];

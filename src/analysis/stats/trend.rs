@@ -9,6 +9,8 @@ use crate::results::{Bounds, Judgement, Rate};
 const ASSUMED_LOG_SD: f64 = 0.25;
 /// From this many tasks, the scatter of their changes stands in for the noise between rounds.
 const TASKS_FOR_SCATTER: usize = 5;
+/// The error rate of each test for a rise. It is under 5% because any of three tests can stop the gate.
+const RISE_ERROR_RATE: f64 = 0.03;
 /// A rise is never put down to noise while the trials leave room for this much.
 const DOUBLING: f64 = 2.0;
 
@@ -72,7 +74,7 @@ impl Trend {
         if self.ratio.value <= allowed {
             return Judgement::Within;
         }
-        let error_rate = ERROR_RATE / arms as f64;
+        let error_rate = RISE_ERROR_RATE / arms as f64;
         let is_above = |ratio: &Ratio, level: f64| ratio.interval(error_rate).is_some_and(|bounds| bounds.low > level);
         let has_risen =
             is_above(&self.ratio, 1.0) || self.with_earlier_noise.is_some_and(|ratio| is_above(&ratio, 1.0));
