@@ -10,7 +10,7 @@ const ASSUMED_LOG_SD: f64 = 0.25;
 /// From this many tasks, the scatter of their changes stands in for the noise between rounds.
 const TASKS_FOR_SCATTER: usize = 5;
 /// The error rate of each test for a rise. It is under 5% because any of three tests can stop the gate.
-const RISE_ERROR_RATE: f64 = 0.03;
+const RISE_ERROR_RATE: f64 = 0.04;
 /// A rise is never put down to noise while the trials leave room for this much.
 const DOUBLING: f64 = 2.0;
 
