@@ -25,6 +25,8 @@ impl Process {
     /// `catches_openai` also points OpenAI's SDKs at the relay, to learn whether the program speaks that API.
     pub fn start(agent: &Agent, invocation: &Invocation, server: &Server, catches_openai: bool) -> Result<Self> {
         let mut program = Program::find(&invocation.command, &agent.folder)?;
+        // An agent's arms never go to OpenAI, so that key is the program's own, as for embeddings.
+        program.env.extend(std::env::var("OPENAI_API_KEY").map(|key| ("OPENAI_API_KEY".to_owned(), key)));
         program.env.extend(agent.env.clone());
         let mut set = |name: &str, value: &str| program.env.push((name.to_owned(), value.to_owned()));
         // A copy of the key under another name is the key all the same.

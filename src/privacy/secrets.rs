@@ -47,12 +47,13 @@ const CREDENTIAL_SHAPES: [&str; 6] = [
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*PRIVATE KEY-----)?",
 ];
 
-/// Whether an environment variable is for callcost alone, so that no child process may see it.
+/// Keys that callcost may use, and that a tool may need too, as for embeddings. A scenario can hand one over by name.
+pub const SHARED_KEYS: [&str; 2] = ["OPENAI_API_KEY", "AWS_BEARER_TOKEN_BEDROCK"];
+
+/// Whether an environment variable is callcost's own, so that no child process inherits it.
 pub fn is_api_variable(name: &str) -> bool {
     let upper = name.to_ascii_uppercase();
-    upper.starts_with("ANTHROPIC_")
-        || ["OPENAI_API_KEY", "AWS_BEARER_TOKEN_BEDROCK"].contains(&&*upper)
-        || name == super::redact::KEY_VARIABLE
+    upper.starts_with("ANTHROPIC_") || SHARED_KEYS.contains(&&*upper) || name == super::redact::KEY_VARIABLE
 }
 
 /// The values to remove from text.

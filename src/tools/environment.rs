@@ -5,7 +5,7 @@ use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::redirect::Policy;
 
-use crate::privacy::secrets::{Secrets, is_api_variable};
+use crate::privacy::secrets::{SHARED_KEYS, Secrets, is_api_variable};
 use crate::util::problem::{Problem, Result};
 
 const MOST_REDIRECTS: usize = 3;
@@ -66,7 +66,7 @@ fn expand(text: &str, secrets: &mut Secrets) -> Result<String> {
     for piece in pieces {
         let (name, rest) = piece.split_once('}').ok_or_else(|| Problem::new("a `${` has no `}` to close it"))?;
         let name = name.trim();
-        if is_api_variable(name) {
+        if is_api_variable(name) && !SHARED_KEYS.contains(&name) {
             return Err(Problem::new(format!("`{name}` is for the API alone, and no tool may have it"))
                 .help("give the tool a credential of its own, under another name"));
         }

@@ -248,6 +248,29 @@ fn an_echoed_key_is_stored_and_shown_nowhere() {
 }
 
 #[test]
+fn a_tool_does_not_inherit_the_key() {
+    let project = project("");
+    let tool = r#"effect: read
+    source: { command: [sh, -c, 'echo "key: $OPENAI_API_KEY."'] }"#;
+    project.write("scenarios/s.yaml", project.read("scenarios/s.yaml").replace("source: { table: bins.csv }", tool));
+    let api = openai();
+    run(&project, &api.url, &format!("{ONCE} --arm direct")).exits(0);
+    assert_eq!(api.requests()[1]["input"][3]["output"].as_str().unwrap().trim(), "key: .");
+}
+
+#[test]
+fn an_agent_cannot_have_an_openai_arm() {
+    let scenario = "agent: { command: [cat], read: ['*'] }
+tasks: [{ prompt: Look. }]
+arms: { direct: {}, gpt: { mode: direct, model: gpt-6-sol } }
+";
+    Project::with_scenario(scenario)
+        .run("lint scenarios")
+        .exits(2)
+        .says("Messages API, which does not serve gpt-6-sol");
+}
+
+#[test]
 fn errors_and_cut_off_responses_end_as_they_do_on_claude() {
     let error = |status, code: &str| {
         ResponseTemplate::new(status).set_body_json(json!({"error": {"message": "no", "type": null, "code": code}}))

@@ -5,7 +5,7 @@ use rust_decimal::Decimal;
 use crate::api::Settings;
 use crate::cost::billing;
 use crate::cost::catalog::PriceBook;
-use crate::cost::meter::{Charge, RequestUse, Tokens};
+use crate::cost::meter::{RequestUse, Tokens, planned};
 use crate::runner::NextRequest;
 
 /// Dense JSON on the newer tokenizer comes to about this, and prose to three or four.
@@ -23,12 +23,11 @@ pub(super) fn most_for(book: &PriceBook, settings: &Settings, prompt: u64) -> Op
     }
     let searches = settings.tools.iter().filter(|tool| tool.name == "web_search");
     let request = RequestUse {
-        charges: vec![Charge { model: settings.model.clone(), tokens }],
         // A workspace's default can choose the dearer region without the request saying so.
         us_region: true,
         web_searches: searches.filter_map(|tool| tool.field("max_uses").as_u64()).sum(),
         container: settings.code_tool().map(|_| String::new()),
-        ..RequestUse::default()
+        ..planned(settings, tokens)
     };
     billing::price(book, &[request]).cost_usd
 }

@@ -3,6 +3,7 @@
 use jiff::civil::Date;
 
 use super::arm::Sent;
+use crate::api::Provider;
 use crate::cost::catalog::{PriceBook, how_to_add};
 use crate::lint::finding::Findings;
 
@@ -25,6 +26,10 @@ fn availability(sent: &Sent, today: Date, found: &mut Findings) {
     if let Some(task) = sent.scenario.tasks.iter().find(|task| !task.files.is_empty() && !sent.has_containers()) {
         let message = format!("task `{}` has files for a container, and the provider of {id} has none", task.id);
         found.error("provider", &format!("{}.files", task.key), message, "offer the data through a tool");
+    }
+    if sent.scenario.agent.is_some() && sent.model.provider.unwrap_or_default() != Provider::Anthropic {
+        let message = format!("an agent is measured through the Messages API, which does not serve {id}");
+        found.error("provider", &key(), message, "choose a Claude model, or describe the tools in a scenario");
     }
     let retirement = match sent.model.retires {
         _ if sent.model.retired == Some(true) => Some(format!("{id} is retired, so a live run will fail")),
