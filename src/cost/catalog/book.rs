@@ -221,6 +221,8 @@ mod tests {
             "eu.anthropic.claude-sonnet-4-5-20250929-v1:0",
             "arn:aws:bedrock:us-east-1:1:inference-profile/global.anthropic.claude-sonnet-4-5-v1",
             "claude-sonnet-4-5-v2@20250929",
+            "claude-sonnet-4-5-v2-20250929",
+            "claude-sonnet-4-5-48k-20250929",
             "vertex_ai/claude-sonnet-4-5@default",
         ];
         for id in on_clouds {

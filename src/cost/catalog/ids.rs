@@ -7,11 +7,10 @@ pub(super) fn respelled(id: &str) -> String {
     // Claude Code marks the long context window so.
     let id = id.trim_end_matches("[1m]");
     let id = id.split_once("anthropic.").map_or(id, |(_, on_bedrock)| on_bedrock);
-    let id = &without_revision(id);
     if !id.starts_with("claude-") {
         return id.trim_start_matches("openai.").to_owned();
     }
-    let mut parts: Vec<&str> = id.split(['-', '.']).collect();
+    let mut parts: Vec<&str> = id.split(['-', '.', '@']).filter(|part| !is_of_cloud(part)).collect();
     let version = parts[1..].iter().take_while(|part| is_number(part, 1)).count();
     // Only version 3 stands before the family's name.
     if version > 0 && parts[1] > "3" && parts.len() > version + 1 {
@@ -20,13 +19,9 @@ pub(super) fn respelled(id: &str) -> String {
     parts.join("-")
 }
 
-/// Bedrock ends an id with `-v1:0`, and Vertex may put `-v2` before its `@` and date, or `@default` in place of that.
-fn without_revision(id: &str) -> String {
-    let (name, date) =
-        id.split_once('@').filter(|(_, date)| *date != "default").unwrap_or((id.trim_end_matches("@default"), ""));
-    let is_revision = |end: &str| name.starts_with("claude-") && end.split(':').next().is_some_and(|n| is_number(n, 1));
-    let name = name.rsplit_once("-v").filter(|(_, end)| is_revision(end)).map_or(name, |(start, _)| start);
-    if date.is_empty() { name.to_owned() } else { format!("{name}-{date}") }
+/// Whether this part of an id is a cloud's own: a revision such as `v1:0`, a context size such as `48k`, or `default`.
+fn is_of_cloud(part: &str) -> bool {
+    matches!(part.as_bytes(), [b'v', b'0'..=b'9', ..] | [b'0'..=b'9', .., b'k'] | b"default")
 }
 
 /// The route that a Bedrock id names: `global`, a region such as `us`, or `regional` where it has no prefix.
