@@ -22,7 +22,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Exit> {
     let book = PriceBook::load(args.prices.as_deref())?;
-    book.age_warning(console::today()).into_iter().for_each(console::warn);
+    if let Some(warning) = book.age_warning(console::today()) {
+        console::warn(warning);
+    }
     match args.json {
         true => console::print_bytes(format!("{:#}\n", serde_json::json!(book)).as_bytes()),
         false => console::print(&printable(&describe(&book))),

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use crate::privacy::git;
 use crate::scenario::Scenario;
 use crate::util::problem::{Problem, Result};
 
@@ -45,7 +46,9 @@ impl NewFiles {
         let shared = [(folder.join(SCHEMA_FILE), schema.as_str()), (folder.with_file_name(".gitignore"), "reports/\n")];
         wanted.extend(shared.into_iter().filter(|(path, _)| !exists(path)));
 
-        self.keep_out_of_git(&folder)?;
+        if !self.private.is_empty() {
+            git::hide_imported(&folder, &self.private)?;
+        }
         let mut written = Vec::new();
         let outcome = wanted.into_iter().try_for_each(|(path, text)| {
             let mut file = create(&path, File::options().write(true).create_new(true))?;
@@ -58,21 +61,6 @@ impl NewFiles {
             written.iter().for_each(|path| drop(fs::remove_file(path)));
         })?;
         Ok(written)
-    }
-
-    /// Adds to the folder's `.gitignore`, before there is anything to commit by mistake.
-    fn keep_out_of_git(&self, folder: &Path) -> Result<()> {
-        if self.private.is_empty() {
-            return Ok(());
-        }
-        let path = folder.join(".gitignore");
-        let patterns: String = self.private.iter().map(|name| format!("/{name}\n")).collect();
-        let lines = format!(
-            "\n# From recorded traffic, which may hold customer data. To commit it, delete these lines.\n{patterns}"
-        );
-        let lines = if path.exists() { &lines } else { lines.trim_start() };
-        let mut file = create(&path, File::options().append(true).create(true))?;
-        file.write_all(lines.as_bytes()).map_err(|error| Problem::io("write", &path, error))
     }
 }
 

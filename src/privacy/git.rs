@@ -79,6 +79,22 @@ pub fn show_reports(folder: &Path) -> Result<()> {
     ignore_only(folder, left).map(drop)
 }
 
+/// Keeps the files that `init` makes of recorded traffic from git. The user lifts that by hand, so it only adds lines.
+pub fn hide_imported(folder: &Path, names: &[String]) -> Result<()> {
+    let file = folder.join(".gitignore");
+    let mut text = if file.exists() { files::read_text(&file, 16 * MIB)? + "\n" } else { String::new() };
+    text += "# From recorded traffic, which may hold customer data. To commit it, delete these lines.\n";
+    for name in names {
+        text += &format!("/{name}\n");
+    }
+    files::write(&file, text.as_bytes())
+}
+
+/// Keeps the copies of replaced recordings from git, whatever their scenarios say.
+pub fn hide_copies(folder: &Path) -> Result<()> {
+    files::write(&folder.join(".gitignore"), b"*\n")
+}
+
 /// Has git ignore exactly these patterns in a folder, beside any of the user's own. None lifts ours again.
 /// Says whether git could see the folder's files before, and now cannot.
 fn ignore_only(folder: &Path, patterns: &[&str]) -> Result<bool> {
