@@ -4,6 +4,7 @@ use jiff::civil::Date;
 
 use super::arm::Sent;
 use crate::api::Provider;
+use crate::api::Provider;
 use crate::cost::catalog::{PriceBook, how_to_add};
 use crate::lint::finding::Findings;
 
@@ -13,6 +14,23 @@ const NOTICE_DAYS: i32 = 90;
 pub(super) fn check(sent: &Sent, today: Date, found: &mut Findings) {
     availability(sent, today, found);
     retention(sent, found);
+    sampling(sent, found);
+}
+
+/// It is a warning, since a gateway or an older `anthropic-version` header may still take these.
+fn sampling(sent: &Sent, found: &mut Findings) {
+    for field in ["temperature", "top_p", "top_k"] {
+        let is_set = sent.arm.request.get(field).is_some_and(|value| !value.is_null());
+        if is_set && sent.model.provider.unwrap_or_default() == Provider::Anthropic {
+            let message = format!("the current version of the Messages API rejects `{field}`, on every model");
+            found.warn(
+                "sampling",
+                &format!("{}.request.{field}", sent.arm.key),
+                message,
+                "remove it, and repeat trials instead",
+            );
+        }
+    }
 }
 
 fn availability(sent: &Sent, today: Date, found: &mut Findings) {

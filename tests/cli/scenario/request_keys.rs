@@ -56,3 +56,9 @@ fn a_key_that_cannot_work_is_refused() {
         project(arm).run("run --simulate").exits(2).snapshot();
     }
 }
+
+#[test]
+fn lint_warns_of_a_sampling_field() {
+    let outcome = project("{ cache: none, request: { temperature: 0 } }").run("lint --json");
+    assert_eq!(outcome.json()["files"][0]["findings"][0]["key"], "arms.direct.request.temperature");
+}
