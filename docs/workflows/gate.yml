@@ -1,31 +1,37 @@
-# Replays the committed fixtures on every pull request. It needs no key.
-name: callcost gate
+# Checks every pull request against the committed recording. It needs no key.
+name: callcost check
 
-on: pull_request
+on:
+  pull_request:
+  # A cache made by a pull request serves only that pull request, so the default branch builds the one that all share.
+  push:
+    branches: [main]
 
 permissions:
   contents: read
 
 jobs:
-  gate:
+  check:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
-      - id: cache
-        uses: actions/cache@v4
+      - id: binary
+        uses: actions/cache/restore@v5
         with:
           path: ~/.cargo/bin/callcost
           key: callcost-${{ runner.os }}-${{ vars.CALLCOST_REV }}
-      - if: steps.cache.outputs.cache-hit != 'true'
+      - if: steps.binary.outputs.cache-hit != 'true'
         env:
           GIT: ${{ vars.CALLCOST_GIT }}
           REV: ${{ vars.CALLCOST_REV }}
         run: cargo install --locked --git "$GIT" --rev "$REV" callcost
-      - run: callcost run scenarios --baseline baseline.json --stale estimate
-      - if: ${{ !cancelled() }}
-        run: cat reports/latest/summary.md >> "$GITHUB_STEP_SUMMARY"
-      - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+      # Saved at once, because a job that fails later would save nothing.
+      - if: steps.binary.outputs.cache-hit != 'true'
+        uses: actions/cache/save@v5
         with:
-          name: callcost-report
-          path: reports/latest
+          path: ~/.cargo/bin/callcost
+          key: ${{ steps.binary.outputs.cache-primary-key }}
+      # Install what your agent, MCP servers and commands need here.
+      - run: callcost check
+      - if: ${{ !cancelled() && hashFiles('reports/latest/summary.md') != '' }}
+        run: cat reports/latest/summary.md >> "$GITHUB_STEP_SUMMARY"

@@ -1,4 +1,4 @@
-# Records afresh each week, and proposes the new fixtures and baseline as a pull request.
+# Measures afresh each week, and pushes the new recording to the branch callcost/record for review.
 name: callcost record
 
 on:
@@ -8,7 +8,6 @@ on:
 
 permissions:
   contents: write
-  pull-requests: write
 
 concurrency: callcost-record
 
@@ -17,30 +16,41 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
-      - id: cache
-        uses: actions/cache@v4
+      - id: binary
+        uses: actions/cache/restore@v5
         with:
           path: ~/.cargo/bin/callcost
           key: callcost-${{ runner.os }}-${{ vars.CALLCOST_REV }}
-      - if: steps.cache.outputs.cache-hit != 'true'
+      - if: steps.binary.outputs.cache-hit != 'true'
         env:
           GIT: ${{ vars.CALLCOST_GIT }}
           REV: ${{ vars.CALLCOST_REV }}
         run: cargo install --locked --git "$GIT" --rev "$REV" callcost
+      - if: steps.binary.outputs.cache-hit != 'true'
+        uses: actions/cache/save@v5
+        with:
+          path: ~/.cargo/bin/callcost
+          key: ${{ steps.binary.outputs.cache-primary-key }}
+      # Install what your agent, MCP servers and commands need here.
+      - name: Show that the branch can be pushed, and go on from a run that stopped short
+        run: |
+          git push --dry-run --force origin HEAD:refs/heads/callcost/record
+          if git fetch origin callcost/record && git ls-tree -r --name-only FETCH_HEAD fixtures | grep /_next/ > /dev/null; then
+            git ls-tree -r --name-only FETCH_HEAD fixtures | grep -E '/_(next|settings|results)/' |
+              git restore --source FETCH_HEAD --pathspec-from-file=-
+          fi
       - name: Record
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
-        # Exit code 1 is a regression, which the pull request is there to show.
+        run: callcost run scenarios --live --fresh --budget 10 --no-transcripts
+      # Whatever the exit code, the trials that were paid for are kept.
+      - name: Push the trials
+        if: ${{ always() && hashFiles('fixtures/**') != '' }}
         run: |
-          callcost run scenarios --live --fresh --budget 10 --no-transcripts --baseline baseline.json || [ $? -eq 1 ]
-      - name: Propose
-        env:
-          GH_TOKEN: ${{ github.token }}
-        run: |
-          cp reports/latest/results.json baseline.json
-          git switch --create "callcost/$GITHUB_RUN_ID"
-          git add baseline.json fixtures
+          git add --all fixtures
+          if git diff --cached --quiet; then exit 0; fi
           git -c user.name="github-actions[bot]" -c user.email="github-actions[bot]@users.noreply.github.com" \
             commit --message "Record callcost fixtures afresh"
-          git push --set-upstream origin HEAD
-          gh pr create --title "New callcost baseline" --body-file reports/latest/summary.md
+          git push --force origin HEAD:refs/heads/callcost/record
+          cat reports/latest/summary.md >> "$GITHUB_STEP_SUMMARY" || true
+          echo "[Open a pull request]($GITHUB_SERVER_URL/$GITHUB_REPOSITORY/compare/callcost/record?expand=1)" >> "$GITHUB_STEP_SUMMARY"

@@ -153,8 +153,8 @@ impl Prepared<'_> {
             gate: scenario.gate.clone(),
             margin: scenario.margin,
             commands: Commands {
-                live: self.command("--live"),
-                record: self.command(if origin == Origin::Simulated { "--simulate --record" } else { "--live" }),
+                live: self.command("run", "--live"),
+                record: self.command("run", if origin == Origin::Simulated { "--simulate --record" } else { "--live" }),
             },
             simulator: SimulatorData::default(),
             stale: Vec::new(),
@@ -208,12 +208,12 @@ impl Prepared<'_> {
     }
 
     /// The command that runs this very scenario in another way.
-    fn command(&self, flags: &str) -> String {
+    pub fn command(&self, verb: &str, flags: &str) -> String {
         let quoted = |word: &str| match word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./=:@+".contains(c)) {
             true => word.to_owned(),
             false => shlex::try_quote(word).unwrap_or_default().into_owned(),
         };
-        let mut command = format!("callcost run {} {flags}", quoted(&self.scenario.path().to_string_lossy()));
+        let mut command = format!("callcost {verb} {} {flags}", quoted(&self.scenario.path().to_string_lossy()));
         for (key, value) in &self.scenario.changed {
             command += &match key.as_str() {
                 "model" => format!(" --model {}", quoted(&plain(value))),

@@ -1,16 +1,20 @@
 //! Runs scenarios against the API, their fixtures or the simulator, and gathers the evidence.
 
+mod check;
 mod evidence;
 mod live;
 mod prepared;
+mod program_today;
 mod programs;
 mod redaction;
 mod released;
 mod replay;
+mod reprice;
 mod schedule;
 mod settings;
 mod simulate;
 mod storage;
+mod today;
 mod transcript;
 
 pub use schedule::Shard;

@@ -12,7 +12,7 @@ use super::prepared::{LOOPBACK_CONCURRENCY, Prepared};
 use super::settings::{Event, Experiment, Point};
 use super::{schedule, storage};
 use crate::api::{ApiError, Block, Loopback, Reply, Text};
-use crate::record::fixture::{Area, Store};
+use crate::record::fixture::{Area, Reference, Store};
 use crate::record::{Answer, Case, Origin, Trial, TrialKey};
 use crate::results::{AssumptionRow, Setup};
 use crate::runner::{Host, NextRequest, Stop};
@@ -200,5 +200,8 @@ fn save(prepared: &Prepared, trials: Vec<Trial>, setup: &Setup) -> Result<()> {
         let inputs = Some(Simulation::inputs(prepared, &trial.key));
         writer.save(Trial { simulation: Some(simulation.clone()), simulated_from: inputs, ..trial }, Area::Next)?;
     }
+    let mut reference = Reference::default();
+    reference.set_workload(&prepared.scenario);
+    reference.write(writer.folder())?;
     writer.replace(old.collect(), new)
 }

@@ -1,5 +1,6 @@
 //! The trial as the record of what happened, and the fixtures that store it.
 
+pub mod changes;
 mod clock;
 pub mod conversation;
 mod draws;

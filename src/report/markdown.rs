@@ -7,7 +7,7 @@ use super::{lead, tables, words};
 use crate::results::{Results, ScenarioResult};
 
 /// GitHub refuses a comment of more than 65,536 characters.
-const LONGEST: usize = 60_000;
+pub(super) const LONGEST: usize = 60_000;
 
 pub fn summary(results: &Results) -> String {
     let simulated = Some(words::simulated_notice(results)).filter(|notice| !notice.is_empty());
@@ -66,7 +66,7 @@ fn scenario(results: &Results, scenario: &ScenarioResult) -> String {
     blocks.into_iter().filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
-fn list(items: Vec<impl Into<Sentence>>) -> String {
+pub(super) fn list(items: Vec<impl Into<Sentence>>) -> String {
     items.into_iter().map(|item| format!("- {}", step(item.into()))).collect::<Vec<_>>().join("\n")
 }
 
@@ -75,7 +75,7 @@ fn step(Sentence { text, command }: Sentence) -> String {
     [prose(&text)].into_iter().chain(command.map(code)).collect::<Vec<_>>().join(" ")
 }
 
-fn table(table: Table) -> String {
+pub(super) fn table(table: Table) -> String {
     let table = table.trimmed();
     if table.rows.is_empty() {
         return String::new();
@@ -90,14 +90,14 @@ fn table(table: Table) -> String {
 }
 
 /// A sentence, with its commands kept as code.
-fn prose(sentence: &str) -> String {
+pub(super) fn prose(sentence: &str) -> String {
     let sentence = text::sentence(sentence);
     let span = |(text, is_code): (&str, bool)| if is_code { format!("`{text}`") } else { escape(text) };
     text::spans(&sentence).into_iter().map(span).collect()
 }
 
 /// One line of text that makes no markup, link, mention, reference or emoji.
-fn escape(line: &str) -> String {
+pub(super) fn escape(line: &str) -> String {
     // GitHub finds mentions and addresses after it has parsed the Markdown, so a backslash would not stop them.
     const BREAK: char = '\u{200b}';
     let mut safe = String::with_capacity(line.len());

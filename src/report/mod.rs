@@ -1,6 +1,7 @@
 //! Draws one set of results in each format. Nothing here decides a verdict, reads a clock or draws a random number.
 
 mod adoption;
+pub mod check;
 mod figures;
 mod html;
 mod json;

@@ -1,5 +1,6 @@
 //! The stored schema of `results.json`, and reading, merging and migrating it.
 
+mod changes;
 mod check;
 mod evidence;
 mod merge;
@@ -11,6 +12,7 @@ mod status;
 mod tally;
 mod verdict;
 
+pub use changes::{Change, CheckReport, CheckedArm, CheckedScenario, Unmeasured};
 pub use check::*;
 pub use evidence::*;
 pub use merge::merge;

@@ -125,6 +125,8 @@ pub struct Gate {
     /// How far an arm's pass rate may fall below the reference run's.
     pub pass_rate_drop: Share,
     pub winner_may_change: bool,
+    /// Makes `check` fail until a change of prompt, tool or model has been measured live.
+    pub require_measured: bool,
     /// The most that one task may cost on average, at list price.
     #[schemars(with = "Option<f64>")]
     pub max_cost_usd: Option<Decimal>,
@@ -144,6 +146,7 @@ impl Default for Gate {
             cost_increase: Share(0.05),
             pass_rate_drop: Share(0.0),
             winner_may_change: false,
+            require_measured: false,
             max_cost_usd: None,
             max_passes: None,
             max_latency: None,

@@ -8,6 +8,7 @@ mod api_faults;
 mod as_typed;
 mod billing;
 mod callers;
+mod check;
 mod expectations;
 mod init;
 mod layout;

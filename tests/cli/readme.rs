@@ -28,7 +28,7 @@ fn the_first_command_replays_the_shipped_scenarios() {
 
 #[test]
 fn the_demo_is_estimated_measured_and_replayed() {
-    let (project, api) = (Project::new(), Api::turns(vec![says("done")]));
+    let (project, api) = (Project::new(), Api::turns(vec![says("SKU-1008, SKU-1020 and SKU-1027")]));
     let [init, simulate, live, replay] = commands(1).try_into().unwrap();
     project.run(&init).exits(0);
     project.run(&simulate).exits(0).says("estimated");

@@ -29,7 +29,8 @@ fn a_replay_reports_what_was_recorded_and_twice_gives_the_same_files() {
         (&live["totals"], &live["scenarios"][0]["verdict"])
     );
     project.run("run scenarios --set cache=warm --out two").exits(0);
-    let texts = |folder| project.files(folder).into_iter().map(|(_, text)| text).collect::<Vec<_>>();
+    let reports = |folder| project.files(folder).into_iter().filter(|(path, _)| !path.ends_with(".gitignore"));
+    let texts = |folder| reports(folder).map(|(_, text)| text).collect::<Vec<_>>();
     assert!(texts("one").len() == 5 && texts("one") == texts("two"));
 }
 

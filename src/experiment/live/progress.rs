@@ -130,7 +130,7 @@ impl<'a> Progress<'a> {
     /// Lets the new trials take the place of the old, unless they were cut short as invalid.
     pub fn promote(&mut self) -> Result<()> {
         if self.state != State::Invalid
-            && let Some(copy) = self.saved.promote()?
+            && let Some(copy) = self.saved.promote(&self.plan.prepared.scenario)?
         {
             let (name, copy) = (&self.plan.setup.name, copy.display());
             self.plan

@@ -11,9 +11,10 @@ use crate::experiment::prepared::Prepared;
 use crate::experiment::replay::verify;
 use crate::experiment::storage::open_writer;
 use crate::experiment::{programs, released, schedule};
-use crate::record::fixture::{Area, Mismatch, Writer};
+use crate::record::fixture::{Area, Mismatch, Reference, Writer};
 use crate::record::{Case, Origin, Trial, TrialKey, date_of};
 use crate::results::Setup;
+use crate::scenario::Scenario;
 use crate::util::files::{self, MIB};
 use crate::util::problem::{Problem, Result};
 use crate::util::words::usd;
@@ -41,6 +42,8 @@ pub(super) struct SavedTrials {
     successors: Vec<TrialKey>,
     /// How many of the outdated trials no longer match the scenario.
     stale: usize,
+    /// Whether this run has added a trial.
+    has_grown: bool,
 }
 
 impl SavedTrials {
@@ -104,7 +107,16 @@ impl SavedTrials {
             .retain(|trial| shard.has(trial.key.round) && (trial.key.task.is_none() || trial.key.round <= last_round));
         discard(&writer, &discarded)?;
         let done = usable.iter().map(|trial| trial.key.clone()).collect();
-        Ok(Self { writer: Arc::new(writer), trials: usable, done, replaced, outdated, successors, stale })
+        Ok(Self {
+            writer: Arc::new(writer),
+            trials: usable,
+            done,
+            replaced,
+            outdated,
+            successors,
+            stale,
+            has_grown: false,
+        })
     }
 
     /// What the run will do to the trials on disk, as the end of a sentence.
@@ -195,13 +207,22 @@ impl SavedTrials {
         if self.area(&trial.key) == Area::Next {
             self.successors.push(trial.key.clone());
         }
+        self.has_grown = true;
         self.done.insert(trial.key.clone());
         self.trials.push(trial);
     }
 
     /// Lets the new trials take the place of the old, and gives the folder that keeps those. The run must be whole.
-    pub fn promote(&mut self) -> Result<Option<PathBuf>> {
+    pub fn promote(&mut self, scenario: &Scenario) -> Result<Option<PathBuf>> {
         let _ = std::fs::remove_file(self.folder().join(CUT_OFF));
+        if self.has_grown {
+            let mut reference = Reference::read(self.folder()).unwrap_or_default();
+            reference.set_workload(scenario);
+            for key in self.outdated.iter().filter(|key| key.task.is_some()) {
+                reference.forget(&key.arm);
+            }
+            reference.write(self.folder())?;
+        }
         let replaces = !self.successors.is_empty() && self.outdated.iter().any(|key| key.task.is_some());
         let copy = if replaces { Some(self.writer.keep_copy()?) } else { None };
         self.writer.replace(std::mem::take(&mut self.outdated), std::mem::take(&mut self.successors))?;

@@ -4,9 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use serde_json::Value;
+use serde_json::json;
 
+use crate::api::OfferedTool;
 use crate::lint::finding::{Findings, Lint};
+use crate::record::changes::{self, Cause, ResultSizes};
 use crate::record::{Handling, ToolCall, Trial};
 use crate::scenario::{Effect, Scenario, Share, Source, Tool};
 use crate::tools::Toolbox;
@@ -29,7 +31,7 @@ pub async fn drift(
     let repeated = repeat_reads(scenario, trials, toolbox).await;
     for tool in toolbox.tools() {
         if let Some(sizes) = repeated.get(tool.definition.name.as_str()) {
-            sizes.report(tool, tolerance, &mut found);
+            results(sizes, tool, tolerance, &mut found);
         }
     }
     (found.into_lints(scenario), repeated.values().map(|sizes| sizes.calls).sum())
@@ -42,51 +44,46 @@ fn of_servers(tools: &[Tool]) -> IndexMap<&str, &Tool> {
 
 fn definitions(recorded: &[Tool], today: &[Tool], found: &mut Findings) {
     let (recorded, today) = (of_servers(recorded), of_servers(today));
-    for (name, tool) in today.iter().chain(&recorded) {
-        let change =
-            match (recorded.get(name).map(|tool| &tool.definition), today.get(name).map(|tool| &tool.definition)) {
-                (None, _) => "is new",
-                (_, None) => "is gone",
-                (Some(then), Some(now)) if then.input_schema != now.input_schema => "has another input schema",
-                (Some(then), Some(now)) if then != now => "has another description",
-                _ => continue,
-            };
-        found.warn(
-            "definition-drift",
-            &tool.options.key,
-            format!("since the recording, `{name}` {change}"),
-            RECORD_AGAIN,
-        );
-    }
-}
-
-/// One tool's results for the same calls, then and now.
-#[derive(Default)]
-struct Sizes {
-    calls: usize,
-    bytes_then: usize,
-    bytes_now: usize,
-    error: Option<String>,
-}
-
-impl Sizes {
-    fn report(&self, tool: &Tool, tolerance: Share, found: &mut Findings) {
-        let (name, Self { calls, bytes_then, bytes_now, .. }) = (&tool.definition.name, self);
-        let message = match &self.error {
-            Some(error) => format!("a recorded call of `{name}` now fails: {error}"),
-            None if bytes_now.abs_diff(*bytes_then) as f64 > tolerance.0 * *bytes_then as f64 => {
-                format!(
-                    "`{name}` now returns {bytes_now} bytes where the recording has {bytes_then} (calls repeated: {calls})"
-                )
+    let offered = |tools: &IndexMap<&str, &Tool>| -> Vec<OfferedTool> {
+        tools.values().filter_map(|tool| serde_json::from_value(json!(tool.definition)).ok()).collect()
+    };
+    for cause in changes::of_tools(&offered(&recorded), &offered(&today)) {
+        let (tool, change) = match &cause {
+            Cause::ToolAdded(name) => (today[&**name], "is new"),
+            Cause::ToolRemoved(name) => (recorded[&**name], "is gone"),
+            Cause::Definition(name)
+                if recorded[&**name].definition.input_schema != today[&**name].definition.input_schema =>
+            {
+                (today[&**name], "has another input schema")
             }
-            None => return,
+            Cause::Definition(name) => (today[&**name], "has another description"),
+            _ => continue,
         };
-        found.warn("result-drift", &tool.options.key, message, RECORD_AGAIN);
+        let message = format!("since the recording, `{}` {change}", tool.definition.name);
+        found.warn("definition-drift", &tool.options.key, message, RECORD_AGAIN);
     }
+}
+
+fn results(sizes: &ResultSizes, tool: &Tool, tolerance: Share, found: &mut Findings) {
+    let (name, ResultSizes { calls, bytes_then, bytes_now, broken }) = (&tool.definition.name, sizes);
+    let message = match broken {
+        Some(answer) => format!("a recorded call of `{name}` now fails: {}", clip(&answer.result, 200)),
+        None if (sizes.growth() - 1.0).abs() > tolerance.0 => {
+            format!(
+                "`{name}` now returns {bytes_now} bytes where the recording has {bytes_then} (calls repeated: {calls})"
+            )
+        }
+        None => return,
+    };
+    found.warn("result-drift", &tool.options.key, message, RECORD_AGAIN);
 }
 
 /// Makes the recorded calls of read tools again. In their own order, earlier results explain later stand-ins.
-async fn repeat_reads<'a>(scenario: &Scenario, trials: &'a [Trial], toolbox: &Arc<Toolbox>) -> HashMap<&'a str, Sizes> {
+async fn repeat_reads<'a>(
+    scenario: &Scenario,
+    trials: &'a [Trial],
+    toolbox: &Arc<Toolbox>,
+) -> HashMap<&'a str, ResultSizes> {
     let is_repeatable = |tool: &&Tool| tool.effect == Effect::Read && !matches!(tool.source, Source::Recorded(_));
     let reads: HashSet<&str> =
         toolbox.tools().iter().filter(is_repeatable).map(|tool| &*tool.definition.name).collect();
@@ -95,7 +92,7 @@ async fn repeat_reads<'a>(scenario: &Scenario, trials: &'a [Trial], toolbox: &Ar
     let redactor = toolbox.redactor();
     redactor.redact(scenario.system.as_deref().unwrap_or_default());
 
-    let (mut by_tool, mut made) = (HashMap::<_, Sizes>::new(), HashSet::new());
+    let (mut by_tool, mut made) = (HashMap::<_, ResultSizes>::new(), HashSet::new());
     for trial in trials {
         let Some(task) = trial.key.task.as_ref().and_then(|id| tasks.get(id)) else { continue };
         for turn in &task.turns {
@@ -104,19 +101,13 @@ async fn repeat_reads<'a>(scenario: &Scenario, trials: &'a [Trial], toolbox: &Ar
         let session = toolbox.session(task, None);
         for call in trial.calls().filter(was_answered).filter(|call| reads.contains(&*call.name)) {
             let sizes = by_tool.entry(&*call.name).or_default();
-            if sizes.calls == MOST_CALLS_PER_TOOL || sizes.error.is_some() {
-                continue;
+            let wants_more = sizes.calls < MOST_CALLS_PER_TOOL && sizes.broken.is_none();
+            if wants_more
+                && made.insert((&call.name, call.input.get()))
+                && let Some(answer) = session.repeat(call).await
+            {
+                sizes.add(&call.answer, &answer);
             }
-            let mut arguments: Value = serde_json::from_str(call.input.get()).unwrap_or_default();
-            redactor.restore(&mut arguments);
-            if redactor.has_unknown(&arguments) || !made.insert((&call.name, arguments.to_string())) {
-                continue;
-            }
-            let answer = session.call(&call.name, &call.input, false).await;
-            sizes.calls += 1;
-            sizes.bytes_then += call.answer.result.len();
-            sizes.bytes_now += answer.result.len();
-            sizes.error = answer.is_error.then(|| clip(&answer.result, 200));
         }
     }
     by_tool

@@ -1,0 +1,70 @@
+//! `callcost check`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::console;
+use super::exit::Exit;
+use crate::cost::catalog::PriceBook;
+use crate::experiment::{Backend, Event, Experiment};
+use crate::report;
+use crate::results;
+use crate::scenario::{self, Scenario};
+use crate::util::problem::Result;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "It starts your agent, MCP servers and read tools. It needs no key, calls no model and runs no write.
+
+Examples:
+  callcost check             gate a pull request
+  callcost check --accept    accept the changes, then commit the file that this writes"
+)]
+pub struct Args {
+    /// Scenario files, or folders of them
+    #[arg(value_name = "PATH", default_value = "scenarios")]
+    paths: Vec<PathBuf>,
+    /// Accept today's changes, so that later checks start from them
+    #[arg(long)]
+    accept: bool,
+    /// Where fixtures are kept [default: the project's fixtures/]
+    #[arg(long, value_name = "DIR")]
+    fixtures: Option<PathBuf>,
+    /// Also fail if the recording has regressed from this reference run's results.json
+    #[arg(long, value_name = "RESULTS")]
+    baseline: Option<PathBuf>,
+    /// Add to or override the price book
+    #[arg(long, value_name = "FILE")]
+    prices: Option<PathBuf>,
+    /// Where summary.md, junit.xml and check.json go
+    #[arg(long, value_name = "DIR", default_value = "reports/latest")]
+    out: PathBuf,
+    /// Print check.json, and nothing else, on stdout
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(args: Args) -> Result<Exit> {
+    let scenarios = scenario::find(&args.paths)?.iter().map(Scenario::load).collect::<Result<Vec<_>>>()?;
+    let mut experiment = Experiment::new(scenarios, Backend::Replay { estimate_stale: true });
+    experiment.book = Arc::new(PriceBook::load(args.prices.as_deref())?);
+    experiment.fixtures = args.fixtures;
+    experiment.on_event = Box::new(|event| {
+        if let Event::Note(note) = event {
+            console::say(note);
+        }
+    });
+    let earlier = args.baseline.as_deref().map(results::read).transpose()?;
+    let found = experiment.check(earlier.as_ref(), args.accept).await?;
+
+    if args.json {
+        console::print_bytes(&report::check::json(&found));
+        for failure in found.checks.iter().filter(|check| !check.passed) {
+            console::error(format_args!("{}: {}", failure.scenario, failure.message));
+        }
+    } else {
+        console::print(&report::check::terminal(&found, console::width()));
+    }
+    report::check::write(&found, &args.out)?;
+    Ok(if found.passed { Exit::Done } else { Exit::GateFailed })
+}

@@ -1,0 +1,118 @@
+//! Finds which recorded trials are today's scenario, tasks and arms, whatever they were called then.
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use crate::experiment::prepared::Prepared;
+use crate::experiment::schedule;
+use crate::record::changes::{Cause, of_settings};
+use crate::record::fixture::Store;
+use crate::record::{Case, Origin, Trial, TrialKey};
+use crate::scenario::{self, Scenario};
+use crate::util::files::safe_name;
+
+/// Today's name for each recorded one that still exists.
+#[derive(Default)]
+pub(super) struct Names {
+    pub tasks: IndexMap<String, String>,
+    pub arms: IndexMap<String, String>,
+    /// The recorded tasks and arms that do not.
+    pub gone: Vec<(&'static str, String)>,
+}
+
+/// The recording of a scenario that has none under its own name: one that no scenario beside it claims, and that
+/// asked most of the same questions.
+pub(super) fn renamed_recording(prepared: &Prepared, own: &Store) -> Option<(Store, Vec<Trial>)> {
+    let beside = scenario::find(&[prepared.scenario.folder().to_owned()]).unwrap_or_default();
+    let others = beside.iter().filter_map(|file| Scenario::load(file).ok());
+    let points = prepared.experiment.points.iter().map(|point| safe_name(&point.scenario.name));
+    let claimed: HashSet<String> = others.map(|other| safe_name(&other.name)).chain(points).collect();
+    let today: HashSet<Vec<String>> = prompts_today(prepared).into_values().collect();
+    let mut unclaimed = own.of_other_scenarios().into_iter().filter(|store| !claimed.contains(&store.scenario_name()));
+    unclaimed.find_map(|store| {
+        let trials = store.trials().ok()?;
+        let recorded: HashSet<Vec<String>> =
+            trials.iter().filter(|trial| trial.key.task.is_some()).map(prompts).collect();
+        (2 * recorded.intersection(&today).count() > recorded.len()).then_some((store, trials))
+    })
+}
+
+/// Gives the trials today's keys, and drops those that have none.
+pub(super) fn rename(prepared: &Prepared, trials: &mut Vec<Trial>) -> Names {
+    let (mut tasks, mut arms) = (IndexMap::new(), IndexMap::new());
+    for trial in &*trials {
+        let Some(task) = &trial.key.task else { continue };
+        let longest: &mut &Trial = tasks.entry(task.clone()).or_insert(trial);
+        if trial.prompts.len() > longest.prompts.len() {
+            *longest = trial;
+        }
+        arms.entry(trial.key.arm.clone()).or_insert(trial);
+    }
+    let today = prompts_today(prepared);
+    let recorded: IndexMap<String, Vec<String>> = tasks.into_iter().map(|(id, trial)| (id, prompts(trial))).collect();
+    let mut names = Names::default();
+    // Tasks without an id are numbered, so one that is inserted renames the rest. The prompt therefore outranks the id.
+    pair(&mut names.tasks, recorded.keys(), today.keys(), |then, now| then == now && recorded[then] == today[now]);
+    pair(&mut names.tasks, recorded.keys(), today.keys(), |then, now| recorded[then] == today[now]);
+    pair(&mut names.tasks, recorded.keys(), today.keys(), |then, now| then == now);
+
+    let arms_today = || prepared.scenario.arms.iter().map(|arm| &arm.name);
+    pair(&mut names.arms, arms.keys(), arms_today(), |then, now| then == now);
+    pair(&mut names.arms, arms.keys(), arms_today(), |then, now| {
+        let key = TrialKey { task: today.keys().next().cloned(), arm: now.clone(), round: 1, case: Case::Typical };
+        let causes = of_settings(&arms[then].settings, &prepared.new_trial(key, Origin::Live, 0).settings);
+        !causes.contains(&Cause::Settings) && !causes.contains(&Cause::Model)
+    });
+    names.gone.extend(recorded.keys().filter(|id| !names.tasks.contains_key(*id)).map(|id| ("task", id.clone())));
+    names.gone.extend(arms.keys().filter(|name| !names.arms.contains_key(*name)).map(|name| ("arm", name.clone())));
+
+    trials.retain_mut(|trial| {
+        let task = trial.key.task.as_ref().and_then(|id| names.tasks.get(id));
+        let Some((task, arm)) = task.zip(names.arms.get(&trial.key.arm)) else { return false };
+        (trial.key.task, trial.key.arm) = (Some(task.clone()), arm.clone());
+        prepared.has_turns_of(trial)
+    });
+    names
+}
+
+/// Pairs each recorded name that has no partner yet with the first free one of today's that is alike.
+fn pair<'n>(
+    pairs: &mut IndexMap<String, String>,
+    recorded: impl Iterator<Item = &'n String>,
+    today: impl Iterator<Item = &'n String>,
+    are_alike: impl Fn(&String, &String) -> bool,
+) {
+    let taken: HashSet<&String> = pairs.values().collect();
+    let mut free: std::collections::VecDeque<&String> = today.filter(|name| !taken.contains(name)).collect();
+    for then in recorded {
+        if !pairs.contains_key(then)
+            && let Some(now) = free.iter().position(|now| are_alike(then, now)).and_then(|at| free.remove(at))
+        {
+            pairs.insert(then.clone(), now.clone());
+        }
+    }
+}
+
+/// Each task's prompts, in the order of a recording's trials, so that unchanged tasks pair off at once.
+fn prompts_today(prepared: &Prepared) -> IndexMap<String, Vec<String>> {
+    let mut today = IndexMap::new();
+    for key in schedule::round(&prepared.scenario, 1, Case::Typical).step_by(prepared.scenario.arms.len()) {
+        let mut trial = prepared.new_trial(key, Origin::Live, 0);
+        trial.prompts = prepared.turns(&trial);
+        today.insert(trial.key.task.clone().unwrap_or_default(), prompts(&trial));
+    }
+    today.sort_keys();
+    today
+}
+
+/// What the user said, without the trial's tag or files.
+fn prompts(trial: &Trial) -> Vec<String> {
+    let text = |prompt: &crate::api::Raw| {
+        let content: Value = serde_json::from_str(prompt.get()).unwrap_or_default();
+        let text = content.as_str().or(content[0]["text"].as_str()).unwrap_or_default();
+        trial.tag.as_deref().and_then(|tag| text.strip_prefix(tag)).unwrap_or(text).trim().to_owned()
+    };
+    trial.prompts.iter().map(text).collect()
+}
