@@ -1,5 +1,7 @@
 //! `check` sees changes to the application, prices them, and lets ordinary work through.
 
+mod agent;
+
 use serde_json::{Value, json};
 
 use crate::support::*;

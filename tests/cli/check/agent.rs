@@ -1,0 +1,51 @@
+//! `check` on a user's own program.
+
+use super::*;
+
+/// The shared folder's hand-written loop, recorded against the strict mock.
+fn recorded_program(mock: &Mock) -> Project {
+    let project = Project::with_scenario(
+        "name: books\nagent: { command: [node, app.mjs, '{{ prompt }}'], read: [list_*, get_*] }\n\
+         volume: { tasks_per_month: 100000 }\ntasks:\n  - { id: audit, prompt: Who is over budget?, expect: { contains: [E07] } }\n",
+    );
+    let read = |file: &str| std::fs::read_to_string(shared().join("mock-api").join(file)).unwrap();
+    project.write("scenarios/app.mjs", read("agents/plain_loop.mjs"));
+    for table in ["scenarios/staff.csv", "scenarios/expenses.csv"] {
+        project.write(table, read(table));
+    }
+    project.run_live(&format!("{}/audit", mock.url), "run --live --rounds 1").exits(0);
+    mock.ledger();
+    project
+}
+
+#[test]
+#[ignore = "needs shared/ and Node"]
+fn each_change_to_a_program_is_named() {
+    let mock = Mock::start();
+    let project = recorded_program(&mock);
+    let original = project.read("scenarios/app.mjs");
+    let long = "Check every line twice. ".repeat(500);
+    let title = "await fetch(`${ANTHROPIC_BASE_URL}/v1/messages`, { method: 'POST', body: JSON.stringify({ \
+                 model: 'claude-sonnet-4-6', max_tokens: 20, messages: [{ role: 'user', content: 'Title this. '.repeat(3000) }] }) });\nfor (;;)";
+    let cases = [
+        ("for (;;)", "for (;;)", 0, json!([]), "nothing has changed"),
+        ("You audit travel", "You check travel", 0, json!(["system prompt"]), "Behaviour has not been measured"),
+        ("You audit travel", &long, 1, json!(["system prompt"]), "times as long: +$"),
+        ("claude-sonnet-4-6", "claude-opus-5-5", 1, json!(["model"]), "to claude-opus-5-5: +$"),
+        ("[1]), line }", "[1]), line, copy: line, again: line }", 1, json!(["results of get_expenses"]), "times as much: +$"),
+        ("for (;;)", title, 1, json!(["requests"]), "makes other requests"),
+        ("name: 'list_staff'", "name: 'list_people'", 1, json!(["new tool list_people", "removed tool list_staff"]), "which is gone"),
+        ("for (;;)", "for (let i = 0; i < 2; i++)", 1, json!([]), "no longer finishes"),
+    ];
+    for (from, to, code, ids, words) in cases {
+        project.write("scenarios/app.mjs", &original);
+        edit(&project, "scenarios/app.mjs", from, to);
+        project.run_live(&format!("{}/audit", mock.url), "check").exits(code).says(words);
+        let report: Value = serde_json::from_str(&project.read("reports/latest/check.json")).unwrap();
+        let mut found = change_ids(&report).as_array().unwrap().clone();
+        found.sort_by_key(Value::to_string);
+        assert_eq!(json!([found, report["checks"].as_array().unwrap().len()]), json!([ids, 1]), "{words}");
+    }
+    assert_eq!(mock.ledger()["requests"], 0);
+    assert!(project.files("").iter().all(|(path, _)| !path.ends_with("flagged.txt")));
+}
