@@ -4,7 +4,6 @@ use jiff::civil::Date;
 
 use super::arm::Sent;
 use crate::api::Provider;
-use crate::api::Provider;
 use crate::cost::catalog::{PriceBook, how_to_add};
 use crate::lint::finding::Findings;
 
