@@ -5,8 +5,10 @@ use crate::api::providers::host::{Host, required, variable};
 use crate::privacy::secrets::Secrets;
 use crate::util::problem::{Problem, Result};
 
+type FromEnv = fn() -> Result<Host>;
+
 /// The values of `CALLCOST_PLATFORM`. A cloud account's credentials are never used unless it names that platform.
-const PLATFORMS: [(&str, fn() -> Result<Host>); 6] = [
+const PLATFORMS: [(&str, FromEnv); 6] = [
     ("anthropic", anthropic),
     ("aws", aws),
     ("bedrock", bedrock),
