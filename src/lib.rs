@@ -38,11 +38,13 @@ pub use {
     cost::catalog::PriceBook,
     cost::meter::{RequestFacts, RequestUse, request as meter_response},
     experiment::{Backend, Event, Experiment, Finished, Live, Point},
-    report::write as write_report,
+    lint::{Lint, LintOptions, LintReport, Severity, lint},
+    report::{write as write_report, write_tally},
     results::{ArmResult, Objective, Outcome, Results, ScenarioResult, Verdict},
     runner::Interrupt,
     scenario::{Overrides, Scenario},
     tools::RustTool,
+    traffic::{Period, TallyOptions, tally},
     util::problem::{Problem, Result},
 };
 
