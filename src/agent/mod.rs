@@ -21,4 +21,4 @@ mod solve;
 pub use probe::probe;
 pub use relay::play;
 pub use respond::Relayed;
-pub use solve::solve;
+pub use solve::solve_through_program;

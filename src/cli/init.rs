@@ -15,6 +15,9 @@ pub struct Args {
     /// The project's folder; scenarios go in DIR/scenarios
     #[arg(value_name = "DIR", default_value = ".")]
     project: PathBuf,
+    /// Your own agent's command line, in quotes, such as 'python app.py {{ prompt }}'. It is started once, with no key
+    #[arg(long, value_name = "COMMAND", conflicts_with = "from")]
+    agent: Option<String>,
     #[command(flatten)]
     sources: Sources,
     /// Draw this many weighted tasks from the traffic
@@ -76,6 +79,7 @@ impl clap::Args for Sources {
 pub async fn run(args: Args) -> Result<Exit> {
     let sources = args.sources.0.iter().map(|(source, headers)| Source::of(source, headers));
     let options = Options {
+        agent: args.agent.as_deref(),
         from: &sources.collect::<Result<Vec<_>>>()?,
         sample: args.sample as usize,
         seed: args.seed,
@@ -85,7 +89,13 @@ pub async fn run(args: Args) -> Result<Exit> {
     };
     // Dropping the work ends the server that it started. Reading a file never yields, so there a signal ends the program.
     let starts_server = options.from.iter().any(|source| matches!(source, Source::Command(_)));
-    let interrupt = if starts_server { interrupt_on_signal() } else { Default::default() };
+    if options.agent.is_some() {
+        console::say(
+            "Starting the program once, with ANTHROPIC_BASE_URL set to a relay on this machine and a dummy key. A program \
+             that ignores that address and has a key of its own will call the real API, and run its real writes.",
+        );
+    }
+    let interrupt = if starts_server || options.agent.is_some() { interrupt_on_signal() } else { Default::default() };
     let Some(done) = interrupt.or(init::write_project(&args.project, &options)).await else {
         return Ok(Exit::Interrupted);
     };
@@ -99,7 +109,11 @@ pub async fn run(args: Args) -> Result<Exit> {
     let mut lines: Vec<String> = written.iter().map(|path| format!("Wrote {}", path.display())).collect();
     let word = |path: &Path| shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned();
     let prices = args.prices.map(|file| format!(" --prices {}", word(&file))).unwrap_or_default();
-    lines.push(format!("\nNext, for a free estimate:\n  callcost run {} --simulate{prices}", word(&args.project)));
+    let (purpose, flag) = match options.agent {
+        Some(_) => ("Once you have edited it, to measure each mode", "--live"),
+        None => ("Next, for a free estimate", "--simulate"),
+    };
+    lines.push(format!("\n{purpose}:\n  callcost run {} {flag}{prices}", word(&args.project)));
     console::print(&crate::report::printable(&lines.join("\n")));
     Ok(if files.unreadable.is_empty() { Exit::Done } else { Exit::Incomplete })
 }

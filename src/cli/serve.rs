@@ -50,6 +50,11 @@ type Responder = Box<dyn Fn(&[u8]) -> Result<Message, ApiError> + Send + Sync>;
 pub async fn run(args: Args) -> Result<Exit> {
     let book = Arc::new(PriceBook::load(args.prices.as_deref())?);
     let scenarios = scenario::find(&args.paths)?.iter().map(Scenario::load).collect::<Result<Vec<_>>>()?;
+    if let Some(scenario) = scenarios.iter().find(|scenario| scenario.agent.is_some()) {
+        let problem =
+            scenario.problem("agent", "a scenario with an `agent` cannot be served, since callcost starts its program");
+        return Err(problem.help("use `callcost run`, or `callcost check` to play its recording to the program"));
+    }
     let mut writes = BTreeSet::new();
     let respond = if args.simulate {
         simulated(scenarios, &book, args.call_timeout, &mut writes).await?

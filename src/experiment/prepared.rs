@@ -11,7 +11,7 @@ use crate::lint::{self, Lint, Severity};
 use crate::record::{self, Origin, Trial, TrialKey};
 use crate::runner::{self, Caps, Host, Sender, Stop, request};
 use crate::scenario::{Arm, Cache, Scenario, Task};
-use crate::tools::{Access, Solved, Toolbox};
+use crate::tools::{Access, Toolbox};
 use crate::util::problem::{Problem, Result};
 
 /// Enough to keep the client's thread and the server's both busy.
@@ -38,6 +38,7 @@ impl<'a> Prepared<'a> {
     pub async fn open(experiment: &'a Experiment, point: &'a Point, access: Access) -> Result<Self> {
         let scenario = &point.scenario;
         let toolbox = Toolbox::open(scenario.clone(), access, &experiment.tools).await?;
+        agent::solve_through_program(&toolbox, scenario, &experiment.book);
         for lint in lint::check(scenario, toolbox.tools(), &experiment.book, record::today()) {
             match lint.severity {
                 Severity::Error => return Err(lint.problem),
@@ -151,20 +152,12 @@ impl<'a> Prepared<'a> {
         runner::play(trial, self.turns(trial), &sender, Caps::of(self.scenario), host).await
     }
 
-    /// Runs a task's solution.
-    pub async fn solve(&self, task: &Task) -> Result<Vec<Solved>> {
-        match &self.scenario.agent {
-            Some(agent) => agent::solve(self.scenario, agent, task, &self.experiment.book).await,
-            None => self.toolbox.solve(task).await,
-        }
-    }
-
     /// What each task's solution prints, for the tasks that are graded against that.
     pub async fn solution_outputs(&self) -> Result<HashMap<String, String>> {
         let mut outputs = HashMap::new();
         for task in self.scenario.tasks.iter().filter(|task| task.expect.as_ref().is_some_and(|expect| expect.solution))
         {
-            let last_turn = self.solve(task).await?.pop();
+            let last_turn = self.toolbox.solve(task).await?.pop();
             outputs.insert(task.id.clone(), last_turn.map(|solved| solved.stdout).unwrap_or_default());
         }
         Ok(outputs)

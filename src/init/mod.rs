@@ -6,6 +6,7 @@ mod entries;
 mod new_files;
 mod options;
 mod paths;
+mod program;
 mod sample;
 mod script;
 mod servers;
@@ -29,7 +30,11 @@ pub async fn write_project(project: &Path, options: &Options<'_>) -> Result<(Vec
     let folder = scenario_folder(project);
     let _new_folders = RemovedIfEmpty(folder.ancestors().take_while(|folder| !folder.exists()).collect());
     std::fs::create_dir_all(&folder).map_err(|error| Problem::io("create", &folder, error))?;
-    let files = if options.from.is_empty() { demo() } else { from_sources(&folder, options).await? };
+    let files = match options.agent {
+        Some(command) => program::from_program(command, &folder, options.book).await?,
+        None if options.from.is_empty() => demo(),
+        None => from_sources(&folder, options).await?,
+    };
     Ok((files.write(project)?, files))
 }
 

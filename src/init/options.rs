@@ -6,6 +6,8 @@ use super::source::Source;
 use crate::cost::catalog::PriceBook;
 
 pub struct Options<'a> {
+    /// The command line of the user's own program.
+    pub agent: Option<&'a str>,
     pub from: &'a [Source<'a>],
     /// The most tasks to write.
     pub sample: usize,

@@ -8,6 +8,7 @@ use super::finding::{Lint, Severity};
 use super::rules::check_with;
 use super::rules::drift::drift;
 use super::rules::solutions::{self, Timings};
+use crate::agent;
 use crate::cost::catalog::PriceBook;
 use crate::record::fixture::Store;
 use crate::record::{self, Origin, Trial};
@@ -59,7 +60,25 @@ pub async fn lint(path: &Path, book: &PriceBook, options: &LintOptions) -> LintR
 }
 
 async fn examine(path: &Path, options: &LintOptions, book: &PriceBook, report: &mut LintReport) -> Result<()> {
-    let scenario = Arc::new(Scenario::load(path)?);
+    let mut scenario = Scenario::load(path)?;
+    if let Some(agent) = &scenario.agent {
+        let first = &scenario.tasks[0];
+        let opening = if options.connect || options.drift {
+            let probed = agent::probe(agent, (&first.id, &first.invocation), book, &[]).await;
+            Some(probed.map_err(|problem| scenario.locate(problem, "agent.command"))?)
+        } else {
+            let recorded = Store::to_replay(&scenario, options.fixtures.as_deref()).trials()?;
+            recorded.into_iter().max_by_key(|trial| trial.recorded_at).and_then(|trial| Some(trial.program?.opening))
+        };
+        let Some(opening) = opening else {
+            report
+                .notes
+                .push("not starting the program, so its model and tools are not checked (--connect does that)".into());
+            return Ok(());
+        };
+        scenario = scenario.with_opening(opening);
+    }
+    let scenario = Arc::new(scenario);
     let outside = outside_entries(&scenario);
     let store = Store::to_replay(&scenario, options.fixtures.as_deref());
     // Fixtures stand in for the user's systems, so without those they have nothing to add.
@@ -76,6 +95,9 @@ async fn examine(path: &Path, options: &LintOptions, book: &PriceBook, report: &
     } else {
         Arc::clone(&offline)
     };
+    if connects {
+        agent::solve_through_program(&toolbox, &scenario, &Arc::new(book.clone()));
+    }
     let functions = outside_reads(offline.tools());
     let reads_outside = |script: &String| functions.iter().any(|function| script.contains(function));
     let with_solution = scenario.tasks.iter().filter(|task| !task.solutions.is_empty());

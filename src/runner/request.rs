@@ -19,6 +19,12 @@ pub fn settings(scenario: &Scenario, arm: &Arm, tools: &[Tool], redactor: &Redac
         if opening.marks_messages && !arm.sets_cache {
             request.cache_control.get_or_insert(json!({ "type": "ephemeral" }));
         }
+        if let Some(system) = &mut request.system {
+            redactor.redact_value(system);
+        }
+        for tool in &mut request.tools {
+            redact_prose(&mut tool.other, redactor);
+        }
         return request;
     }
     let declared_code = scenario.built_ins().find(|tool| tool.family == Family::CodeExecution);

@@ -61,7 +61,7 @@ impl<'a> Entry<'a> {
         let python = python.transpose()?.map(TextOrFile::Text);
         let expect = written.map(|expect| Expect { python, ..expect.clone() });
         let entry = Self { spec, key, document, solutions, expect };
-        let (turns, scripts) = (spec.prompt.len().max(1), entry.solutions.len());
+        let (turns, scripts) = (spec.prompt.len(), entry.solutions.len());
         if scripts != 0 && scripts != turns {
             let problem = Problem::new(format!("the task has {turns} turns and {scripts} solutions"));
             return Err(entry.locate(problem, "solution").help("give a list with one script a turn"));

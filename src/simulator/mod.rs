@@ -20,3 +20,4 @@ pub use plan::{Call, Plan, Turn};
 pub use served::service::{Service, count_tokens};
 pub use served::trials::Simulator;
 pub use solve::solve;
+pub use spread::multiples;

@@ -53,7 +53,8 @@ impl Spread {
     }
 }
 
-fn multiples(totals: &[Totals], typical: &Totals) -> Option<Draws> {
+/// One task's totals under each draw, as multiples of its typical ones; `None` if the model is unpriced.
+pub fn multiples(totals: &[Totals], typical: &Totals) -> Option<Draws> {
     let of = |figure: fn(&Totals) -> Option<f64>| {
         let typical = figure(typical)?;
         totals

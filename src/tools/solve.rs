@@ -8,6 +8,7 @@ use tokio::sync::OnceCell;
 
 use super::script_calls::ScriptCalls;
 use super::sources::canonical;
+pub use super::toolbox::Solved;
 use super::toolbox::Toolbox;
 use super::trial::TrialTools;
 use crate::record::{Timing, ToolCall};
@@ -16,17 +17,12 @@ use crate::tools::sandbox::{Call, Cause, Limits, PythonError, ScriptState, Scrip
 use crate::util::files::clip;
 use crate::util::problem::{Problem, Result};
 
-/// What one turn's solution did.
-#[derive(Clone, Debug)]
-pub struct Solved {
-    /// The calls that it awaited together, batch by batch, with the time that each took.
-    pub batches: Vec<Vec<ToolCall>>,
-    pub stdout: String,
-}
-
 impl Toolbox {
     /// Runs one turn's solution after another as one trial, and gives what each did.
     pub async fn solve(self: &Arc<Self>, task: &Task) -> Result<Vec<Solved>> {
+        if let Some(solver) = self.program_solver.get() {
+            return solver(task.clone()).await;
+        }
         let names: Vec<String> = self.tools.iter().map(|tool| tool.definition.name.clone()).collect();
         // A model sees stand-ins everywhere, so a solution must too, or its comparisons with results would fail.
         let mut params = task.params.clone();

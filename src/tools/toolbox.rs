@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use tokio::sync::Semaphore;
 
 use super::access::Access;
@@ -14,7 +15,8 @@ use super::{mcp, process, workspace};
 use crate::api::Text;
 use crate::privacy::redact::Redactor;
 use crate::privacy::secrets::Secrets;
-use crate::scenario::{Effect, Mode, Scenario, Source, Tool};
+use crate::record::ToolCall;
+use crate::scenario::{Effect, Mode, Scenario, Source, Task, Tool};
 use crate::util::problem::{Problem, Result};
 
 const RESET_TIMEOUT: Duration = Duration::from_secs(300);
@@ -35,6 +37,18 @@ pub struct Toolbox {
     /// Programs that share too few cores would all time out together.
     pub(super) commands: Semaphore,
     pub(super) cores: Semaphore,
+    /// Runs solutions in its place, where the tools are those of a program that has to be started.
+    pub(super) program_solver: OnceLock<ProgramSolver>,
+}
+
+type ProgramSolver = Box<dyn Fn(Task) -> BoxFuture<'static, Result<Vec<Solved>>> + Send + Sync>;
+
+/// What one turn's solution did.
+#[derive(Clone, Debug)]
+pub struct Solved {
+    /// The calls that it awaited together, batch by batch, with the time that each took.
+    pub batches: Vec<Vec<ToolCall>>,
+    pub stdout: String,
 }
 
 pub(super) struct Slot {
@@ -73,6 +87,7 @@ impl Toolbox {
             outside_calls: Semaphore::new(MOST_OUTSIDE_CALLS),
             commands: Semaphore::new((2 * cores).max(4)),
             cores: Semaphore::new(cores),
+            program_solver: OnceLock::new(),
             scenario,
             access,
             tools,
@@ -96,6 +111,11 @@ impl Toolbox {
     /// The writes that really run.
     pub fn allowed_writes(&self) -> &[String] {
         self.access.allowed_writes()
+    }
+
+    /// Has solutions run in another way from now on.
+    pub fn solve_with(&self, solver: ProgramSolver) {
+        self.program_solver.get_or_init(|| solver);
     }
 
     pub fn redactor(&self) -> &Redactor {

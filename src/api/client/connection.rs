@@ -49,6 +49,16 @@ pub struct Route {
     abilities: Abilities,
 }
 
+impl Route {
+    /// The route for another client's request. Its API version decides which fields that request may have.
+    pub fn on_behalf_of(mut self, headers: &HeaderMap) -> Self {
+        if let Some((ours, its)) = self.headers.get_mut("anthropic-version").zip(headers.get("anthropic-version")) {
+            *ours = its.clone();
+        }
+        self
+    }
+}
+
 impl Client {
     pub fn new(endpoint: Endpoint) -> Result<Self> {
         let (mut connections, mut secrets) = (Vec::new(), Secrets::default());

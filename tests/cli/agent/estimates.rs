@@ -1,0 +1,75 @@
+//! `--simulate` and `lint` for an agent.
+
+use serde_json::{Value, json};
+
+use super::program::{blocks, live, play, project, request, user};
+use crate::support::{Api, calls, says};
+
+fn cost(results: &Value, arm: usize) -> f64 {
+    let cost = &results["scenarios"][0]["arms"][arm]["per_task"]["cost_usd"];
+    cost.as_f64().or_else(|| cost.as_str()?.parse().ok()).unwrap_or_else(|| panic!("{results}"))
+}
+
+const SOLVED: &str = "tasks:
+- prompt: How many?
+  solution: |
+    sizes = [len(await get_stock({'pad': 20000 + bin})) for bin in range(5)]
+    await reorder({'bin': 'B2'})
+    print(sum(sizes))";
+
+#[test]
+fn a_solution_runs_against_the_programs_reads_even_past_its_cap() {
+    let project = project("", SOLVED);
+    let played = play(&project, project.command("run scenarios --simulate --record --json"), |program| {
+        let mut history = vec![user("How many?")];
+        for _ in 0..3 {
+            program.take(&program.ask(&request(&history))?, &mut history);
+        }
+        Some(String::new())
+    });
+    let results = played.outcome.exits(0).json();
+    assert!(played.ran.len() >= 5 && played.ran.iter().all(|tool| tool == "get_stock"), "{:?}", played.ran);
+    assert!(cost(&results, 0) > 2.0 * cost(&results, 1));
+
+    let replay = play(&project, project.command("run scenarios --json"), |_| None);
+    assert_eq!((replay.starts, &replay.outcome.exits(0).json()["totals"]), (0, &results["totals"]));
+}
+
+#[test]
+fn one_direct_trial_gives_an_estimate_of_every_other_arm() {
+    let project = project(
+        "",
+        "arms: { direct: {}, programmatic: {}, self-hosted: {}, opus: { mode: direct, model: claude-opus-5-5 } }",
+    );
+    project.run("run scenarios --simulate").exits(2).snapshot();
+    let api = Api::new(|request| {
+        let mut reply = match blocks(request).len() {
+            _ if request["tools"].is_null() => says("A title"),
+            0 => calls(&[20000, 20001, 20002, 20003].map(|pad| ("get_stock", json!({"pad": pad})))),
+            _ => says("seven"),
+        };
+        reply["usage"]["input_tokens"] = (600 + request.to_string().len() / 6).into();
+        reply
+    });
+    let recorded = live(&project, &api, "--arm direct --json", |program| {
+        program.ask(&json!({"model": "claude-sonnet-5-5", "max_tokens": 9, "messages": [user("Name it")]}))?;
+        program.answer(|_| {})
+    });
+    let simulated = play(&project, project.command("run scenarios --simulate --json"), |_| None);
+    let results = simulated.outcome.exits(0).json();
+    assert_eq!((simulated.starts, cost(&results, 0)), (0, cost(&recorded.outcome.json(), 0)));
+    assert!(cost(&results, 2) < cost(&results, 0) && cost(&results, 3) > cost(&results, 0), "{results}");
+    assert!(results["scenarios"][0]["verdict"]["chance"].is_number());
+}
+
+#[test]
+fn lint_starts_the_program_only_when_told_to_connect() {
+    let project = project("", &SOLVED.replace("reorder", "re_order"));
+    let offline = play(&project, project.command("lint scenarios"), |_| None);
+    assert_eq!(offline.starts, 0);
+    offline.outcome.snapshot();
+    play(&project, project.command("lint scenarios --connect"), |program| program.answer(|_| {}))
+        .outcome
+        .exits(2)
+        .says("re_order");
+}
