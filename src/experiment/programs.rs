@@ -108,6 +108,7 @@ pub(super) fn requests_needed(scenario: &Scenario, trial: &Trial, all: &[&Trial]
             ". Each call from a script can take a request, so this arm needs up to {}",
             counted(most as f64, "request")
         ),
+        None if exit.failure.is_some() && arm.mode == Mode::Direct => return None,
         None => format!(". This arm needs at least {}", counted(exit.requests + 1, "request")),
     })
 }

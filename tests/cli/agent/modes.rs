@@ -158,7 +158,7 @@ fn a_conversation_may_end_on_the_tool_that_carries_the_answer() {
     let api = Api::new(|_| calls(&[("reorder", json!({"answer": 7}))]));
     let behave = |program: &super::program::Program| {
         let mut body = request(&[user("How many?")]);
-        body["tool_choice"] = json!({"type": "any"});
+        (body["model"], body["tool_choice"]) = (json!("claude-sonnet-4-6"), json!({"type": "any"}));
         program.ask(&body).map(|_| "echo seven".to_owned())
     };
     let played = live(&project("final: reorder", ""), &api, "--arm direct --json", behave);

@@ -214,6 +214,12 @@ pub fn statuses(results: &Value) -> Vec<String> {
     let trials = results["scenarios"][0]["trials"].as_array().unwrap();
     trials
         .iter()
-        .map(|trial| format!("{} {}", trial["arm"].as_str().unwrap(), trial["status"].as_str().unwrap()))
+        .map(|trial| {
+            format!(
+                "{} {}",
+                trial["arm"].as_str().unwrap(),
+                if trial["finished"] == false { "unfinished" } else { trial["status"].as_str().unwrap() }
+            )
+        })
         .collect()
 }

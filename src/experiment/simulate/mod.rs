@@ -1,5 +1,7 @@
 //! Plays trials against the simulator, through wiremock and the same loop as a live run.
 
+mod from_recording;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -10,9 +12,9 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::evidence::Observed;
 use super::prepared::{LOOPBACK_CONCURRENCY, Prepared};
 use super::settings::{Event, Experiment, Point};
-use super::{schedule, storage};
+use super::{programs, schedule, storage};
 use crate::api::{ApiError, Block, Loopback, Reply, Text};
-use crate::record::fixture::{Area, Reference, Store};
+use crate::record::fixture::{self, Area, Reference, Store};
 use crate::record::{Answer, Case, Origin, Trial, TrialKey};
 use crate::results::{AssumptionRow, Setup};
 use crate::runner::{Host, NextRequest, Stop};
@@ -52,7 +54,13 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, record: bool, ca
             Problem::new(format!("`{}` has a live recording, which a simulated one never replaces", scenario.name));
         return Err(problem.help("drop --record, or pass another --fixtures folder"));
     }
-    let mut measured = live.measured_trials()?;
+    if let Some(agent) = &scenario.agent
+        && scenario.tasks.iter().any(|task| task.solutions.is_empty())
+    {
+        return from_recording::run(experiment, point, agent).await;
+    }
+    let point = &programs::probed(experiment, point, &[]).await?;
+    let (scenario, mut measured) = (&point.scenario, live.measured_trials()?);
     let prepared = Prepared::open(experiment, point, Access::Run { allow_writes: Vec::new() }).await?;
     let assumptions = match calibrate {
         true => calibrated(&prepared, point.sweep.as_ref().map_or(scenario, |(_, unswept)| unswept)).await?,
@@ -152,6 +160,11 @@ async fn play(
                 return Err(refusal(prepared.cell(key).1, cause));
             }
             simulator.clock(&mut trial);
+            // What a program sends and returns has not been cleaned on its way here.
+            if trial.program.is_some() {
+                fixture::sanitise(&mut trial, prepared.toolbox.secrets());
+                fixture::redact(&mut trial, prepared.toolbox.redactor());
+            }
             if key.case == Case::Typical && key.round == 1 {
                 trial.draws = key.task.as_ref().and_then(|task| draws[&key.arm].get(task)).cloned();
             }
