@@ -150,6 +150,7 @@ impl Prepared<'_> {
             tasks_left_out: scenario.weights_left_out.len(),
             arms: scenario.arms.iter().map(|arm| self.arm_setup(arm)).collect(),
             volume: Volume { tasks_per_month, ..scenario.volume.clone() },
+            from_log: scenario.from_log,
             gate: scenario.gate.clone(),
             margin: scenario.margin,
             commands: Commands {

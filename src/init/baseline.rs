@@ -8,12 +8,13 @@ use serde_json::{Map, Value, json};
 
 use super::text::{NO_VOLUME, WHY_SEARCH, Yaml, flow, quoted};
 use crate::api::{OfferedTool, Settings};
-use crate::cost::billing::sum;
+use crate::cost::billing::{round_money, sum};
 use crate::cost::catalog::PriceBook;
 use crate::results::Tally;
 use crate::simulator::{Anchor, Assumptions, Engine};
 use crate::traffic::conversations::Conversation;
 use crate::traffic::{is_current, model_for_scripts};
+use crate::util::decimal::float;
 
 /// Whether a tool is the application's own, rather than one of Anthropic's.
 pub fn is_custom(tool: &OfferedTool) -> bool {
@@ -71,6 +72,8 @@ pub struct Baseline<'a> {
     settings: &'a Settings,
     /// Each drawn conversation that the engine can repeat, with its weight.
     anchors: Vec<(Anchor, f64)>,
+    /// The middle one of the pauses between the users' turns, in seconds.
+    user_gap: u64,
     /// The model of the first arm, and that of the arm with scripts.
     models: [&'a str; 2],
     /// What differs from the log.
@@ -92,6 +95,12 @@ impl<'a> Baseline<'a> {
             Some((Anchor::new(estimate, &conversation.usage()), *weight))
         };
         let anchors = tasks.iter().filter(|task| !runs_scripts(&task.conversation)).filter_map(anchor).collect();
+        let pauses = |it: &Drawn| {
+            (1..it.conversation.turns.len()).filter_map(|turn| it.conversation.pause_before(turn)).collect::<Vec<_>>()
+        };
+        let mut pauses: Vec<u64> = tasks.iter().flat_map(pauses).collect();
+        pauses.sort_unstable();
+        let user_gap = pauses.get(pauses.len() / 2).map_or(0, |micros| micros / 1_000_000);
         let (logged, mut changes) = (settings.model.as_str(), Vec::new());
         let scripting = model_for_scripts(book, logged, today);
         let flaw = match book.model(logged) {
@@ -111,6 +120,7 @@ impl<'a> Baseline<'a> {
             recorded,
             settings,
             anchors,
+            user_gap,
             models: [if flaw.is_some() { scripting } else { logged }, scripting],
             changes,
         }
@@ -149,6 +159,7 @@ impl<'a> Baseline<'a> {
                 .push("the recorded `context_management` is left out. An arm's `request` can set it.".to_owned());
         }
         self.volume(yaml, tally);
+        self.recorded_cost(yaml, tally);
         self.assumptions(yaml);
     }
 
@@ -198,16 +209,36 @@ impl<'a> Baseline<'a> {
         let tasks =
             tally.periods_a_month().map(|periods| (self.recorded.conversations as f64 * periods).round().max(1.0));
         let warm_share = self.recorded.warm_share();
-        if tasks.is_none() && warm_share.is_none() {
+        if tasks.is_none() && warm_share.is_none() && self.user_gap == 0 {
             return yaml.line(NO_VOLUME);
         }
         yaml.line("\n# As in the log.\nvolume:");
         yaml.line(tasks.map_or("  # tasks_per_month: 10000   # for a monthly forecast".to_owned(), |tasks| {
             format!("  tasks_per_month: {tasks}")
         }));
+        if self.user_gap > 0 {
+            yaml.line(format!("  user_gap: {}s", self.user_gap));
+        }
         if let Some(share) = warm_share {
             yaml.line(format!("  warm_share: {}%", (share * 1000.0).round() / 10.0));
         }
+    }
+
+    fn recorded_cost(&self, yaml: &mut Yaml, tally: &Tally) {
+        let Some(usd) = self.recorded.costs.flatten() else { return };
+        yaml.line("\n# What the log recorded, which every run shows beside its own figures.\nfrom_log:");
+        // The first arm calls directly, so it is no match for a log that does not.
+        if !self.recorded.runs_scripts {
+            yaml.line(format!(
+                "  cost_per_task_usd: {}",
+                round_money(usd / Decimal::from(self.recorded.conversations))
+            ));
+        }
+        let share = tally.totals.cost_usd.and_then(|all| usd.checked_div(all)).map(float);
+        yaml.line(format!(
+            "  share_of_bill: {}",
+            share.map_or("null".to_owned(), |share| format!("{:.1}%", (share * 100.0).min(100.0)))
+        ));
     }
 
     fn assumptions(&self, yaml: &mut Yaml) {

@@ -8,7 +8,7 @@ use super::status::Status;
 use crate::cost::meter::RequestUse;
 use crate::privacy::redact::stand_in_by_context;
 use crate::record::{Case, Draws, Origin};
-use crate::scenario::{Cache, Gate, Mode, Share, Volume};
+use crate::scenario::{Cache, FromLog, Gate, Mode, Share, Volume};
 use crate::util::words::plain;
 
 /// One scenario at one sweep point, and its trials.
@@ -71,6 +71,8 @@ pub struct Setup {
     pub tasks_left_out: usize,
     pub arms: Vec<ArmSetup>,
     pub volume: Volume,
+    #[serde(default)]
+    pub from_log: FromLog,
     pub gate: Gate,
     pub margin: Share,
     #[serde(flatten)]

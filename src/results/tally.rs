@@ -5,7 +5,7 @@ use rust_decimal::Decimal;
 use serde::{Serialize, Serializer};
 
 use super::schema::{FORMAT, PricesUsed};
-use crate::cost::billing::Counts;
+use crate::cost::billing::{Counts, DAYS_A_MONTH};
 use crate::cost::catalog::PriceBook;
 use crate::cost::meter::RequestUse;
 
@@ -54,9 +54,9 @@ impl Tally {
         (days >= 1.0 / 24.0).then_some(days)
     }
 
-    /// How many such spans make a month of 30 days.
+    /// How many such spans make a month.
     pub fn periods_a_month(&self) -> Option<f64> {
-        Some(30.0 / self.days()?)
+        Some(DAYS_A_MONTH / self.days()?)
     }
 
     pub(crate) fn empty(book: &PriceBook) -> Self {
@@ -217,7 +217,7 @@ pub struct Unreadable {
 pub struct WhatIf {
     /// Over all the traffic. What could not be estimated is in each bill as it was recorded.
     pub total: Bills,
-    /// The same over 30 days; `None` if the log's times do not tell.
+    /// The same over a month; `None` if the log's times do not tell.
     pub month: Option<Bills>,
     /// How many days the log spans.
     pub days: Option<f64>,

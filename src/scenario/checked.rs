@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
 use super::paths::{at, folder_of};
-use super::{Agent, Arm, Assumed, BuiltIn, Expect, Gate, Invocation, Opening, Share, ToolEntry, Volume, spec};
+use super::{Agent, Arm, Assumed, BuiltIn, Expect, FromLog, Gate, Invocation, Opening, Share, ToolEntry, Volume, spec};
 use crate::api::Settings;
 use crate::privacy::git::Inputs;
 use crate::util::problem::Problem;
@@ -42,6 +42,7 @@ pub struct Scenario {
     /// The first is the baseline.
     pub arms: Vec<Arm>,
     pub volume: Volume,
+    pub from_log: FromLog,
     pub gate: Gate,
     pub margin: Share,
     pub assumptions: IndexMap<String, Assumed>,

@@ -136,6 +136,7 @@ impl Scenario {
             weights_left_out: Vec::new(),
             volume: spec.volume,
             gate: spec.gate,
+            from_log: spec.from_log,
             margin: spec.margin.unwrap_or(Share(0.05)),
             assumptions: spec.assumptions,
             redact: spec.redact.0,

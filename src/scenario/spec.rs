@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::expect::ExpectSpec;
+use super::from_log::FromLog;
 use super::request_keys::{CacheTtl, ClearResults};
 use super::settings::{AnswerFrom, Assumed, Cache, Callers, Effect, Gate, Mode, ToolSearch, Volume};
 use super::values::{List, Share, Span, TextOrFile, Word};
@@ -48,6 +49,8 @@ pub(super) struct ScenarioSpec {
     pub arms: Option<IndexMap<String, ArmSpec>>,
     #[serde(default)]
     pub volume: Volume,
+    #[serde(default)]
+    pub from_log: FromLog,
     #[serde(default)]
     pub gate: Gate,
     /// Costs closer than this count as the same (5%).

@@ -230,7 +230,9 @@ fn a_user_gap_and_a_colder_cache_reprice_the_same_tokens() {
     let with_gap = |gap: &str| {
         project.write(
             "scenarios/s.yaml",
-            format!("{chat}volume: {{ tasks_per_month: 6000, free_hours_used: 1550, warm_share: 100%, user_gap: {gap} }}"),
+            format!(
+                "{chat}volume: {{ tasks_per_month: 6000, free_hours_used: 1550, warm_share: 100%, user_gap: {gap} }}"
+            ),
         );
         project.run("run scenarios --arm programmatic --json").exits(0).json()["scenarios"][0].take()
     };

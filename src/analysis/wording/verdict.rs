@@ -8,7 +8,7 @@ use crate::analysis::decide::{Decision, Flaw};
 use crate::analysis::next_step;
 use crate::analysis::study::Study;
 use crate::record::Origin;
-use crate::results::{ArmResult, Eligibility, Grade, Objective, Status, Verdict};
+use crate::results::{ArmResult, Eligibility, Grade, Objective, Setup, Status, Verdict};
 use crate::util::decimal::float;
 use crate::util::words::{change, change_between, listed, per_thousand, percent, seconds};
 
@@ -34,10 +34,27 @@ pub fn verdict(study: &Study, arms: &[ArmResult], decision: &Decision, recorded:
         chance: decision.chance(study, arms),
         headline: winner.as_ref().map_or(headline, |arm| format!("{} {arm}", if firm { "Use" } else { "Probably" })),
         winner,
-        summary: format!("{}{origin}{scope}: {claim}.", setup.label()),
+        summary: format!("{}{origin}{scope}: {claim}.{}", setup.label(), against_the_log(setup, arms)),
         next_step: next.as_ref().map(ToString::to_string),
         next,
     }
+}
+
+/// Sets what a log recorded beside the scenario that was made of it.
+fn against_the_log(setup: &Setup, arms: &[ArmResult]) -> String {
+    const NEARLY_ALL: f64 = 0.9;
+    let mut said = String::new();
+    let recorded = setup.from_log.cost_per_task_usd.filter(|_| setup.tasks_left_out == 0);
+    if let Some((recorded, baseline)) = recorded.zip(arms.first())
+        && let Some(here) = baseline.cost_per_task_usd
+    {
+        let (recorded, name, here) = (per_thousand(recorded), &baseline.name, per_thousand(here));
+        said += &format!(" The log recorded {recorded} per 1,000 tasks, where {name} costs {here} here.");
+    }
+    if let Some(share) = setup.from_log.share_of_bill.filter(|share| share.0 < NEARLY_ALL) {
+        said += &format!(" This scenario covers only {} of the log's dollars.", percent(share.0));
+    }
+    said
 }
 
 struct Writer<'s, 'a> {

@@ -6,8 +6,9 @@ use rust_decimal::Decimal;
 
 use crate::scenario::Volume;
 
-/// The mean month, of 30.44 days.
-const MONTH_SECONDS: f64 = 30.44 * 86_400.0;
+/// The mean month.
+pub const DAYS_A_MONTH: f64 = 30.44;
+const MONTH_SECONDS: f64 = DAYS_A_MONTH * 86_400.0;
 
 /// The share of tasks that find the prefix cached: `volume.warm_share`, or else the chance that another task came
 /// within the cache's life. Tasks are taken to come at random, and with no volume to come often.

@@ -10,7 +10,7 @@ mod rates;
 mod what_if;
 
 pub use bill::{Bill, container_cost, price};
-pub use cold_starts::{ColdStarts, warm_share};
+pub use cold_starts::{ColdStarts, DAYS_A_MONTH, warm_share};
 pub use containers::{Containers, minutes};
 pub use counts::{Counts, as_number, round_money, sum};
 pub use notes::pricing_notes;

@@ -2,6 +2,7 @@
 
 use rust_decimal::Decimal;
 
+use crate::cost::billing::DAYS_A_MONTH;
 use crate::report::figures::{count, counted, usd};
 use crate::report::table::{Cell, Table};
 use crate::results::{Bills, WhatIf, WhatIfRow, WorkloadEstimate};
@@ -43,7 +44,7 @@ pub fn notes(what_if: &WhatIf) -> Vec<String> {
     let mut notes = what_if.assumptions.clone();
     if let Some(days) = what_if.days.filter(|_| !what_if.workloads.is_empty()) {
         let span = if days < 1.0 { words::counted(days * 24.0, "hour") } else { words::counted(days, "day") };
-        notes.push(format!("A month is 30 days at the rate of the log's {span}."));
+        notes.push(format!("A month is {DAYS_A_MONTH} days at the rate of the log's {span}."));
     }
     for it in &what_if.left_out {
         let cost = usd(it.cost_usd);
@@ -89,10 +90,15 @@ fn bills(what_if: &WhatIf) -> Table {
 }
 
 fn workloads(workloads: &[WorkloadEstimate], most: usize) -> Table {
-    let name = |it: &WorkloadEstimate| match &it.tools[..] {
-        [] => format!("{}, no tools", it.model),
-        [only] => format!("{}, {only}", it.model),
-        [first, ..] => format!("{}, {} ({first}…)", it.model, counted(it.tools.len(), "tool")),
+    let name = |it: &WorkloadEstimate| {
+        let successor =
+            if it.model_for_scripts == it.model { String::new() } else { format!(" to {}", it.model_for_scripts) };
+        let tools = match &it.tools[..] {
+            [] => "no tools".to_owned(),
+            [only] => only.clone(),
+            [first, ..] => format!("{} ({first}…)", counted(it.tools.len(), "tool")),
+        };
+        format!("{}{successor}, {tools}", it.model)
     };
     Table::of_first(most, "workload", workloads, name)
         .figures("conversations", |it| count(it.conversations.into()))

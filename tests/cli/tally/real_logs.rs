@@ -57,7 +57,7 @@ fn a_week_gives_one_answer_with_or_without_threads_and_by_either_route() {
     assert_eq!(plain.0, threaded.0);
     assert_eq!((&plain.0["total"]["recorded_usd"], &plain.0["estimated_share"]), (&"5.5750983".into(), &1.0.into()));
     for (what_if, results) in [plain, threaded] {
-        assert_agree(&results["scenarios"][0], 400.0, &what_if["total"]);
+        assert_agree(&results["scenarios"][0], 400.0, &what_if["total"], 0.05 * 5.575);
     }
 }
 

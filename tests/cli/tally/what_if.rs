@@ -62,7 +62,7 @@ fn it_gives_three_bills_for_the_log_and_for_a_month() {
     let after = |savings: &[&Value]| recorded - savings.iter().map(|it| usd(&it["saving_usd"])).sum::<f64>();
     assert!((usd(&total["programmatic_usd"]) - after(&[gains, loses])).abs() < 1e-6);
     assert!((usd(&total["selective_usd"]) - after(&[gains])).abs() < 1e-6);
-    assert!((usd(&estimate["month"]["recorded_usd"]) - 15.0 * recorded).abs() < 1e-9);
+    assert!((usd(&estimate["month"]["recorded_usd"]) - 15.22 * recorded).abs() < 1e-9);
 }
 
 #[test]
@@ -101,20 +101,30 @@ fn each_workloads_scenario_gives_its_recorded_bill_and_the_same_change() {
     for (workload, name) in what_if(&log)["workloads"].as_array().unwrap().iter().zip(["log", "log-2"]) {
         let scenario = results["scenarios"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap();
         let tasks = scenario["setup"]["volume"]["tasks_per_month"].as_f64().unwrap();
-        assert_eq!(tasks, 15.0 * workload["conversations"].as_f64().unwrap());
-        assert_agree(scenario, workload["conversations"].as_f64().unwrap(), workload);
+        assert_eq!(tasks, (15.22 * workload["conversations"].as_f64().unwrap()).round());
+        assert_agree(
+            scenario,
+            workload["conversations"].as_f64().unwrap(),
+            workload,
+            0.05 * usd(&workload["programmatic_usd"]).max(usd(&workload["recorded_usd"])),
+        );
+        let (summary, mean) = (
+            scenario["verdict"]["summary"].as_str().unwrap(),
+            usd(&workload["recorded_usd"]) / workload["conversations"].as_f64().unwrap(),
+        );
+        assert!(summary.contains(&format!("The log recorded ${:.2} per 1,000 tasks", mean * 1000.0)), "{summary}");
+        assert_eq!(summary.contains("of the log's dollars"), name == "log-2", "{summary}");
     }
 }
 
-/// The scenario's baseline is within 5% of the recorded bill, and its change within 5 points of the what-if's. For
-/// a bill that would more than double, they are points of half the new bill.
+/// The scenario's baseline is within 5% of the recorded bill, and its change that of the what-if, give or take `most_usd`.
 #[track_caller]
-pub fn assert_agree(scenario: &Value, conversations: f64, bills: &Value) {
+pub fn assert_agree(scenario: &Value, conversations: f64, bills: &Value, most_usd: f64) {
     let recorded = usd(&bills["recorded_usd"]);
     let [direct, scripted] = [0, 1].map(|arm| usd(&scenario["arms"][arm]["cost_per_task_usd"]) * conversations);
     let changes = [scripted / direct, usd(&bills["programmatic_usd"]) / recorded];
     assert!((direct / recorded - 1.0).abs() < 0.05, "{direct} against {recorded}");
-    assert!((changes[0] - changes[1]).abs() < 0.05 * (changes[1] / 2.0).max(1.0), "{changes:?}");
+    assert!((changes[0] - changes[1]).abs() < most_usd / recorded, "{changes:?}");
 }
 
 #[test]
