@@ -23,7 +23,9 @@ use rust_decimal::Decimal;
 
 pub use gate::reference::check_comparable;
 pub use next_step::{DEFAULT_BUDGET, budget_for};
+pub use wording::advice as advice_wording;
 pub use wording::checks::check;
+pub use wording::summaries::chance as chance_in_words;
 
 use crate::cost::billing::Counts;
 use crate::cost::catalog::PriceBook;

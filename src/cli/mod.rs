@@ -1,5 +1,6 @@
 //! The command line: arguments in, text and an exit code out.
 
+mod advise;
 mod check;
 mod console;
 mod exit;
@@ -46,6 +47,8 @@ enum Command {
     Run(Box<run::Args>),
     /// Gate a change to your application in CI: what changed since the recording, and what it costs
     Check(check::Args),
+    /// Rank changes to a scenario by what they would save in a month; needs no key
+    Advise(advise::Args),
     /// Draw saved results again, at other prices or volume, or merge shards
     Report(report::Args),
     /// Count and price traffic that other tools recorded
@@ -103,6 +106,7 @@ async fn dispatch(command: Command) -> Result<Exit> {
     match command {
         Command::Run(args) => run::run(*args).await,
         Command::Check(args) => until_signal(Box::pin(check::run(args))).await,
+        Command::Advise(args) => until_signal(Box::pin(advise::run(args))).await,
         Command::Report(args) => report::run(args),
         Command::Tally(args) => tally::run(args).await,
         Command::Lint(args) => until_signal(Box::pin(lint::run(args))).await,

@@ -46,7 +46,7 @@ pub struct Output {
     open: bool,
 }
 
-fn volume(text: &str) -> Result<u64, &'static str> {
+pub fn volume(text: &str) -> Result<u64, &'static str> {
     let tasks =
         text.replace('_', "").parse().ok().filter(|tasks| (1..=crate::scenario::MOST_TASKS_A_MONTH).contains(tasks));
     tasks.ok_or("write a whole number from 1 to a trillion, such as 100000")

@@ -107,7 +107,7 @@ struct Sweep {
     values: Vec<String>,
 }
 
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
+pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) = text.split_once('=').ok_or("write it like employees=20")?;
     Ok((key.trim().to_owned(), value.trim().to_owned()))
 }

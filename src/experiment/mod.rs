@@ -1,5 +1,6 @@
 //! Runs scenarios against the API, their fixtures or the simulator, and gathers the evidence.
 
+mod advise;
 mod check;
 mod evidence;
 mod live;
@@ -17,6 +18,7 @@ mod storage;
 mod today;
 mod transcript;
 
+pub use advise::advise;
 pub use schedule::Shard;
 pub use settings::{Backend, Event, Experiment, Live, Point};
 

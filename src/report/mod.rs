@@ -1,6 +1,7 @@
 //! Draws one set of results in each format. Nothing here decides a verdict, reads a clock or draws a random number.
 
 mod adoption;
+mod advice;
 pub mod check;
 mod figures;
 mod html;
@@ -20,6 +21,7 @@ mod words;
 
 use std::path::Path;
 
+pub use advice::{advice_json, advice_terminal, write_advice};
 pub use tally::{tally_json, tally_terminal, write_tally};
 pub use text::printable;
 

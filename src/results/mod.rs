@@ -1,5 +1,6 @@
 //! The stored schema of `results.json`, and reading, merging and migrating it.
 
+mod advice;
 mod changes;
 mod check;
 mod evidence;
@@ -12,6 +13,7 @@ mod status;
 mod tally;
 mod verdict;
 
+pub use advice::*;
 pub use changes::{Change, CheckReport, CheckedArm, CheckedScenario, Unmeasured};
 pub use check::*;
 pub use evidence::*;

@@ -107,7 +107,20 @@ pub struct Volume {
     /// The pause between a user's turns.
     pub user_gap: Option<Span>,
     /// The share of tasks that find the tools and system prompt cached. By default it follows from the volume.
+    #[serde(deserialize_with = "share_of_tasks")]
     pub warm_share: Option<Share>,
+}
+
+/// A share that cannot pass 100%, so that a bare 1 can only mean all.
+fn share_of_tasks<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Share>, D::Error> {
+    let share = match serde_json::Value::deserialize(deserializer)? {
+        whole if whole.as_f64() == Some(1.0) => Some(Share(1.0)),
+        other => Option::<Share>::deserialize(other).map_err(serde::de::Error::custom)?,
+    };
+    match share {
+        Some(Share(share)) if share > 1.0 => Err(serde::de::Error::custom("a share of the tasks is at most 100%")),
+        share => Ok(share),
+    }
 }
 
 impl Default for Volume {

@@ -1,5 +1,7 @@
 //! Verdicts, shards and the gate.
 
+mod advise;
+
 use std::sync::Mutex;
 
 use serde_json::{Value, json};

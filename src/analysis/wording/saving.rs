@@ -12,7 +12,6 @@ pub fn summary(saving: &Saving, study: &Study, decision: &Decision) -> String {
     let is_saving = saving.saving_usd >= Decimal::ZERO;
     let origin = if study.setup.provenance.origin.is_measured() { "Measured" } else { "Simulated" };
     let kind = if study.is_simulated() { "80% range" } else { "95% CI" };
-    let signed = |amount: Decimal| format!("{}{}", if amount < Decimal::ZERO { "-" } else { "" }, usd(amount.abs()));
     let range = match saving.low_usd.zip(saving.high_usd).filter(|(low, high)| usd(*low) != usd(*high)) {
         Some((low, high)) if is_saving => format!(" ({kind} {} to {})", signed(low), signed(high)),
         Some((low, high)) => format!(" ({kind} {} to {})", signed(-high), signed(-low)),
@@ -35,4 +34,8 @@ pub fn summary(saving: &Saving, study: &Study, decision: &Decision) -> String {
         text += " This is not yet a verdict.";
     }
     text
+}
+
+pub fn signed(amount: Decimal) -> String {
+    format!("{}{}", if amount < Decimal::ZERO { "-" } else { "" }, usd(amount.abs()))
 }

@@ -1,5 +1,7 @@
 //! A next step in words, with its command.
 
+use rust_decimal::Decimal;
+
 use crate::analysis::next_step::{DEFAULT_BUDGET, budget_for};
 use crate::results::{Action, NextStep, Setup};
 use crate::util::words::{counted, usd};
@@ -10,8 +12,7 @@ pub fn next_step(setup: &Setup, action: Action) -> NextStep {
         Action::RunLive { rounds, cost_usd } => {
             let more = if setup.provenance.origin.is_measured() { " more" } else { "" };
             let price = cost_usd.map(|cost| format!(", for about {}{more}", usd(cost))).unwrap_or_default();
-            let budget = cost_usd.map(budget_for).filter(|budget| *budget > DEFAULT_BUDGET);
-            let budget = budget.map(|usd| format!(" --budget {usd}")).unwrap_or_default();
+            let budget = budget_flag(*cost_usd);
             let text = format!("A live run of {} should settle it{price}", counted(*rounds, "round"));
             (text, Some(format!("{} --rounds {rounds}{budget}", setup.commands.live)))
         }
@@ -32,4 +33,10 @@ pub fn next_step(setup: &Setup, action: Action) -> NextStep {
         Action::SaveReference => advice("If that is intended, save this run's results.json as the reference run."),
     };
     NextStep { action, text, command }
+}
+
+/// The `--budget` that a run of this price needs, if the default is too small.
+pub fn budget_flag(cost_usd: Option<Decimal>) -> String {
+    let budget = cost_usd.map(budget_for).filter(|budget| *budget > DEFAULT_BUDGET);
+    budget.map(|usd| format!(" --budget {usd}")).unwrap_or_default()
 }
