@@ -50,7 +50,9 @@ pub fn from_traffic(paths: &[PathBuf], options: &Options) -> Result<Option<NewFi
     }
     if pool.offered > options.sample {
         let (drawn, all) = (options.sample, pool.offered);
-        new.notes.push(format!("Drew {drawn} of {all} conversations. A task's weight is how many it stands for."));
+        new.notes.push(format!(
+            "Drew {drawn} of {all} conversations. Equal ones share a task, whose weight is how many it stands for."
+        ));
     }
 
     let mut workloads = IndexMap::<u64, Vec<Drawn>>::new();

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
+use rust_decimal::Decimal;
 
 use crate::report::figures::{counted, usd};
 use crate::report::text::{Sentence, first_of, name, one_line};
@@ -62,7 +63,14 @@ pub fn next_step(tally: &Tally) -> Option<Sentence> {
     let (text, command) = if tally.what_if.as_ref().is_some_and(|what_if| !what_if.conversations.is_empty()) {
         let from: String = paths.iter().map(|path| format!(" --from {path}")).collect();
         let command = format!("callcost init from-logs{from}{prices}");
-        ("Next, turn these conversations into a scenario, which you can simulate or measure live:", command)
+        if tally.what_if.iter().flat_map(|it| &it.workloads).any(|workload| workload.saving_usd > Decimal::ZERO) {
+            ("Next, turn these conversations into a scenario, which you can simulate or measure live:", command)
+        } else {
+            (
+                "Next, turn these conversations into a scenario, so that `callcost advise` can look for other savings:",
+                command,
+            )
+        }
     } else if !tally.totals.direct_calls.is_zero() && tally.what_if.is_none() {
         ("Next, estimate what programmatic tool calling would save:", again("--what-if"))
     } else if tally.days() > Some(1.0) && !tally.grouped_by.contains(&By::Day) {
