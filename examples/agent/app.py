@@ -11,7 +11,7 @@ STORES = ["Leeds", "Bristol", "Glasgow", "Cardiff", "Belfast", "Norwich"]
 
 @anthropic.beta_tool
 def list_stores() -> str:
-    """Every store. Returns a JSON list of names."""
+    """Every store. Returns a JSON list of strings."""
     return json.dumps(STORES)
 
 

@@ -1,8 +1,8 @@
 //! Plays a trial with the user's own program, through a relay that it takes for the API.
 //!
 //! The program only ever sees an ordinary direct conversation. `running` starts it against a `server` of its own.
-//! `history` puts back into each request what was hidden from it, `respond` goes to the API and decides what it is
-//! shown, and `recorder` writes the trial. `probe` and `solve` talk to it with no API at all.
+//! `history` puts back into each request what was hidden from it, `upstream` sends it on, `respond` decides what
+//! the program is shown, and `recorder` writes the trial. `probe` and `solve` talk to it with no API at all.
 
 mod history;
 mod link;
@@ -14,11 +14,14 @@ mod relay;
 mod request;
 mod respond;
 mod running;
+mod script_calls;
 mod scripts;
 mod server;
+mod shared;
 mod solve;
+mod upstream;
 
 pub use probe::probe;
 pub use relay::play;
-pub use respond::Relayed;
+pub use shared::Relayed;
 pub use solve::solve_through_program;

@@ -38,10 +38,13 @@ fn undocumented_output<'a>(from_code: impl Iterator<Item = &'a Tool>, found: &mu
     let is_news = |tool: &&Tool| tool.options.output_documented.is_none() && !crate::tools::output_documented(tool);
     let (served, own): (Vec<_>, Vec<_>) =
         from_code.filter(is_news).partition(|tool| matches!(tool.source, Source::Mcp(_)));
+    let (in_program, own): (Vec<_>, Vec<_>) = own.into_iter().partition(|tool| tool.source == Source::Agent);
+    let in_code = "in the program, name the format and the keys, as in \"Returns a JSON list of {id, amount}\"";
     let describe =
         "name the format and the keys, as in \"Returns a JSON list of {id, amount}\", or set `output_documented: true`";
     let accept = "if the server is yours, add output schemas; if not, set `output_documented: false` on this entry";
-    for (tools, field, fix) in [(own, "description", describe), (served, "mcp", accept)] {
+    for (tools, field, fix) in [(own, "description", describe), (served, "mcp", accept), (in_program, "read", in_code)]
+    {
         let Some(first) = tools.first() else { continue };
         let names = listed(tools.iter().map(|tool| format!("`{}`", tool.definition.name)));
         let message = format!("the description does not spell out what the tool returns: {names}");

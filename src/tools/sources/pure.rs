@@ -15,7 +15,7 @@ use crate::util::problem::{Problem, Result};
 use crate::util::table::Index;
 
 const IMPORT_HELP: &str = "`python:` runs in a sandbox with a few standard modules and no packages. To call your real code, \
-see \"Serving Python functions over MCP\" in docs/tools.md";
+measure your own agent with `callcost init --agent`, or use a `command` source";
 const CACHE_BYTES: u64 = 256 * MIB;
 
 #[derive(Clone)]

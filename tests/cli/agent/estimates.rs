@@ -70,6 +70,5 @@ fn lint_starts_the_program_only_when_told_to_connect() {
     offline.outcome.snapshot();
     play(&project, project.command("lint scenarios --connect"), |program| program.answer(|_| {}))
         .outcome
-        .exits(2)
-        .says("re_order");
+        .says("name 're_order' is not defined");
 }

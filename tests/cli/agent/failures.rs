@@ -108,6 +108,16 @@ fn a_hung_program_is_stopped_with_all_that_it_started() {
 }
 
 #[test]
+fn a_program_that_hangs_on_a_call_is_unfinished() {
+    let api = Api::new(stock_model);
+    let played = live(&project("timeout: 3s", ""), &api, "--rounds 4 --arm direct --json", |program| {
+        program.ask(&request(&[user("How many?")])).and(None)
+    });
+    let expected = "the program was stopped after 3s of silence (agent.timeout) after 1 request, with a call of `get_stock` unanswered";
+    assert_eq!((reasons(&played.outcome.exits(1).json()), api.requests().len()), (vec![expected], 1));
+}
+
+#[test]
 fn a_program_that_never_stops_ends_at_the_cap() {
     let api = Api::new(|_| crate::support::calls(&[("get_stock", json!({}))]));
     let played = live(&project("", "max_passes: 4"), &api, "--arm direct --json", |program| program.answer(|_| {}));

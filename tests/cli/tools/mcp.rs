@@ -196,20 +196,3 @@ fn the_reference_filesystem_server_reads_and_does_not_write() {
     Outcome::of(project.command("run scenarios/s.yaml").env("PATH", "")).exits(0);
     assert_eq!(project.read("scenarios/data/note.txt"), "kept");
 }
-
-#[test]
-#[ignore = "needs python3 with the mcp package"]
-fn the_manuals_server_serves_python_functions() {
-    let manual = std::fs::read_to_string(root().join("docs/tools.md")).unwrap();
-    let section = manual.split_once("## Serving Python functions over MCP").unwrap().1;
-    let block = |language| section.split_once(&format!("```{language}\n")).unwrap().1.split_once("```").unwrap().0;
-    let project = project("direct", block("yaml").strip_prefix("tools:\n").unwrap());
-    project.write("scenarios/serve_tools.py", block("python")).write(
-        "scenarios/support.py",
-        "def get_order(order_id: str) -> dict[str, str]:\n    'One order.'\n    return {'id': order_id}
-def issue_refund(order_id: str) -> str:\n    raise SystemExit",
-    );
-    let got = answers(&project, &["get_order", "issue_refund"].map(|name| (name, json!({"order_id": "A1"}))));
-    assert_eq!(serde_json::from_str::<Value>(&got[0]).unwrap(), json!({"id": "A1"}));
-    assert_eq!(got[1], r#"{"ok":true}"#);
-}

@@ -68,7 +68,7 @@ fn recorded_results_come_in_turn_whatever_the_key_order() {
 #[test]
 fn a_source_that_cannot_work_stops_the_run_before_it_spends() {
     let cases = [
-        ("python: imports.py", "Serving Python functions over MCP"),
+        ("python: imports.py", "callcost init --agent"),
         ("python: other.py", "did you mean `fetch_`?"),
         ("recorded: other.py", "other.py:1"),
         ("command: [no-such-program]", "there is no program `no-such-program`"),
