@@ -25,7 +25,7 @@ jobs:
         with:
           target: ${{ matrix.target }}
           manylinux: "2_28"
-          args: --release --out dist
+          args: --profile dist --out dist
       - name: Try the wheel, and archive the binary that it carries
         env:
           TARGET: ${{ matrix.target }}
@@ -40,7 +40,7 @@ jobs:
           cp "$RUNNER_TEMP/venv/bin/callcost" .
           tar -czf "archives/callcost-$GITHUB_REF_NAME-$TARGET.tar.gz" callcost LICENSE README.md
           cp dist/*.whl archives/
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.target }}
           path: archives
@@ -51,7 +51,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           path: archives
           merge-multiple: true
