@@ -6,7 +6,7 @@ use super::{Exit, console};
 use crate::cost::catalog::PriceBook;
 use crate::privacy::git;
 use crate::report;
-use crate::results::{self, Objective, Results};
+use crate::results::{self, Action, Objective, Results};
 use crate::util::problem::{Problem, Result};
 
 #[derive(clap::Args)]
@@ -78,6 +78,19 @@ impl Output {
         match self.out.ancestors().find(|folder| folder.exists()).filter(|found| !found.is_dir()) {
             Some(file) => Err(Problem::new(format!("--out needs a folder, and {} is a file", file.display()))),
             None => Ok(()),
+        }
+    }
+
+    /// Gives the command that accepts a change to each check which asks for a new reference run.
+    pub fn offer_as_reference(&self, results: &mut Results, reference: Option<&Path>) {
+        let Some(reference) = reference else { return };
+        let files = [self.out.join("results.json"), reference.to_owned()].map(|path| path.display().to_string());
+        let Ok(files) = shlex::try_join(files.iter().map(String::as_str)) else { return };
+        for step in results.checks.iter_mut().filter_map(|check| check.next.as_mut()) {
+            if step.action == Action::SaveReference {
+                step.text = "If that is intended, make this run the reference run".to_owned();
+                step.command = Some(format!("cp {files}"));
+            }
         }
     }
 

@@ -54,7 +54,8 @@ pub fn run(Args { results, judging, output }: Args) -> Result<Exit> {
         }
     }
     let terms = Terms { book: &book, objective, baseline: baseline.as_ref(), today: console::today() };
-    let results = analysis::analyse(evidence, incomplete, terms);
+    let mut results = analysis::analyse(evidence, incomplete, terms);
     check_prices_apply(&book, &results)?;
+    output.offer_as_reference(&mut results, judging.baseline.as_deref());
     Ok(output.deliver(&results))
 }

@@ -150,9 +150,9 @@ pub async fn run(args: Args) -> Result<Exit> {
     let listener = progress.clone();
     experiment.on_event = Box::new(move |event| listener.hear(event));
 
-    let finished = experiment.run().await;
+    let mut finished = experiment.run().await;
     progress.finish();
-    let finished = finished?;
+    let mut finished = finished?;
     match check_prices_apply(&experiment.book, &finished.results) {
         // Only the responses show which models were billed, and by now they are paid for.
         Err(problem) if args.live => console::warn(problem),
@@ -163,6 +163,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         console::error(problem);
         exit = Exit::Incomplete;
     }
+    args.output.offer_as_reference(&mut finished.results, args.judging.baseline.as_deref());
     exit = exit.max(args.output.deliver(&finished.results));
     Ok(if experiment.interrupt.is_triggered() { Exit::Interrupted } else { exit })
 }

@@ -1,4 +1,4 @@
-//! Meters and grades trials, and describes the scenario that they ran.
+//! Gathers the records of trials, and describes the scenario that they ran.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -6,23 +6,21 @@ use serde_json::Value;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::prepared::Prepared;
+use super::trial_record::RecordBuilder;
 use super::{programs, transcript};
 use crate::cost::billing;
 use crate::cost::billing::pricing_notes;
-use crate::cost::catalog::Tokenizer;
 use crate::cost::meter;
-use crate::cost::tokens;
 use crate::privacy::redact::without_stand_ins;
-use crate::record::{Case, Draws, Ending, Handling, Origin, StoredFile, Trial, TrialKey, date_of};
+use crate::record::{Case, Draws, Origin, StoredFile, Trial, TrialKey};
 use crate::results::{
-    ArmSetup, Commands, Evidence, Grade, Provenance, Setup, SimulatorData, Status, SweepPoint, TaskSetup, TrialRecord,
+    ArmSetup, Commands, Evidence, Provenance, RequestFields, Setup, SimulatorData, SweepPoint, TaskSetup, TrialRecord,
     Variant,
 };
 use crate::runner::request;
 use crate::scenario::Cache;
-use crate::scenario::{Arm, SCRIPT_TOOL, Source, Volume};
+use crate::scenario::{Arm, Source, Volume};
 use crate::tools;
-use crate::tools::grade::{Attempt, Grader};
 use crate::util::decimal::float;
 use crate::util::words::plain;
 
@@ -42,10 +40,12 @@ impl Prepared<'_> {
         setup.provenance.from_simulator = setup.provenance.origin == Origin::Rehearsal;
         for arm in &mut setup.arms {
             arm.draws = self.mean_draws(&arm.name, trials);
+            let sent = trials.iter().find(|trial| trial.key.arm == arm.name && trial.key.task.is_some());
+            arm.request = sent.map(|trial| RequestFields::of(&trial.settings, &trial.betas));
         }
         let downloads =
             trials.iter().flat_map(|trial| trial.downloads.iter().map(|file| (trial.key.clone(), file.clone())));
-        let mut evidence = Evidence { setup, trials: self.records(trials, self.experiment.transcripts) };
+        let mut evidence = Evidence { setup, trials: self.gather(trials, self.experiment.transcripts, true) };
         let requests = evidence.trials.iter().flat_map(|trial| &trial.requests);
         let mut notes: BTreeSet<String> =
             requests.flat_map(|request| pricing_notes(&self.experiment.book, request)).collect();
@@ -84,15 +84,23 @@ impl Prepared<'_> {
     }
 
     pub fn records(&self, trials: &[Trial], with_text: bool) -> Vec<TrialRecord> {
+        self.gather(trials, with_text, false)
+    }
+
+    /// At the end of a run, condensed records are moved out, so that they are not in memory twice.
+    fn gather(&self, trials: &[Trial], with_text: bool, is_the_end: bool) -> Vec<TrialRecord> {
         let mut trials: Vec<&Trial> = trials.iter().collect();
         trials.sort_by_cached_key(|trial| {
             (trial.key.case, trial.key.task.is_some(), trial.key.round, self.locate(&trial.key))
         });
-        let mut builder = RecordBuilder { prepared: self, graders: HashMap::new(), result_tokens: HashMap::new() };
+        let mut builder = RecordBuilder::new(self);
+        let mut condensed = self.condensed.lock().expect("no holder panics");
         let mut kept: HashMap<(&str, bool), usize> = HashMap::new();
         let first_round = trials.iter().filter(|trial| trial.key.task.is_some()).map(|trial| trial.key.round).min();
         let records = trials.iter().map(|&trial| {
-            let mut record = builder.record(trial);
+            let known = if is_the_end { condensed.remove(&trial.key) } else { condensed.get(&trial.key).cloned() };
+            let has_messages = known.is_none();
+            let mut record = known.unwrap_or_else(|| builder.record(trial));
             if let Some((reason, needed)) =
                 record.reason.as_mut().zip(programs::requests_needed(self.scenario, trial, &trials))
             {
@@ -103,7 +111,7 @@ impl Prepared<'_> {
                 && record.case == Case::Typical
                 && (went_wrong || Some(record.round) == first_round);
             let count = kept.entry((&trial.key.arm, went_wrong)).or_default();
-            if with_text && is_telling && *count < TRANSCRIPTS_KEPT {
+            if with_text && has_messages && is_telling && *count < TRANSCRIPTS_KEPT {
                 *count += 1;
                 record.transcript = Some(transcript::of(trial));
             }
@@ -179,7 +187,7 @@ impl Prepared<'_> {
             match &tool.source {
                 Source::Text(text) => digest.update(text.as_bytes()),
                 Source::Table { file, .. } | Source::Python(file) | Source::Recorded(file) if seen.insert(file) => {
-                    digest.update(&std::fs::read(file).unwrap_or_default());
+                    digest.update(&self.point.tables.clone().unwrap_or_default().digest(file).to_le_bytes());
                 }
                 _ => {}
             }
@@ -198,7 +206,9 @@ impl Prepared<'_> {
             name: arm.name.clone(),
             mode: arm.mode,
             model: arm.model.clone(),
+            provider: self.experiment.book.model(&arm.model).and_then(|model| model.provider).unwrap_or_default(),
             cache: arm.cache,
+            request: None,
             tools: self.experiment.transcripts.then(offered).flatten().unwrap_or_default(),
             draws: None,
             undocumented_tools: from_code
@@ -225,75 +235,5 @@ impl Prepared<'_> {
             self.experiment.fixtures.iter().map(|folder| format!(" --fixtures {}", quoted(&folder.to_string_lossy()))),
         );
         command
-    }
-}
-
-/// Remembers what many trials share.
-struct RecordBuilder<'r, 'a> {
-    prepared: &'r Prepared<'a>,
-    graders: HashMap<&'a str, Option<Grader>>,
-    result_tokens: HashMap<(Tokenizer, u128), u64>,
-}
-
-impl RecordBuilder<'_, '_> {
-    fn record(&mut self, trial: &Trial) -> TrialRecord {
-        let (status, reason, detail) = match &trial.ending {
-            Ending::Answered => self.grade(trial),
-            Ending::Failed(reason) => {
-                let printed = trial.exit().map(|exit| exit.last_words.to_string()).filter(|words| !words.is_empty());
-                (Status::Unfinished, Some(reason.clone()), printed)
-            }
-            Ending::Infeasible(reason) => (Status::Infeasible, Some(reason.clone()), None),
-            Ending::Void(reason) => (Status::Void, Some(reason.clone()), None),
-        };
-        let tokenizer = self.prepared.experiment.book.tokenizer(&self.prepared.cell(&trial.key).1.model);
-        let hidden = trial.calls().filter(|call| call.script.is_some()).map(|call| {
-            let result = &call.answer.result;
-            *self.result_tokens.entry((tokenizer, result.digest())).or_insert_with(|| tokens::text(tokenizer, result))
-        });
-        let reported = trial.failed_attempts.iter().filter_map(|attempt| attempt.reported.as_deref());
-        TrialRecord {
-            task: trial.key.task.clone(),
-            arm: trial.key.arm.clone(),
-            round: trial.key.round,
-            case: trial.key.case,
-            recorded: date_of(trial.recorded_at),
-            status,
-            reason,
-            detail,
-            failed_attempts: trial.failed_attempts.len() as u32,
-            possibly_billed_attempts: trial.failed_attempts.iter().filter(|attempt| attempt.may_be_billed).count()
-                as u32,
-            broken_requests: reported.map(|message| meter::request(&Default::default(), message, None)).collect(),
-            hidden_result_tokens: hidden.sum(),
-            requests: meter::trial(trial),
-            transcript: None,
-        }
-    }
-
-    fn grade(&mut self, trial: &Trial) -> (Status, Option<String>, Option<String>) {
-        // No model ran in a simulation, so there is nothing to grade.
-        let task = self.prepared.cell(&trial.key).0.filter(|_| trial.origin != Origin::Simulated);
-        let Some(task) = task else { return (Status::Finished(Grade::Ungraded), None, None) };
-        if let Some((exit, failure)) = trial.exit().and_then(|exit| Some((exit, exit.failure.clone()?))) {
-            return (Status::Finished(Grade::Failed), Some(failure), Some(exit.last_words.to_string()));
-        }
-        let grader =
-            self.graders.entry(&task.id).or_insert_with(|| Grader::for_task(task, self.prepared.toolbox.redactor()));
-        // A program's exit code is a grade.
-        let without_checks = if trial.exit().is_some() { Grade::Passed } else { Grade::Ungraded };
-        let Some(grader) = grader else { return (Status::Finished(without_checks), None, None) };
-        let made = trial.calls().filter(|call| call.name != SCRIPT_TOOL && call.answer.handling != Handling::Rejected);
-        let calls: Vec<_> = made.map(|call| (call.name.as_str(), &*call.input)).collect();
-        let attempt = Attempt {
-            answer: &trial.answer(),
-            calls: &calls,
-            params: &task.params,
-            solution_output: trial.solution_output.as_deref(),
-        };
-        match grader.grade(&attempt) {
-            Ok(()) => (Status::Finished(Grade::Passed), None, None),
-            Err(failure) => (Status::Finished(Grade::Failed), Some(failure.reason), Some(failure.detail)),
-        }
     }
 }

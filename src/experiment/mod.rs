@@ -15,8 +15,10 @@ mod schedule;
 mod settings;
 mod simulate;
 mod storage;
+mod sweep;
 mod today;
 mod transcript;
+mod trial_record;
 
 pub use advise::advise;
 pub use schedule::Shard;
@@ -47,16 +49,20 @@ impl Experiment {
     /// gives its results so far, with [`Results::incomplete`] set.
     pub async fn run(&self) -> Result<Finished> {
         self.check_points()?;
+        let (points, left_out) = sweep::playable(&self.points, &self.book);
         let (observed, incomplete) = match &self.backend {
-            Backend::Live(live) => live::run(self, live).await?,
-            &Backend::Replay { estimate_stale } => self.each(|point| replay::run(self, point, estimate_stale)).await?,
+            Backend::Live(live) => live::run(self, &points, live).await?,
+            &Backend::Replay { estimate_stale } => {
+                self.each(&points, |point| replay::run(self, point, estimate_stale)).await?
+            }
             &Backend::Simulate { record, calibrate } => {
-                self.each(|point| simulate::run(self, point, record, calibrate)).await?
+                self.each(&points, |point| simulate::run(self, point, record, calibrate)).await?
             }
         };
         let (evidence, downloads): (Vec<_>, Vec<_>) =
             observed.into_iter().map(|one| (one.evidence, one.downloads)).unzip();
-        let results = analysis::analyse(evidence, incomplete, self.terms());
+        let mut results = analysis::analyse(evidence, incomplete, self.terms());
+        results.notes.extend(left_out);
         let labelled = results
             .scenarios
             .iter()
@@ -67,11 +73,12 @@ impl Experiment {
 
     /// Observes one point after another, until an interrupt.
     async fn each<'a, F: Future<Output = Result<Observed>>>(
-        &'a self,
+        &self,
+        points: &'a [Point],
         observe: impl Fn(&'a Point) -> F,
     ) -> Result<(Vec<Observed>, Option<String>)> {
         let mut observed = Vec::new();
-        for point in &self.points {
+        for point in points {
             let Some(one) = self.interrupt.or(observe(point)).await else { break };
             observed.push(one?);
         }

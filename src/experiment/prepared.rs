@@ -1,7 +1,7 @@
 //! A scenario made ready to play: its tools open, its requests built, its traps checked.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::programs;
 use super::settings::{Event, Experiment, Point};
@@ -9,6 +9,7 @@ use crate::agent::{self, Relayed};
 use crate::api::{self, Client, Raw, Settings, SharedSettings, Text};
 use crate::lint::{self, Lint, Severity};
 use crate::record::{self, Origin, Trial, TrialKey};
+use crate::results::TrialRecord;
 use crate::runner::{self, Caps, Host, Sender, Stop, request};
 use crate::scenario::{Arm, Cache, Scenario, Task};
 use crate::tools::{Access, Toolbox};
@@ -25,6 +26,8 @@ pub(super) struct Prepared<'a> {
     pub toolbox: Arc<Toolbox>,
     arms: Vec<ArmRequests>,
     task_index: HashMap<&'a str, usize>,
+    /// The records of the trials whose messages have been freed.
+    pub condensed: Mutex<HashMap<TrialKey, TrialRecord>>,
 }
 
 struct ArmRequests {
@@ -37,7 +40,8 @@ impl<'a> Prepared<'a> {
     /// Opens the tools, and refuses a scenario that the API would reject.
     pub async fn open(experiment: &'a Experiment, point: &'a Point, access: Access) -> Result<Self> {
         let scenario = &point.scenario;
-        let toolbox = Toolbox::open(scenario.clone(), access, &experiment.tools).await?;
+        let tables = point.tables.clone().unwrap_or_default();
+        let toolbox = Toolbox::open_sharing(scenario.clone(), access, &experiment.tools, &tables).await?;
         agent::solve_through_program(&toolbox, scenario, &experiment.book);
         for lint in lint::check(scenario, toolbox.tools(), &experiment.book, record::today()) {
             match lint.severity {
@@ -59,7 +63,7 @@ impl<'a> Prepared<'a> {
         };
         let arms = scenario.arms.iter().map(requests).collect();
         let task_index = scenario.tasks.iter().enumerate().map(|(index, task)| (task.id.as_str(), index)).collect();
-        Ok(Self { experiment, point, scenario, toolbox, arms, task_index })
+        Ok(Self { experiment, point, scenario, toolbox, arms, task_index, condensed: Mutex::default() })
     }
 
     /// The indexes of a trial's task (none for priming) and arm, if the scenario has them.

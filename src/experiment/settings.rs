@@ -15,7 +15,7 @@ use crate::record::{self, Origin};
 use crate::results::{Objective, Results, SweepPoint};
 use crate::runner::Interrupt;
 use crate::scenario::{Overrides, Scenario};
-use crate::tools::RustTool;
+use crate::tools::{RustTool, TableCache};
 use crate::util::problem::Result;
 
 /// Where responses come from.
@@ -66,11 +66,13 @@ pub struct Point {
     pub(super) scenario: Arc<Scenario>,
     /// Where it stands in its sweep, and the scenario as it is without the sweep.
     pub(super) sweep: Option<(SweepPoint, Arc<Scenario>)>,
+    /// What the points of its sweep share.
+    pub(super) tables: Option<TableCache>,
 }
 
 impl From<Scenario> for Point {
     fn from(scenario: Scenario) -> Self {
-        Self { scenario: Arc::new(scenario), sweep: None }
+        Self { scenario: Arc::new(scenario), sweep: None, tables: None }
     }
 }
 
@@ -78,6 +80,7 @@ impl Point {
     /// The scenario in this file at each value of a parameter.
     pub fn sweep(path: &std::path::Path, overrides: &Overrides, key: &str, values: &[String]) -> Result<Vec<Self>> {
         let unswept = Arc::new(Scenario::load_with(path, overrides)?);
+        let tables = TableCache::default();
         let point = |typed: &String| {
             let mut overrides = overrides.clone();
             match key {
@@ -90,6 +93,7 @@ impl Point {
             Ok(Self {
                 scenario: Arc::new(scenario),
                 sweep: Some((SweepPoint { key: key.to_owned(), value }, unswept.clone())),
+                tables: Some(tables.clone()),
             })
         };
         values.iter().map(point).collect()
@@ -172,7 +176,7 @@ impl Experiment {
     }
 
     pub(super) fn check_baseline(&self, scenario: &Scenario, origin: Origin) -> Result<()> {
-        for baseline in &self.baseline {
+        if let Some(baseline) = &self.baseline {
             analysis::check_comparable(baseline, &scenario.name, origin)?;
         }
         Ok(())

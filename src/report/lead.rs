@@ -47,7 +47,7 @@ fn failure(check: &Check) -> String {
         Some(CheckKind::Cost { arm, change: Some(change) }) => {
             let verb = if change.judgement == Judgement::CannotTell { "may have risen" } else { "rose" };
             let (before, after) = (dollars(change.before_usd), dollars(change.after_usd));
-            format!("{} {verb} from {before} to {after} per 1,000 tasks", name(arm))
+            format!("{} {verb} from {before} to {after} per 1,000 tasks at list price", name(arm))
         }
         Some(CheckKind::Ceiling { arm, measure, value: Some(value), ceiling }) => {
             let (verb, [value, ceiling], unit) = match measure {

@@ -147,13 +147,10 @@ pub fn sweep(results: &Results, sweep: &Sweep, most: usize) -> Table {
     table.words("verdict", |&at| points[at].map(|point| words::verdict(&point.verdict)).unwrap_or_default()).table
 }
 
-/// What the winner saves against the baseline; empty without a volume or a winner.
-pub fn monthly_saving(scenario: &ScenarioResult) -> String {
-    match (&scenario.saving, words::winner(scenario)) {
-        (Some(saving), Some(winner)) if winner == saving.arm => usd(Some(saving.saving_usd)),
-        (Some(saving), Some(winner)) if winner == saving.baseline => "nothing".into(),
-        _ => String::new(),
-    }
+/// What the winner saves against the baseline, if it is another arm and there is a volume.
+pub fn monthly_saving(scenario: &ScenarioResult) -> Option<String> {
+    let saving = scenario.saving.as_ref().filter(|saving| Some(&*saving.arm) == words::winner(scenario))?;
+    Some(usd(Some(saving.saving_usd)))
 }
 
 /// Each arm's monthly bill at several volumes, and what leaving the baseline would save.
@@ -194,7 +191,7 @@ pub fn overview(results: &Results, most: usize) -> Table {
         .figures(change_title(results.objective), |each| {
             chosen(each).map(|arm| change(each, arm).text).unwrap_or_default()
         })
-        .figures("saves a month", monthly_saving)
+        .figures("saves a month", |each| monthly_saving(each).unwrap_or_default())
         .words("origin", |each| match (is_mixed, words::is_simulated(each)) {
             (false, _) => "",
             (true, true) => "simulated",

@@ -4,7 +4,9 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::request_fields::RequestFields;
 use super::status::Status;
+use crate::api::Provider;
 use crate::cost::meter::RequestUse;
 use crate::privacy::redact::stand_in_by_context;
 use crate::record::{Case, Draws, Origin};
@@ -29,7 +31,7 @@ impl Evidence {
             stale.difference = None;
         }
         for arm in &mut setup.arms {
-            arm.tools = Value::Null;
+            (arm.tools, arm.request) = (Value::Null, None);
         }
         // A number or a single word labels a run. Any other value is text of the prompt.
         let is_label =
@@ -145,9 +147,13 @@ pub struct ArmSetup {
     pub name: String,
     pub mode: Mode,
     pub model: String,
+    #[serde(default)]
+    pub provider: Provider,
     pub cache: Cache,
     /// The `tools` that its requests carry; null under `--no-transcripts`.
     pub tools: Value,
+    /// The rest of its requests, but for the prompts; `None` under `--no-transcripts`.
+    pub request: Option<RequestFields>,
     /// Tools that scripts call, and whose descriptions do not spell out their output.
     pub undocumented_tools: Vec<String>,
     /// For a simulation, how the mean task varies with the assumptions. The first release kept none.

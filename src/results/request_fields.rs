@@ -21,7 +21,9 @@ impl RequestFields {
         let blocks = settings.system.iter().filter_map(Value::as_array).flatten();
         let on_system = blocks.filter_map(|block| block.get("cache_control"));
         let on_tools = settings.tools.iter().filter_map(|tool| tool.cache_control.as_ref());
-        let rest = Settings { system: None, tools: Vec::new(), stream: None, ..settings.clone() };
+        let mut rest = Settings { system: None, tools: Vec::new(), stream: None, ..settings.clone() };
+        // It names the user of one conversation.
+        rest.other.shift_remove("metadata");
         Self {
             fields: rest.to_value().as_object().cloned().unwrap_or_default(),
             prefix_marker: on_tools.chain(on_system).next_back().cloned(),

@@ -22,7 +22,7 @@ pub use limits::CALLS_AT_ONCE;
 pub use mcp::{ListedTool, list_mcp_tools};
 pub use repeat::misfit;
 pub use solve::Solved;
-pub use sources::RustTool;
+pub use sources::{RustTool, TableCache};
 pub use toolbox::Toolbox;
 pub use trial::TrialTools as Session;
 pub use trial::refused_write;

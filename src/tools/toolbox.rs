@@ -10,7 +10,7 @@ use tokio::sync::Semaphore;
 use super::access::Access;
 use super::limits::{MOST_OUTSIDE_CALLS, within};
 use super::sandbox::{Limits, Scripts};
-use super::sources::{self, Loader, OpenSource, RustTool};
+use super::sources::{self, Loader, OpenSource, RustTool, TableCache};
 use super::{mcp, process, workspace};
 use crate::api::Text;
 use crate::privacy::redact::Redactor;
@@ -60,6 +60,16 @@ pub(super) struct Slot {
 impl Toolbox {
     /// Reads the tools' files and starts their servers, so that a mistake shows before any money is spent.
     pub async fn open(scenario: Arc<Scenario>, access: Access, rust: &HashMap<String, RustTool>) -> Result<Arc<Self>> {
+        Self::open_sharing(scenario, access, rust, &TableCache::default()).await
+    }
+
+    /// The same, with the tables that other toolboxes have read.
+    pub async fn open_sharing(
+        scenario: Arc<Scenario>,
+        access: Access,
+        rust: &HashMap<String, RustTool>,
+        tables: &TableCache,
+    ) -> Result<Arc<Self>> {
         let redactor = Redactor::new(&scenario.redact).map_err(|problem| scenario.locate(problem, "redact"))?;
         let mut secrets = Secrets::from_env();
         if !access.is_replay() {
@@ -69,7 +79,7 @@ impl Toolbox {
         let tools = servers.with_custom_tools(&scenario)?;
         check_allowed_writes(access.allowed_writes(), &tools)?;
 
-        let mut loader = Loader::new(&scenario, &servers, rust, &redactor, &mut secrets);
+        let mut loader = Loader::new(&scenario, &servers, rust, tables, &redactor, &mut secrets);
         let mut slots = Vec::with_capacity(tools.len());
         for tool in &tools {
             // Only the relay can reach a program's tools, and it supplies a function for each.

@@ -94,7 +94,7 @@ impl fmt::Display for Problem {
                 write!(f, "\n   | {excerpt}")?;
             }
         }
-        for help in &self.help {
+        if let Some(help) = &self.help {
             write!(f, "\n  help: {help}")?;
         }
         Ok(())

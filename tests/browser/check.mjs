@@ -78,6 +78,12 @@ async function check(browser, url, width) {
     return route.abort();
   });
   await page.goto(url);
+  if (width === WIDTHS[0]) {
+    const scenarios = Math.max(1, await page.locator("article").count());
+    const pdf = (await page.pdf({ format: "A4" })).toString("latin1");
+    const pages = pdf.match(/\/Type \/Page\b/g)?.length ?? 0;
+    if (pages === 0 || pages > 2 * scenarios + 2) faults.push(`it prints on ${pages} pages`);
+  }
   faults.push(...(await page.evaluate(inspect)));
   await page.close();
   return faults;

@@ -2,6 +2,7 @@
 
 mod support;
 
+mod adoption;
 mod agent;
 mod analysis;
 mod api_faults;
@@ -24,6 +25,7 @@ mod saving;
 mod scenario;
 mod shared_mock;
 mod simulate;
+mod sweeps;
 mod tables;
 mod tally;
 mod tokens;

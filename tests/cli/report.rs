@@ -112,22 +112,72 @@ fn the_terminal_shows_the_figures_in_80_columns_and_ends_in_the_summary() {
 }
 
 #[test]
-fn the_terminal_prints_short_tools_exactly_as_the_winner_sent_them() {
-    let described = |description: &str| {
-        let mut scenario = scenario();
-        scenario["tools"][0]["description"] = json!(description);
-        let (project, api) = (project(&scenario), model("E07"));
-        let outcome = project.run_live(&api.url, "run scenarios --live --rounds 5").exits(0);
-        (project, api.requests().into_iter().find(is_programmatic).unwrap()["tools"].clone(), outcome)
-    };
-    let (project, sent, outcome) = described("### Use\n##[error] \u{202e}");
-    let printed = outcome.stdout.split_once("to send for programmatic\n").unwrap().1.split_once("\n\n").unwrap().0;
-    assert_eq!(serde_json::from_str::<Value>(printed).unwrap(), sent);
-    assert!(!printed.contains("##") && !printed.contains('\u{202e}'), "{printed}");
-    assert!(!project.run("run scenarios --no-transcripts").exits(0).stdout.contains("to send for"));
+fn every_output_leads_with_the_saving_and_gives_the_bill_at_ten_times_the_volume() {
+    let (project, outcome) = measured(&scenario(), "E07");
+    let saving = results(&project).scenarios[0].saving.clone().unwrap().summary;
+    assert!(unwrapped(&outcome.stdout).starts_with(&saving), "{}", outcome.stdout);
+    assert!(project.read("out/index.html").contains(&format!("<p class=\"lede\">{saving}")));
+    assert!(project.read("out/summary.md").lines().nth(2).unwrap().contains("saves $"));
 
-    let outcome = described(&"Lengthy. ".repeat(300)).2.says("to send for programmatic are in index.html");
-    assert!(!outcome.stdout.contains("Lengthy"));
+    let tenfold = project.run("report out --tasks-per-month 1000000 --out tenfold --json").exits(0).json();
+    let bills = results(&project).scenarios[0].by_volume.clone().unwrap().bills;
+    let bill = bills.iter().find(|bill| bill.tasks_per_month == 1_000_000).unwrap();
+    let expected: Decimal = tenfold["scenarios"][0]["forecast"][1]["cost_usd"].as_str().unwrap().parse().unwrap();
+    assert_eq!(bill.cost_usd[1], expected);
+    assert!(expected > Decimal::TEN * bills[2].cost_usd[1], "the free hours count only once");
+    outcome.says("100,000 (yours)").says(&callcost::internals::util::words::usd(expected));
+}
+
+#[test]
+fn a_failed_gate_is_the_title_with_its_dollars_and_a_command() {
+    let project = project(&scenario());
+    project.run("run scenarios --simulate --out before").exits(0);
+    project.write("scenarios/s.yaml", with(scenario(), "params", json!({"rows": 30})).to_string());
+    project.run("run scenarios --simulate --baseline before --out out").exits(1);
+    let page = project.read("out/index.html");
+    let title = page.split_once("<title>").unwrap().1.split_once("</title>").unwrap().0;
+    let dollars = regex::Regex::new(r"^callcost: Check failed: direct rose from \$[\d.]+ to \$[\d.]+ per 1,000 tasks");
+    assert!(dollars.unwrap().is_match(title), "{title}");
+    let top = page.split_once("<h1").unwrap().1.split_once("</ul>").unwrap().0;
+    assert!(top.contains("Check failed") && top.contains("class=\"command\""), "{top}");
+    assert!(project.read("out/summary.md").starts_with("## callcost: Check failed: direct rose"));
+}
+
+#[test]
+fn a_suite_has_a_row_for_each_scenario_and_a_way_back_to_them() {
+    let project = project(&scenario());
+    project.write("scenarios/t.yaml", with(scenario(), "name", json!("second")).to_string());
+    project.write("scenarios/u.yaml", with(with(scenario(), "name", json!("third")), "volume", json!({})).to_string());
+    let outcome =
+        project.run("run scenarios --simulate --out out").exits(0).says("These totals cover audit and second.");
+    for name in ["audit ", "second ", "third "] {
+        assert_eq!(outcome.stdout.lines().filter(|line| line.starts_with(name) && line.contains("  $")).count(), 1);
+    }
+    assert!(outcome.stdout.lines().count() < 45, "{}", outcome.stdout);
+    let page = project.read("out/index.html");
+    assert!(page.split("<article").skip(1).all(|article| article.contains("href=\"#verdict\"")));
+}
+
+#[test]
+fn a_transcript_keeps_the_call_that_the_answer_names_and_shows_its_arguments() {
+    let project = project(&with(scenario(), "arms", json!({"direct": {}})));
+    let made: Vec<_> = (1..=40).map(|n| ("lookup", json!({"id": format!("E{n:02}"), "quarter": "Q3"}))).collect();
+    let api = Api::turns(vec![calls(&made), says("In Q3, E07 and E23 overspent.")]);
+    project.run_live(&api.url, "run scenarios --live --rounds 1 --out out").exits(0);
+    let page = project.read("out/index.html");
+    let unopened =
+        page.split("class=\"arguments\">").skip(1).map(|rest| rest.split_once('E').unwrap().1[..2].to_owned());
+    assert_eq!(unopened.collect::<Vec<_>>(), ["01", "02", "03", "07", "23", "40"]);
+}
+
+#[test]
+fn a_long_live_run_has_the_figures_of_its_replay() {
+    let project = project(&scenario());
+    let live =
+        project.run_live(&model("E07").url, "run scenarios --live --rounds 70 --budget 50 --json").exits(0).json();
+    let replayed = project.run("run scenarios --json").exits(0).json();
+    assert_eq!(live["scenarios"][0]["trials"].as_array().unwrap().len(), 140);
+    assert!(live["scenarios"][0]["trials"] == replayed["scenarios"][0]["trials"]);
 }
 
 #[test]
@@ -137,6 +187,7 @@ fn the_page_keeps_its_order_and_holds_the_winners_tools() {
     let mut rest = page.as_str();
     for part in [
         "Use programmatic",
+        "allowed_callers",
         "Cost against direct",
         "Where the money goes",
         "The monthly bill against volume",
@@ -144,7 +195,6 @@ fn the_page_keeps_its_order_and_holds_the_winners_tools() {
         "Trial by trial",
         "Context, pass by pass",
         "Timeline",
-        "allowed_callers",
         "Transcripts",
         "SECRET-RESULT",
         "Method",
@@ -255,11 +305,11 @@ fn the_comment_and_the_junit_file_hold_no_prompt_result_or_answer() {
     };
     assert_private();
     project.write("scenarios/s.yaml", scenario().to_string().replace("SECRET-PROMPT", "SECRET-REWORDED"));
-    project.run("run scenarios --out out").exits(1).says("Failed \"fixtures").says("SECRET-REWORDED");
+    project.run("run scenarios --out out").exits(1).says("failed the check \"fixtures").says("SECRET-REWORDED");
     assert_private();
     assert!(
         project.read("out/junit.xml").contains("<failure")
-            && project.read("out/summary.md").contains("Failed \"fixtures")
+            && project.read("out/summary.md").contains("failed the check \"fixtures")
     );
 }
 
@@ -381,8 +431,16 @@ fn a_browser_finds_no_fault_at_either_width() {
     let (plain, hostile_run) = (measured(&scenario(), "E07").0, measured(&hostile(), MARKUP).0);
     hostile_run.run("run scenarios --simulate --sweep rows=1,10,40 --out sweep").exits(0);
     plain.run(&format!("run '{}' --simulate --out suite", root().join("scenarios").display())).exits(0);
+    plain.run("run scenarios --simulate --sweep model=claude-haiku-4-5,claude-opus-5-5 --out models").exits(0);
     let tally = tallied().0;
-    let pages = [(&plain, "out"), (&plain, "suite"), (&hostile_run, "out"), (&hostile_run, "sweep"), (&tally, "out")];
+    let pages = [
+        (&plain, "models"),
+        (&plain, "out"),
+        (&plain, "suite"),
+        (&hostile_run, "out"),
+        (&hostile_run, "sweep"),
+        (&tally, "out"),
+    ];
     let mut node = Command::new("node");
     node.arg(root().join("tests/browser/check.mjs"));
     node.args(pages.map(|(project, folder)| project.path(folder).join("index.html")));

@@ -33,11 +33,15 @@ use crate::util::problem::Result;
 use crate::util::words::{counted, listed, usd};
 
 /// Gives what was observed, and why the run stopped short if it did.
-pub(super) async fn run(experiment: &Experiment, live: &Live) -> Result<(Vec<Observed>, Option<String>)> {
+pub(super) async fn run(
+    experiment: &Experiment,
+    unprobed: &[Point],
+    live: &Live,
+) -> Result<(Vec<Observed>, Option<String>)> {
     // A missing key shows before any program is started.
-    live.endpoint.serving(demands(experiment, &experiment.points))?;
+    live.endpoint.serving(demands(experiment, unprobed))?;
     let mut points = Vec::new();
-    for point in &experiment.points {
+    for point in unprobed {
         let Some(probed) = experiment.interrupt.or(programs::probed(experiment, point, &live.allow_writes)).await
         else {
             return Ok((Vec::new(), Some("the run was interrupted".to_owned())));

@@ -17,6 +17,9 @@ use crate::record::{Ending, Origin, Trial, TrialKey};
 use crate::runner::Stop;
 use crate::util::words::usd;
 
+/// Trials share the work of counting their results, so they are condensed in batches.
+const CONDENSED_AT_ONCE: usize = 64;
+
 /// Why a whole run stops.
 pub(super) enum Halt {
     Short(String),
@@ -110,6 +113,11 @@ impl Queue<'_, '_> {
                     self.waiting.retain(|key| key.arm != trial.key.arm);
                 }
                 self.saved.count(trial);
+                let count = self.saved.trials.len();
+                // The first trials stay whole, since the report shows some of them.
+                if count > CONDENSED_AT_ONCE && count.is_multiple_of(CONDENSED_AT_ONCE) {
+                    prepared.condense(&mut self.saved.trials[count - CONDENSED_AT_ONCE..]);
+                }
                 return Ok(());
             }
             // More trials would only be paid for and lost.

@@ -3,7 +3,7 @@
 mod stale;
 
 use std::collections::{BTreeSet, HashSet};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use futures_util::StreamExt;
 
@@ -13,7 +13,7 @@ use super::settings::{Event, Experiment, Point};
 use super::simulate::{self, Simulation};
 use super::{programs, released, schedule, storage};
 use crate::analysis::stats::default_rounds;
-use crate::api::{Block, Client, Loopback, Reply};
+use crate::api::{ApiError, Block, Client, Loopback, Reply};
 use crate::record::fixture::{Mismatch, Playback, Store};
 use crate::record::{Answer, Case, Origin, ToolCall, Trial};
 use crate::results::Stale;
@@ -141,16 +141,30 @@ pub(super) async fn verify(
     prepared.rekey(&mut recorded).await;
     let playback = Arc::new(Playback(recorded));
     let served = Arc::downgrade(&playback);
+    let count = playback.0.len();
+    let positions: Vec<Mutex<_>> = (0..count).map(|_| Mutex::default()).collect();
+    // Each trial has two paths: one for whole requests, and `count` further on, one for new messages only.
     let server = Loopback::start(0, move |path, body| {
         let (playback, index) = (served.upgrade().unwrap_or_default(), Loopback::trial_in(path).unwrap_or(usize::MAX));
-        playback.respond(index, body).map_or_else(|error| Reply::error(&error), |message| Reply::message(message, true))
+        let response = match index.checked_sub(count).filter(|index| *index < count) {
+            Some(index) => {
+                let position = &mut positions[index].lock().expect("no holder panics");
+                playback.respond_to_new(index, position, body).ok_or_else(|| ApiError::invalid("the request differs"))
+            }
+            None => playback.respond(index, body),
+        };
+        response.map_or_else(|error| Reply::error(&error), |message| Reply::message(message, true))
     })
     .await?;
     let client = server.client()?;
     let replays = futures_util::stream::iter(0..playback.0.len()).map(|index| {
         let (client, recorded) = (&client, &playback.0[index]);
         async move {
-            let mismatch = replay(prepared, client, index, recorded).await?;
+            // Sending whole histories takes quadratic time, so that is done only to find out what differs.
+            let mismatch = match replay::<true>(prepared, client, count + index, recorded).await {
+                Ok(None) => None,
+                _ => replay::<false>(prepared, client, index, recorded).await?,
+            };
             on_played();
             let is_outdated = recorded
                 .simulated_from
@@ -170,7 +184,12 @@ pub(super) async fn verify(
     Ok(Arc::unwrap_or_clone(playback).0.into_iter().zip(mismatches).collect())
 }
 
-async fn replay(prepared: &Prepared<'_>, client: &Client, index: usize, recorded: &Trial) -> Result<Option<Mismatch>> {
+async fn replay<const ONLY_NEW: bool>(
+    prepared: &Prepared<'_>,
+    client: &Client,
+    index: usize,
+    recorded: &Trial,
+) -> Result<Option<Mismatch>> {
     let (task, arm) = prepared.cell(&recorded.key);
     if arm.betas != recorded.betas {
         return Ok(Some(Mismatch::new("the arm's `betas` have changed")));
@@ -190,7 +209,7 @@ async fn replay(prepared: &Prepared<'_>, client: &Client, index: usize, recorded
     trial.tag = trial.tag.map(|new| recorded.tag.clone().unwrap_or(new));
     trial.uploads.clone_from(&recorded.uploads);
     let session = task.map(|task| prepared.toolbox.session(task, Some(arm)));
-    let host = Replaying { prepared, recorded, session, mismatch: OnceLock::new() };
+    let host = Replaying::<ONLY_NEW> { prepared, recorded, session, mismatch: OnceLock::new() };
     let mismatch = match prepared.play(&mut trial, client, &Loopback::prefix(index), &host).await {
         Ok(())
             if trial.exchanges.len() == recorded.exchanges.len() && trial.prompts.len() == recorded.prompts.len() =>
@@ -211,7 +230,7 @@ async fn replay(prepared: &Prepared<'_>, client: &Client, index: usize, recorded
     Ok(host.mismatch.into_inner().or(mismatch))
 }
 
-struct Replaying<'r, 'a> {
+struct Replaying<'r, 'a, const ONLY_NEW: bool> {
     prepared: &'r Prepared<'a>,
     recorded: &'r Trial,
     session: Option<Session>,
@@ -234,8 +253,10 @@ impl Prepared<'_> {
     }
 }
 
-impl Host for Replaying<'_, '_> {
+impl<const ONLY_NEW: bool> Host for Replaying<'_, '_, ONLY_NEW> {
     type Hold = ();
+
+    const KEEPS_HISTORY: bool = ONLY_NEW;
 
     async fn answer(&self, request: usize, call: &Block) -> Answer {
         let calls = self.recorded.exchanges.get(request).map_or(&[][..], |exchange| &exchange.calls);

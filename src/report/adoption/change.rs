@@ -23,7 +23,7 @@ pub struct RequestChange {
 impl RequestChange {
     /// `None` if the results do not hold the arms' requests.
     pub fn between(baseline: &ArmSetup, winner: &ArmSetup) -> Option<Self> {
-        let (before, after) = (request_of(baseline), request_of(winner));
+        let (before, after) = (baseline.request.as_ref()?, winner.request.as_ref()?);
         let mut fields = after.fields.clone();
         fields.retain(|name, value| name == "cache_control" || before.fields.get(name) != Some(value));
 
@@ -64,12 +64,4 @@ impl RequestChange {
 fn tools_of(arm: &ArmSetup) -> Option<Vec<OfferedTool>> {
     let tools = Vec::<OfferedTool>::deserialize(&arm.tools).ok()?;
     Some(tools.into_iter().map(|tool| OfferedTool { cache_control: None, ..tool }).collect())
-}
-
-fn request_of(arm: &ArmSetup) -> crate::results::RequestFields {
-    let marker = |wanted: bool| wanted.then(|| json!({ "type": "ephemeral" }));
-    let cache_control = marker(arm.cache != crate::scenario::Cache::None);
-    let settings = crate::api::Settings { model: arm.model.clone(), cache_control, ..Default::default() };
-    let prefix_marker = marker(arm.cache == crate::scenario::Cache::Warm);
-    crate::results::RequestFields { prefix_marker, ..crate::results::RequestFields::of(&settings, &[]) }
 }

@@ -6,6 +6,7 @@ mod steps;
 
 use self::change::RequestChange;
 use super::{text, words};
+use crate::api::Provider;
 use crate::results::{ArmSetup, ScenarioResult};
 
 pub const INTRODUCTION: &str = "The quoted bill depends on all of these steps.";
@@ -25,7 +26,7 @@ impl Adoption {
     pub fn of(scenario: &ScenarioResult) -> Option<Self> {
         let (baseline, rivals) = scenario.setup.arms.split_first()?;
         let winner = rivals.iter().find(|arm| Some(arm.name.as_str()) == words::winner(scenario))?;
-        let is_claude = |arm: &ArmSetup| arm.model.contains("claude");
+        let is_claude = |arm: &ArmSetup| arm.provider == Provider::Anthropic;
         let change = RequestChange::between(baseline, winner).filter(|_| is_claude(baseline) && is_claude(winner));
         let limit = steps::max_iterations(scenario, &winner.name);
         let mut snippets = Vec::new();

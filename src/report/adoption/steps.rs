@@ -83,7 +83,9 @@ fn request_steps(change: &RequestChange) -> Vec<String> {
 }
 
 fn caching(scenario: &ScenarioResult, winner: &ArmSetup, result: &ArmResult, is_claude: bool) -> Option<String> {
-    let (has_prefix, has_history) = (winner.cache == Cache::Warm, winner.cache != Cache::None);
+    let has_prefix = winner.request.as_ref().map_or(winner.cache == Cache::Warm, |sent| sent.prefix_marker.is_some());
+    let has_history =
+        winner.request.as_ref().map_or(winner.cache != Cache::None, |sent| sent.fields.contains_key("cache_control"));
     let how = match (has_prefix, has_history) {
         _ if !is_claude && winner.cache != Cache::None => "Leave prompt caching on",
         (true, true) => {

@@ -3,6 +3,7 @@
 mod outside;
 mod pure;
 mod recorded;
+mod tables;
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -15,6 +16,7 @@ pub(super) use outside::Outside;
 pub use outside::RustTool;
 pub(super) use pure::{Cache, Params, Pure};
 pub(super) use recorded::canonical;
+pub use tables::TableCache;
 
 use super::environment::ToolUrl;
 use super::limits::off_thread;
@@ -24,7 +26,7 @@ use crate::privacy::redact::Redactor;
 use crate::privacy::secrets::Secrets;
 use crate::scenario::{Scenario, Source, Tool, ToolEntry};
 use crate::util::problem::{Problem, Result};
-use crate::util::table::{Index, Table};
+use crate::util::table::Index;
 use pure::PythonSource;
 use recorded::RecordedResults;
 
@@ -39,6 +41,7 @@ pub(super) struct Loader<'a> {
     scenario: &'a Scenario,
     servers: &'a mcp::Servers,
     rust: &'a HashMap<String, RustTool>,
+    cache: &'a TableCache,
     redactor: &'a Redactor,
     secrets: &'a mut Secrets,
     tables: HashMap<(PathBuf, Option<char>), Arc<Index>>,
@@ -52,11 +55,12 @@ impl<'a> Loader<'a> {
         scenario: &'a Scenario,
         servers: &'a mcp::Servers,
         rust: &'a HashMap<String, RustTool>,
+        cache: &'a TableCache,
         redactor: &'a Redactor,
         secrets: &'a mut Secrets,
     ) -> Self {
         let (tables, python, recordings, clients) = Default::default();
-        Self { scenario, servers, rust, redactor, secrets, tables, python, recordings, clients }
+        Self { scenario, servers, rust, cache, redactor, secrets, tables, python, recordings, clients }
     }
 
     pub async fn load(&mut self, tool: &Tool) -> Result<OpenSource> {
@@ -82,12 +86,14 @@ impl<'a> Loader<'a> {
             Source::Text(text) => OpenSource::Pure(Pure::Text(text.as_str().into())),
             Source::Table { file, decimal } => {
                 let key = (file.clone(), *decimal);
-                let is_read = self.tables.contains_key(&key);
-                let descriptions = if is_read { String::new() } else { self.descriptions_of(&tool.source) };
-                let read = move |(file, decimal): (PathBuf, _)| {
-                    Ok(Index::new(Table::read(&file, decimal)?.spelled_as(&descriptions)))
-                };
-                let (index, is_new) = shared(&mut self.tables, key, read).await?;
+                let is_new = !self.tables.contains_key(&key);
+                if is_new {
+                    let (cache, wanted) =
+                        (self.cache.clone(), (file.clone(), *decimal, self.descriptions_of(&tool.source)));
+                    self.tables
+                        .insert(key.clone(), off_thread(move || cache.read(wanted)).await.map_err(Problem::new)??);
+                }
+                let index = Arc::clone(&self.tables[&key]);
                 if redacts && is_new {
                     learn(&index.lookup(&Map::new()).unwrap_or_default());
                 }

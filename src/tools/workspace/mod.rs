@@ -65,7 +65,7 @@ impl Workspace {
         if command.contains('\0') {
             return Err("A command cannot hold a NUL character.".to_owned());
         }
-        for programs in &self.allow {
+        if let Some(programs) = &self.allow {
             allow::check(command, programs)?;
         }
         // The shell goes back only once it has answered, so a call that is cut short ends it.

@@ -47,7 +47,7 @@ impl Axis {
         let exponents = values.filter(|value| value.is_finite() && *value > 0.0).map(|value| value.log(base));
         let (low, high) = exponents.fold((f64::MAX, f64::MIN), |(low, high), each| (low.min(each), high.max(each)));
         let (low, high) = (low.min(high).floor().max(-40.0), high.ceil().clamp(-40.0, 40.0));
-        let exponents = RangedCoordi64::from(low as i64..high as i64).key_points(MOST_TICKS);
+        let exponents = RangedCoordi64::from(low as i64..high as i64).key_points(MOST_TICKS + 1);
         let ticks = exponents.into_iter().map(|exponent| base.powi(exponent as i32)).collect();
         Self::new(LogCoord::from((base.powf(low)..base.powf(high)).log_scale()), ticks, label)
     }
@@ -68,7 +68,7 @@ mod tests {
             let linear = Axis::from_zero([most, f64::NAN].into_iter(), |value| value.to_string());
             let log = Axis::powers(2.0, [most, 0.0, 0.9, 1.1].into_iter(), |value| value.to_string());
             assert!((0.9..1.0).contains(&linear.share(most)), "{most}");
-            assert!([&linear, &log].iter().all(|axis| (2..=5).contains(&axis.ticks.len())), "{most}");
+            assert!([&linear, &log].iter().all(|axis| (2..=6).contains(&axis.ticks.len())), "{most}");
             assert!(log.ticks.iter().any(|tick| tick.label == "1"), "{most}");
         }
     }
