@@ -150,7 +150,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let listener = progress.clone();
     experiment.on_event = Box::new(move |event| listener.hear(event));
 
-    let mut finished = experiment.run().await;
+    let finished = experiment.run().await;
     progress.finish();
     let mut finished = finished?;
     match check_prices_apply(&experiment.book, &finished.results) {
