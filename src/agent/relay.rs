@@ -11,7 +11,6 @@ use super::link::Questions;
 use super::outgoing::Applier;
 use super::probe::sent_nothing;
 use super::recorder::Recorder;
-use super::request::Reader;
 use super::running::{End, Running, Stopped};
 use super::shared::{Halt, Relay, Relayed, State};
 use crate::record::{Ending, ProgramExit, Trial};
@@ -29,7 +28,7 @@ async fn run(trial: &mut Trial, relayed: &Relayed<'_>, host: &impl Host) -> Resu
     let Relayed { agent, task, arm, book, interrupt, .. } = relayed;
     let started = Running::start(agent, &task.invocation, book, false).await;
     let mut running = started.map_err(|problem| Stop::NotAdmitted(problem.message))?;
-    running.reader = Reader::new(arm.sets_cache);
+    running.reader.drops_markers = arm.sets_cache;
     let (history, applier) = (History::default(), Applier::default());
     let state = Mutex::new(State { recorder: Recorder::new(trial), history, applier, sandboxes: HashMap::new() });
     let relay = Relay { trial: relayed, host, questions: Questions::open(), state };

@@ -30,14 +30,16 @@ pub(super) struct Said {
 #[derive(Default)]
 pub(super) struct Reader {
     /// Whether the arm places the cache markers, so that the program's own must go.
-    drops_markers: bool,
+    pub drops_markers: bool,
+    /// Whether to take out what offers the model scripts.
+    drops_scripts: bool,
     settings: HashMap<u128, SharedSettings>,
     messages: HashMap<u128, Arc<Said>>,
 }
 
 impl Reader {
-    pub fn new(drops_markers: bool) -> Self {
-        Self { drops_markers, ..Self::default() }
+    pub fn new(drops_scripts: bool) -> Self {
+        Self { drops_scripts, ..Self::default() }
     }
 
     pub fn read(&mut self, body: &[u8]) -> serde_json::Result<Request> {
@@ -46,7 +48,11 @@ impl Reader {
         let settings = match self.settings.get(&digest) {
             Some(known) => known.clone(),
             None => {
-                let read = SharedSettings::from(serde_json::from_str::<Settings>(&settings)?);
+                let mut read = serde_json::from_str::<Settings>(&settings)?;
+                if self.drops_scripts {
+                    make_direct(&mut read);
+                }
+                let read = SharedSettings::from(read);
                 self.settings.entry(digest).or_insert(read).clone()
             }
         };
@@ -65,6 +71,18 @@ impl Reader {
             said.json = message_of(&said.role, &said.blocks);
         }
         Ok(self.messages.entry(digest).or_insert(Arc::new(said)).clone())
+    }
+}
+
+/// Takes out the code execution tool, and lets the model call every tool itself.
+fn make_direct(settings: &mut Settings) {
+    let Some(kind) = settings.code_tool().map(str::to_owned) else { return };
+    let marker = settings.tools.extract_if(.., |tool| tool.kind() == kind).last().and_then(|tool| tool.cache_control);
+    for tool in &mut settings.tools {
+        tool.allowed_callers = None;
+    }
+    if let Some(last) = settings.tools.last_mut().filter(|_| marker.is_some()) {
+        last.cache_control = marker;
     }
 }
 

@@ -60,7 +60,14 @@ impl<'a> Running<'a> {
     ) -> Result<Self> {
         let server = Server::start().await?;
         let process = Process::start(agent, invocation, &server, catches_openai)?;
-        Ok(Self { process, server, reader: Reader::default(), book, timeout: agent.timeout, unserved: None })
+        Ok(Self {
+            process,
+            server,
+            reader: Reader::new(agent.may_offer_scripts),
+            book,
+            timeout: agent.timeout,
+            unserved: None,
+        })
     }
 
     /// Waits for its next request for a message. Giving up the wait loses nothing.

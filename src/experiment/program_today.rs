@@ -6,13 +6,13 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 
 use super::prepared::Prepared;
-use crate::api::{ApiError, Block, Loopback, Message, Reply};
+use crate::api::{ApiError, Block, Loopback, Message, Reply, Settings};
 use crate::cost::catalog::PriceBook;
 use crate::cost::tokens;
 use crate::record::changes::conversation_of;
-use crate::record::{Answer, Exchange, Handling, Origin, Trial};
+use crate::record::{Answer, Exchange, Handling, Origin, Trial, fixture};
 use crate::runner::{Host, NextRequest, Stop};
-use crate::tools::misfit;
+use crate::tools::{Toolbox, misfit};
 use crate::util::problem::{Problem, Result};
 
 /// What the model is taken to write in answer to a request that was never recorded.
@@ -22,6 +22,7 @@ const UNRECORDED_OUTPUT_TOKENS: u64 = 50;
 struct Responder {
     recorded: Trial,
     book: Arc<PriceBook>,
+    toolbox: Arc<Toolbox>,
     /// For each conversation, the indexes of its exchanges and how many have been served.
     conversations: BTreeMap<usize, (Vec<usize>, usize)>,
 }
@@ -42,7 +43,18 @@ impl Responder {
         let index = exchanges[*served];
         *served += 1;
         // Its id says which exchange it is, when it comes back in today's trial.
-        Some(Message { id: index.to_string(), ..self.recorded.exchanges[index].response.clone() })
+        let mut response = Message { id: index.to_string(), ..self.recorded.exchanges[index].response.clone() };
+        let redactor = self.toolbox.redactor();
+        if redactor.is_active() {
+            // The program needs the real values behind the recorded stand-ins, and has shown them in its results.
+            redactor.redact_value(&mut request.clone());
+            for call in response.content.iter_mut().filter(|block| block.is_client_call()) {
+                let mut restored: Value = serde_json::from_str(call.json()).ok()?;
+                redactor.restore(&mut restored["input"]);
+                *call = Block::of(&restored);
+            }
+        }
+        Some(response)
     }
 
     /// How well a request suits a conversation's next response; `None` if it cannot belong there.
@@ -93,8 +105,12 @@ impl Prepared<'_> {
         for (index, exchange) in recorded.exchanges.iter().enumerate() {
             conversations.entry(conversation_of(exchange)).or_default().0.push(index);
         }
-        let responder =
-            Mutex::new(Responder { recorded: recorded.clone(), book: self.experiment.book.clone(), conversations });
+        let responder = Mutex::new(Responder {
+            recorded: recorded.clone(),
+            book: self.experiment.book.clone(),
+            toolbox: self.toolbox.clone(),
+            conversations,
+        });
         let server = Loopback::start(0, move |_, body| {
             let request = crate::util::json::parse(body).unwrap_or_default();
             match responder.lock().expect("no holder panics").respond(&request) {
@@ -105,12 +121,34 @@ impl Prepared<'_> {
         .await?;
         let mut played = self.new_trial(recorded.key.clone(), Origin::Live, 0);
         match self.play(&mut played, &server.client()?, "", &Free).await {
-            Ok(()) => Ok(overlaid(recorded, played)),
+            Ok(()) => {
+                fixture::sanitise(&mut played, self.toolbox.secrets());
+                fixture::redact(&mut played, self.toolbox.redactor());
+                Ok(overlaid(recorded, played))
+            }
             Err(Stop::NotAdmitted(reason)) => Err(self.scenario.problem("agent.command", reason)),
             Err(Stop::Api(failure)) => {
                 Err(Problem::new(format!("the recorded responses could not be served: {failure}")))
             }
             Err(Stop::Interrupted) => Err(Problem::new("the run was interrupted")),
+        }
+    }
+}
+
+/// Markers on messages are no part of a request's settings. If a program has begun or ceased to place them, the side
+/// that does gets the top-level marker, which caches the same, so that the change is seen and priced.
+pub(super) fn show_message_markers(recorded: &mut Trial, today: &mut Trial) {
+    let marks = |trial: &Trial| trial.program.as_ref().is_some_and(|program| program.opening.marks_messages);
+    let marking = match (marks(recorded), marks(today)) {
+        (true, false) => recorded,
+        (false, true) => today,
+        _ => return,
+    };
+    for sent in marking.exchanges.iter_mut().filter_map(|exchange| exchange.request.as_mut()) {
+        if !sent.settings.tools.is_empty() && sent.settings.cache_control.is_none() {
+            sent.settings =
+                Settings { cache_control: Some(json!({ "type": "ephemeral" })), ..Settings::clone(&sent.settings) }
+                    .into();
         }
     }
 }
@@ -138,7 +176,7 @@ fn overlaid(recorded: &Trial, played: Trial) -> Trial {
         exchanges.push(exchange);
     }
     exchanges.append(&mut new);
-    Trial { exchanges, settings: played.settings, ending: played.ending, ..recorded.clone() }
+    Trial { exchanges, settings: played.settings, ending: played.ending, program: played.program, ..recorded.clone() }
 }
 
 fn overlay(exchange: &mut Exchange, now: Exchange) {

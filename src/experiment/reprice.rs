@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::api::{Settings, SharedSettings};
+use crate::api::{OfferedTool, Settings, SharedSettings};
 use crate::cost::billing;
 use crate::cost::meter::{self, RequestUse};
 use crate::record::Trial;
@@ -98,8 +98,21 @@ impl Conversation {
         }
     }
 
+    /// A tool that is gone leaves its name behind, so that the recorded calls are still made as they were.
+    fn with_called_tools(&self) -> Settings {
+        let mut settings = self.settings.clone();
+        for tool in &self.recorded.tools {
+            let is_gone = self.settings.tools.iter().all(|today| today.name != tool.name);
+            if is_gone && self.plan.calls().any(|call| call.name == tool.name) {
+                settings.tools.push(OfferedTool { other: Default::default(), cache_control: None, ..tool.clone() });
+            }
+        }
+        settings
+    }
+
     fn estimate(&self, engine: &Engine) -> Option<Repriced> {
-        let (changed, draw) = (engine.estimate(&self.settings, &self.plan).ok()?, Assumptions::default().typical());
+        let (changed, draw) =
+            (engine.estimate(&self.with_called_tools(), &self.plan).ok()?, Assumptions::default().typical());
         let totals = self.anchor.totals(&changed, &draw);
         // With or without a container, a trial has other requests and fees.
         let has_same_mode = self.settings.code_tool().is_some() == self.recorded.code_tool().is_some();

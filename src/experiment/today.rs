@@ -27,7 +27,8 @@ impl Prepared<'_> {
         let mut today = Trial { settings, ..recorded.clone() };
         today.prompts = self.turns(&today);
         today.prompts.truncate(recorded.prompts.len());
-        let Some(task) = self.cell(&recorded.key).0 else { return today };
+        // Only a program can answer its own tools.
+        let Some(task) = self.cell(&recorded.key).0.filter(|_| self.scenario.agent.is_none()) else { return today };
         let session = self.toolbox.session(task, None);
         // In their own order, earlier results explain the stand-ins in later calls.
         for exchange in &mut today.exchanges {

@@ -58,9 +58,14 @@ pub fn conversation_of(exchange: &Exchange) -> usize {
     exchange.request.as_ref().map_or(0, |sent| sent.conversation)
 }
 
+/// Whether a user's own program made the trial's requests. A simulation of that program has none of its own.
+pub fn is_relayed(trial: &Trial) -> bool {
+    trial.exchanges.iter().any(|exchange| exchange.request.is_some())
+}
+
 /// Each of a trial's conversations, as a trial of its own.
 pub fn conversations(trial: &Trial) -> BTreeMap<usize, Cow<'_, Trial>> {
-    if trial.program.is_none() {
+    if !is_relayed(trial) {
         return [(0, Cow::Borrowed(trial))].into();
     }
     let mut parts = BTreeMap::<_, Cow<Trial>>::new();
@@ -105,10 +110,11 @@ pub fn of_conversation(recorded: &Trial, today: &Trial) -> BTreeSet<Cause> {
     causes
 }
 
-/// Whether two prompts differ in more than a date or a time, which many programs put into theirs.
+/// Whether two prompts differ in more than a date, a time or a random id, which many programs put into theirs.
 fn says_otherwise(then: &str, now: &str) -> bool {
     static MOMENT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?").expect("it is valid")
+        Regex::new(r"[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?|[0-9a-f][0-9a-f-]{15,}")
+            .expect("it is valid")
     });
     then != now && MOMENT.replace_all(then, "") != MOMENT.replace_all(now, "")
 }
@@ -174,9 +180,10 @@ pub fn system_text(settings: &Settings) -> String {
     }
 }
 
-/// Settings without what costs nothing: streaming, the order of the tools, and which of them has the cache marker.
+/// Settings without what costs nothing: streaming, metadata, the order of the tools, and which of them has the cache marker.
 fn comparable(mut settings: Settings) -> (Settings, Option<Value>) {
     let marker = settings.tools.iter_mut().filter_map(|tool| tool.cache_control.take()).last();
+    settings.other.shift_remove("metadata");
     settings.tools.sort_by(|a, b| a.name.cmp(&b.name));
     (Settings { stream: None, ..settings }, marker)
 }

@@ -6,9 +6,9 @@ use rust_decimal::Decimal;
 
 use super::screen::{BOLD, FAINT, PLAIN, Screen, style};
 use super::table::{Table, Tone};
-use super::text::{self, LISTED, first_of};
+use super::text::{self, LISTED, Sentence, first_of};
 use super::{junit, markdown};
-use crate::results::{CheckReport, CheckedArm, CheckedScenario};
+use crate::results::{Check, CheckReport, CheckedArm, CheckedScenario};
 use crate::util::decimal::float;
 use crate::util::files;
 use crate::util::problem::Result;
@@ -29,20 +29,32 @@ pub fn json(report: &CheckReport) -> Vec<u8> {
 struct Section<'r> {
     scenario: &'r CheckedScenario,
     changes: Vec<String>,
-    failures: Vec<String>,
+    failures: Vec<Sentence>,
 }
 
 fn sections(report: &CheckReport) -> impl Iterator<Item = Section<'_>> {
     let section = |scenario: &'_ CheckedScenario| {
         let failed = report.checks.iter().filter(|check| !check.passed && check.scenario == scenario.name);
         let changes = first_of(LISTED, scenario.changes.iter().map(|change| change.summary.clone()));
-        (changes, first_of(LISTED, failed.map(|check| check.message.clone())))
+        (changes, first_of(LISTED, failed.map(failure)))
     };
     let all = report.scenarios.iter().map(move |scenario| {
         let (changes, failures) = section(scenario);
         Section { scenario, changes, failures }
     });
     all.filter(|section| !section.changes.is_empty() || !section.failures.is_empty())
+}
+
+fn failure(check: &Check) -> Sentence {
+    match &check.next {
+        Some(step) => Sentence::with_step(&format!("{}. ", check.found.trim_end_matches('.')), step),
+        None => check.message.clone().into(),
+    }
+}
+
+fn unmeasured(scenario: &CheckedScenario) -> Option<Sentence> {
+    let unmeasured = scenario.unmeasured.as_ref()?;
+    Some(Sentence { text: format!("{}:", unmeasured.summary), command: Some(text::one_line(&unmeasured.command)) })
 }
 
 fn costs(scenario: &CheckedScenario) -> Table {
@@ -73,7 +85,7 @@ pub fn terminal(report: &CheckReport, width: usize) -> String {
         screen.table(costs(scenario));
         screen.gap();
         screen.paragraph(&provenance(scenario), FAINT);
-        screen.list("", scenario.unmeasured.iter().map(|unmeasured| unmeasured.summary.clone()).collect(), PLAIN);
+        screen.list("", Vec::from_iter(unmeasured(scenario)), PLAIN);
         screen.list(&format!("Failed: {}", text::name(&scenario.name)), failures, style(Tone::Bad));
         screen.gap();
     }
@@ -88,8 +100,8 @@ fn summary(report: &CheckReport) -> String {
         blocks.push(format!("### {}", markdown::escape(&text::name(&scenario.name))));
         blocks.push(markdown::list(changes));
         blocks.push(markdown::table(costs(scenario)));
-        blocks.extend(failures.iter().map(|failure| format!("**Failed.** {}", markdown::prose(failure))));
-        blocks.extend(scenario.unmeasured.iter().map(|unmeasured| markdown::prose(&unmeasured.summary)));
+        blocks.extend(failures.into_iter().map(|failure| format!("**Failed.** {}", markdown::step(failure))));
+        blocks.extend(unmeasured(scenario).map(markdown::step));
         blocks.extend(scenario.origin.map(|_| format!("<sub>{}</sub>", provenance(scenario))));
     }
     blocks.retain(|block| !block.is_empty());

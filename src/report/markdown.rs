@@ -70,7 +70,7 @@ pub(super) fn list(items: Vec<impl Into<Sentence>>) -> String {
     items.into_iter().map(|item| format!("- {}", step(item.into()))).collect::<Vec<_>>().join("\n")
 }
 
-fn step(Sentence { text, command }: Sentence) -> String {
+pub(super) fn step(Sentence { text, command }: Sentence) -> String {
     let code = |command: String| if command.contains('`') { escape(&command) } else { format!("`{command}`") };
     [prose(&text)].into_iter().chain(command.map(code)).collect::<Vec<_>>().join(" ")
 }

@@ -59,6 +59,7 @@ pub struct Change {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Unmeasured {
+    /// It leads up to the command.
     pub summary: String,
     /// What measures it, and about what that costs.
     pub command: String,

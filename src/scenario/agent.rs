@@ -32,6 +32,9 @@ pub struct Agent {
     /// `None` until the program has been started, or a recording of it read.
     #[serde(skip)]
     pub opening: Option<Opening>,
+    /// Whether it may have adopted scripts. Its requests are then read as the direct ones that it was recorded with.
+    #[serde(skip)]
+    pub may_offer_scripts: bool,
 }
 
 /// What a program's first request with tools showed of it.
@@ -65,6 +68,7 @@ impl Agent {
             answer: AnswerFrom::default(),
             timeout: Duration::from_secs(120),
             opening: None,
+            may_offer_scripts: false,
         }
     }
 

@@ -255,8 +255,9 @@ fn a_task_inserted_among_numbered_ones_is_the_only_new_one() {
 #[test]
 fn a_new_weight_or_volume_shows_in_the_month_and_passes() {
     let api = stock_api_costing(|request| if request.to_string().contains("Large") { 5000 } else { 1000 });
-    let project =
-        stock_project("  - { id: large, prompt: Large, weight: 1 }\nvolume: { tasks_per_month: 1000 }\narms: [direct]");
+    let project = stock_project(
+        "  - { id: large, prompt: Large, weight: 1 }\nvolume: { tasks_per_month: 1000 }\narms: { direct: {} }",
+    );
     project.run_live(&api.url, "run --live --rounds 1").exits(0);
     edit(&project, "scenarios/s.yaml", "weight: 1", "weight: 3");
     edit(&project, "scenarios/s.yaml", "month: 1000", "month: 2000");
@@ -301,7 +302,7 @@ fn commands_and_http_tools_are_asked_again_and_their_writes_are_not() {
         tool("by_http", "read", json!({"http": service.url})),
         tool("save", "write", json!({"command": ["touch", "saved"]})),
     ];
-    let scenario = json!({"name": "s", "model": "claude-sonnet-5-5", "arms": ["direct"], "tools": tools, "tasks": [{"prompt": "Go"}]});
+    let scenario = json!({"name": "s", "model": "claude-sonnet-5-5", "arms": {"direct": {}}, "tools": tools, "tasks": [{"prompt": "Go"}]});
     let project = Project::with_scenario(&scenario.to_string());
     let api = Api::turns(vec![
         calls(&[("by_command", json!({})), ("by_http", json!({})), ("save", json!({}))]),

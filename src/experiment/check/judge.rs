@@ -6,7 +6,7 @@ use rust_decimal::prelude::FromPrimitive;
 use super::steps::{Amounts, Kind, Step, Walk, is_negligible};
 use super::wording;
 use crate::record::fixture::Reference;
-use crate::results::{Change, Check, CheckKind, CheckedArm, Setup};
+use crate::results::{Action, Change, Check, CheckKind, CheckedArm, NextStep, Setup};
 use crate::util::decimal::float;
 use crate::util::words::{change, listed};
 
@@ -21,17 +21,17 @@ pub(super) struct Judge<'w> {
     accepted: Amounts,
 }
 
-pub(super) fn failure(scenario: &str, name: &str, found: String, remedy: &str) -> Check {
-    let message = format!("{found} {remedy}").trim_end().to_owned();
-    Check {
-        scenario: scenario.to_owned(),
-        name: name.to_owned(),
-        passed: false,
-        message,
-        found,
-        next: None,
-        kind: None,
-    }
+pub(super) fn failure(scenario: &str, name: &str, found: String, next: Option<NextStep>) -> Check {
+    let message = match &next {
+        Some(NextStep { text, command: Some(command), .. }) => format!("{found} {text}: {command}"),
+        Some(NextStep { text, .. }) => format!("{found} {text}"),
+        None => found.clone(),
+    };
+    Check { scenario: scenario.to_owned(), name: name.to_owned(), passed: false, message, found, next, kind: None }
+}
+
+pub(super) fn step(action: Action, text: &str, command: Option<String>) -> Option<NextStep> {
+    Some(NextStep { action, text: text.to_owned(), command })
 }
 
 fn thousands_of_tasks(setup: &Setup) -> Decimal {
@@ -124,17 +124,16 @@ impl<'w> Judge<'w> {
             failures.extend(ceilings);
         } else {
             found.extend(ceilings.iter().map(|check| format!("It also breaks the {}: {}.", check.name, check.found)));
-            let remedy = format!("If that is meant, run `{accept_command}` and commit what it writes.");
-            failures.insert(0, failure(&self.setup.name, "cost", found.join(" "), &remedy));
+            let accept = "If that is meant, accept it and commit the file that this writes";
+            let remedy = step(Action::SaveReference, accept, Some(accept_command.to_owned()));
+            failures.insert(0, failure(&self.setup.name, "cost", found.join(" "), remedy));
         }
         if !self.walk.overflowing.is_empty() {
-            let found = format!("The tasks no longer fit the model's limits in {}.", listed(&self.walk.overflowing));
-            failures.push(failure(
-                &self.setup.name,
-                "the tasks fit",
-                found,
-                "Shorten the prompts or results, or raise `max_tokens`.",
-            ));
+            let found = format!(
+                "The tasks no longer fit the model's limits in {}: shorten the prompts or results, or raise `max_tokens`.",
+                listed(&self.walk.overflowing)
+            );
+            failures.push(failure(&self.setup.name, "the tasks fit", found, None));
         }
         failures
     }
@@ -151,9 +150,11 @@ impl<'w> Judge<'w> {
         rises.retain(|(_, ratio)| *ratio > allowed + 1e-3);
         let (worst, _) = rises.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
         let causes = self.news.iter().filter(|step| step.kind != Kind::Workload);
-        let cause = causes
-            .max_by_key(|step| step.added.get(*worst).copied().flatten())
-            .map(|step| format!(" The largest cause: {}.", step.id));
+        let cause = causes.max_by_key(|step| step.added.get(*worst).copied().flatten()).and_then(|step| {
+            let (added, basis) =
+                (wording::signed((*step.added.get(*worst)?)?), wording::basis(self.setup.volume.tasks_per_month));
+            Some(format!(" The largest cause is the {}, at {added} {basis} in {worst}.", step.id))
+        });
         let rises = listed(rises.iter().map(|(arm, ratio)| format!("{} in {arm}", change(*ratio))));
         Some(format!(
             "The estimated cost moves by {rises}, and the gate allows {}.{}",

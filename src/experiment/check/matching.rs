@@ -29,33 +29,27 @@ pub(super) fn renamed_recording(prepared: &Prepared, own: &Store) -> Option<(Sto
     let others = beside.iter().filter_map(|file| Scenario::load(file).ok());
     let points = prepared.experiment.points.iter().map(|point| safe_name(&point.scenario.name));
     let claimed: HashSet<String> = others.map(|other| safe_name(&other.name)).chain(points).collect();
-    let today: HashSet<Vec<String>> = prompts_today(prepared).into_values().collect();
+    let today: HashSet<String> = marks_today(prepared).into_values().flatten().collect();
     let mut unclaimed = own.of_other_scenarios().into_iter().filter(|store| !claimed.contains(&store.scenario_name()));
     unclaimed.find_map(|store| {
         let trials = store.trials().ok()?;
-        let recorded: HashSet<Vec<String>> =
-            trials.iter().filter(|trial| trial.key.task.is_some()).map(prompts).collect();
-        (2 * recorded.intersection(&today).count() > recorded.len()).then_some((store, trials))
+        let recorded = recorded_marks(&trials);
+        let alike = recorded.values().filter(|marks| !marks.is_disjoint(&today)).count();
+        (2 * alike > recorded.len()).then_some((store, trials))
     })
 }
 
 /// Gives the trials today's keys, and drops those that have none.
 pub(super) fn rename(prepared: &Prepared, trials: &mut Vec<Trial>) -> Names {
-    let (mut tasks, mut arms) = (IndexMap::new(), IndexMap::new());
-    for trial in &*trials {
-        let Some(task) = &trial.key.task else { continue };
-        let longest: &mut &Trial = tasks.entry(task.clone()).or_insert(trial);
-        if trial.prompts.len() > longest.prompts.len() {
-            *longest = trial;
-        }
-        arms.entry(trial.key.arm.clone()).or_insert(trial);
-    }
-    let today = prompts_today(prepared);
-    let recorded: IndexMap<String, Vec<String>> = tasks.into_iter().map(|(id, trial)| (id, prompts(trial))).collect();
+    let (recorded, today) = (recorded_marks(trials), marks_today(prepared));
+    let arms: IndexMap<String, &Trial> =
+        trials.iter().filter(|trial| trial.key.task.is_some()).map(|trial| (trial.key.arm.clone(), trial)).collect();
     let mut names = Names::default();
     // Tasks without an id are numbered, so one that is inserted renames the rest. The prompt therefore outranks the id.
-    pair(&mut names.tasks, recorded.keys(), today.keys(), |then, now| then == now && recorded[then] == today[now]);
-    pair(&mut names.tasks, recorded.keys(), today.keys(), |then, now| recorded[then] == today[now]);
+    pair(&mut names.tasks, recorded.keys(), today.keys(), |then, now| {
+        then == now && !recorded[then].is_disjoint(&today[now])
+    });
+    pair(&mut names.tasks, recorded.keys(), today.keys(), |then, now| !recorded[then].is_disjoint(&today[now]));
     pair(&mut names.tasks, recorded.keys(), today.keys(), |then, now| then == now);
 
     let arms_today = || prepared.scenario.arms.iter().map(|arm| &arm.name);
@@ -95,16 +89,28 @@ fn pair<'n>(
     }
 }
 
-/// Each task's prompts, in the order of a recording's trials, so that unchanged tasks pair off at once.
-fn prompts_today(prepared: &Prepared) -> IndexMap<String, Vec<String>> {
-    let mut today = IndexMap::new();
-    for key in schedule::round(&prepared.scenario, 1, Case::Typical).step_by(prepared.scenario.arms.len()) {
-        let mut trial = prepared.new_trial(key, Origin::Live, 0);
+/// The marks of each task, in the order of a recording's trials, so that unchanged tasks pair off at once.
+fn marks_today(prepared: &Prepared) -> IndexMap<String, HashSet<String>> {
+    let mut trials = Vec::new();
+    for key in schedule::round(prepared.scenario, 1, Case::Typical).step_by(prepared.scenario.arms.len()) {
+        let mut trial = prepared.new_trial(key, Origin::Simulated, 0);
         trial.prompts = prepared.turns(&trial);
-        today.insert(trial.key.task.clone().unwrap_or_default(), prompts(&trial));
+        trials.push(trial);
     }
-    today.sort_keys();
-    today
+    recorded_marks(&trials)
+}
+
+/// What each task can be known by: what the user said, and a digest of how a program was started.
+fn recorded_marks(trials: &[Trial]) -> IndexMap<String, HashSet<String>> {
+    let mut marks: IndexMap<String, HashSet<String>> = IndexMap::new();
+    for trial in trials {
+        let Some(task) = &trial.key.task else { continue };
+        let own =
+            [prompts(trial).join("\n")].into_iter().chain(trial.program.iter().map(|program| program.inputs.clone()));
+        marks.entry(task.clone()).or_default().extend(own.filter(|mark| !mark.is_empty()));
+    }
+    marks.sort_keys();
+    marks
 }
 
 /// What the user said, without the trial's tag or files.

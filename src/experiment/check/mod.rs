@@ -10,7 +10,7 @@ mod unrecorded;
 mod wording;
 
 use super::settings::Experiment;
-use crate::results::{Check, CheckReport, FORMAT, Results};
+use crate::results::{Action, Check, CheckReport, FORMAT, Results};
 use crate::util::problem::Result;
 
 impl Experiment {
@@ -28,7 +28,8 @@ impl Experiment {
         if scenarios.iter().all(|scenario| scenario.origin.is_none()) {
             for (scenario, failed) in scenarios.iter().zip(&mut failures).filter(|(_, failed)| failed.is_empty()) {
                 let found = "No scenario has a recording, so there is nothing to check.".to_owned();
-                let remedy = "Record one and commit its fixtures; `--simulate --record` needs no key.";
+                let record = "Record one and commit its fixtures; `--simulate --record` needs no key.";
+                let remedy = judge::step(Action::Record { fresh: false }, record, None);
                 failed.push(judge::failure(&scenario.name, "there is a recording", found, remedy));
             }
         }
@@ -36,7 +37,7 @@ impl Experiment {
         for (scenario, failed) in scenarios.iter().zip(failures) {
             if failed.is_empty() {
                 let found = "Every change is within the gate.".to_owned();
-                checks.push(Check { passed: true, ..judge::failure(&scenario.name, "cost", found, "") });
+                checks.push(Check { passed: true, ..judge::failure(&scenario.name, "cost", found, None) });
             }
             checks.extend(failed);
         }

@@ -4,13 +4,14 @@ use std::collections::HashSet;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::judge::{self, Judge, failure};
+use super::judge::{self, Judge, failure, step};
 use super::matching::{self, Names};
 use super::steps::{Amounts, Kind, Pair, Step, Walk};
 use super::unrecorded::Unrecorded;
 use super::wording;
 use crate::analysis::{self, Terms};
 use crate::experiment::prepared::Prepared;
+use crate::experiment::program_today::show_message_markers;
 use crate::experiment::programs;
 use crate::experiment::settings::{Experiment, Point};
 use crate::experiment::simulate::{self, Simulation};
@@ -18,7 +19,8 @@ use crate::experiment::today::Asked;
 use crate::record::changes;
 use crate::record::fixture::{Reference, Store};
 use crate::record::{Case, Ending, Origin, Trial};
-use crate::results::{Change, Check, CheckKind, CheckedScenario, Evidence, Results, Setup, TrialRecord};
+use crate::results::{Action, Change, Check, CheckKind, CheckedScenario, Evidence, Results, Setup, TrialRecord};
+use crate::scenario::Scenario;
 use crate::tools::Access;
 use crate::util::problem::Result;
 
@@ -31,7 +33,11 @@ pub(super) async fn check(
 ) -> Result<(CheckedScenario, Vec<Check>)> {
     let store = Store::to_replay(&point.scenario, experiment.fixtures.as_deref());
     let trials = store.trials()?;
-    let probed = programs::probed(experiment, point, &[]).await?;
+    let mut scenario = Scenario::clone(&point.scenario);
+    if let Some(agent) = &mut scenario.agent {
+        agent.may_offer_scripts = true;
+    }
+    let probed = programs::probed(experiment, &scenario.into(), &[]).await?;
     let prepared = Prepared::open(experiment, &probed, Access::Run { allow_writes: Vec::new() }).await?;
     let checked = match Comparison::of(&prepared, store, trials).await {
         Ok(Some(comparison)) => comparison.report(earlier, accept).await,
@@ -50,7 +56,7 @@ fn unrecorded_scenario(prepared: &Prepared) -> (CheckedScenario, Vec<Check>) {
     }
     let mut failures = Vec::new();
     if scenario.gate.require_measured {
-        failures.push(failure(&scenario.name, "behaviour is measured", summary.clone(), ""));
+        failures.push(failure(&scenario.name, "behaviour is measured", summary.clone(), None));
     }
     let changes = vec![Change { id: "new scenario".to_owned(), summary, cost_usd: Amounts::new() }];
     (CheckedScenario { name: scenario.name.clone(), changes, ..CheckedScenario::default() }, failures)
@@ -96,7 +102,9 @@ impl<'p, 'a> Comparison<'p, 'a> {
                 .as_ref()
                 .is_some_and(|inputs| *inputs != Simulation::inputs(prepared, &pair.recorded.key))
         };
-        if origin == Origin::Simulated && pairs.iter().any(|pair| !pair.causes.is_empty() || has_new_solution(pair)) {
+        let may_differ =
+            |pair: &Pair| !pair.causes.is_empty() || has_new_solution(pair) || prepared.scenario.agent.is_some();
+        if origin == Origin::Simulated && pairs.iter().any(may_differ) {
             let mut records = simulate::run(prepared.experiment, prepared.point, false, false).await?.evidence.trials;
             records.retain(|record| is_covered(&record.task) && setup.arms.iter().any(|arm| arm.name == record.arm));
             simulated = Some(records);
@@ -141,12 +149,8 @@ impl<'p, 'a> Comparison<'p, 'a> {
             [broken, judge.failures(&prepared.command("check", "--accept")), self.against(earlier)?].concat();
         if let Some(unmeasured) = unmeasured.as_ref().filter(|_| setup.gate.require_measured && failures.is_empty()) {
             let found = "`gate.require_measured` asks for a live recording of the application as it is.".to_owned();
-            failures.push(failure(
-                &setup.name,
-                "behaviour is measured",
-                found,
-                &format!("Run `{}`.", unmeasured.command),
-            ));
+            let measure = step(Action::Record { fresh: false }, "Record it with", Some(unmeasured.command.clone()));
+            failures.push(failure(&setup.name, "behaviour is measured", found, measure));
         }
         let is_measured = setup.provenance.origin.is_measured()
             && !self.pairs.iter().flat_map(|pair| &pair.causes).any(changes::Cause::affects_behaviour);
@@ -190,18 +194,19 @@ impl<'p, 'a> Comparison<'p, 'a> {
 
     /// One failure for each tool that a recorded call no longer fits.
     fn broken_calls(&self, walk: &Walk) -> Vec<Check> {
-        let remedy = format!(
-            "If that is meant, record again with `{}{}`, or run `{}`.",
-            self.setup.commands.record,
-            if self.setup.provenance.origin == Origin::Simulated { "" } else { " --fresh" },
-            self.prepared.command("check", "--accept")
+        let fresh = self.setup.provenance.origin != Origin::Simulated;
+        let record = format!("{}{}", self.setup.commands.record, if fresh { " --fresh" } else { "" });
+        let remedy = step(
+            Action::Record { fresh },
+            "If that is meant, accept it with `--accept`, or record again",
+            Some(record),
         );
         let mut failures = Vec::new();
         for (name, sizes) in &walk.sizes {
             let Some(answer) = &sizes.broken else { continue };
             let is_offered = self.prepared.toolbox.tools().iter().any(|tool| tool.definition.name == *name);
             let found = format!("{}.", wording::broken_call(name, answer, is_offered));
-            failures.push(failure(&self.setup.name, &format!("calls of {name}"), found, &remedy));
+            failures.push(failure(&self.setup.name, &format!("calls of {name}"), found, remedy.clone()));
             if is_offered && answer.handling != crate::record::Handling::Rejected {
                 self.prepared
                     .experiment
@@ -218,7 +223,7 @@ impl<'p, 'a> Comparison<'p, 'a> {
             let task = key.task.as_deref().unwrap_or_default();
             let found =
                 format!("The program no longer finishes `{task}` in {} on the recorded responses: {why}.", key.arm);
-            failures.push(failure(&self.setup.name, "the program finishes", found, &remedy));
+            failures.push(failure(&self.setup.name, "the program finishes", found, remedy.clone()));
         }
         failures
     }
@@ -254,17 +259,24 @@ async fn pair_with_today(prepared: &Prepared<'_>, mut trials: Vec<Trial>) -> Res
     async fn in_turn(prepared: &Prepared<'_>, trials: &[Trial]) -> Result<Vec<Trial>> {
         let (mut asked, mut played) = (Asked::new(), Vec::new());
         for trial in trials {
-            played.push(match trial.program {
-                Some(_) => prepared.program_today(trial).await?,
-                None => prepared.today(trial, &mut asked).await,
+            let is_relayed = changes::is_relayed(trial);
+            played.push(if is_relayed {
+                prepared.program_today(trial).await?
+            } else {
+                prepared.today(trial, &mut asked).await
             });
         }
         Ok(played)
     }
     trials.sort_by(|a, b| a.key.cmp(&b.key));
-    let groups = trials.chunk_by(|a, b| a.key.task == b.key.task && a.program.is_none());
+    let groups = trials.chunk_by(|a, b| a.key.task == b.key.task && !changes::is_relayed(a));
     let playing = stream::iter(groups).map(|trials| in_turn(prepared, trials));
     let played: Vec<Vec<Trial>> = playing.buffered(prepared.experiment.concurrency).try_collect().await?;
-    let pair = |(recorded, today)| Pair { causes: changes::causes(&recorded, &today), recorded, today };
+    let pair = |(mut recorded, mut today): (Trial, Trial)| {
+        if !prepared.cell(&recorded.key).1.sets_cache {
+            show_message_markers(&mut recorded, &mut today);
+        }
+        Pair { causes: changes::causes(&recorded, &today), recorded, today }
+    };
     Ok(trials.into_iter().zip(played.into_iter().flatten()).map(pair).collect())
 }

@@ -53,7 +53,7 @@ impl Unrecorded {
             Some(result) => {
                 added = blended(&walk.amounts(), &amounts(&result), recorded, &solved);
                 let what = format!(
-                    "New, and estimated by simulation: the task {}",
+                    "The task {} is new, and is simulated as a share of the same volume",
                     quoted(solved.iter().map(|task| &task.id))
                 );
                 steps.push(Step { id: "simulated tasks".to_owned(), what, kind: Kind::Workload, added: added.clone() });
@@ -104,7 +104,7 @@ impl Unrecorded {
             command += &format!(" --budget {budget}");
         }
         let price = cost_usd.map(|cost| format!(", for about {}", usd(cost))).unwrap_or_default();
-        Some(Unmeasured { summary: format!("{state}. Measure it with `{command}`{price}."), command, cost_usd })
+        Some(Unmeasured { summary: format!("{state}. A live run measures it{price}"), command, cost_usd })
     }
 }
 

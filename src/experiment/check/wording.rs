@@ -13,7 +13,8 @@ use crate::scenario::Volume;
 use crate::util::decimal::float;
 use crate::util::words::{amount, counted, grouped, listed, percent, usd};
 
-pub(super) const SOLUTIONS: &str = "The solutions' calls or output, or the simulator's assumptions, have changed";
+pub(super) const SOLUTIONS: &str =
+    "The solutions' calls, results or output, or the simulator's assumptions, have changed";
 
 /// A cause's name in the file of accepted changes, and what happened, given the trials that it touches.
 pub(super) fn cause(
@@ -177,7 +178,7 @@ pub(super) fn summary(scenarios: &[CheckedScenario], checks: &[Check]) -> String
             scenario.unmeasured.as_ref().filter(|_| failures == 0 && scenario.origin == Some(Origin::Live))
         {
             let name = if scenarios.len() > 1 { format!("{}: ", scenario.name) } else { String::new() };
-            line += &format!(" {name}{}", unmeasured.summary);
+            line += &format!(" {name}{}: `{}`", unmeasured.summary, unmeasured.command);
         }
     }
     line

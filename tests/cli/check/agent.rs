@@ -27,14 +27,36 @@ fn each_change_to_a_program_is_named() {
     let long = "Check every line twice. ".repeat(500);
     let title = "await fetch(`${ANTHROPIC_BASE_URL}/v1/messages`, { method: 'POST', body: JSON.stringify({ \
                  model: 'claude-sonnet-4-6', max_tokens: 20, messages: [{ role: 'user', content: 'Title this. '.repeat(3000) }] }) });\nfor (;;)";
+    let adopted = "tools: [...tools.map((tool) => ({ ...tool, allowed_callers: ['code_execution_20260120'] })), \
+                   { type: 'code_execution_20260120', name: 'code_execution' }], messages }";
     let cases = [
         ("for (;;)", "for (;;)", 0, json!([]), "nothing has changed"),
         ("You audit travel", "You check travel", 0, json!(["system prompt"]), "Behaviour has not been measured"),
         ("You audit travel", &long, 1, json!(["system prompt"]), "times as long: +$"),
         ("claude-sonnet-4-6", "claude-opus-5-5", 1, json!(["model"]), "to claude-opus-5-5: +$"),
-        ("[1]), line }", "[1]), line, copy: line, again: line }", 1, json!(["results of get_expenses"]), "times as much: +$"),
+        (
+            "[1]), line }",
+            "[1]), line, copy: line, again: line }",
+            1,
+            json!(["results of get_expenses"]),
+            "times as much: +$",
+        ),
         ("for (;;)", title, 1, json!(["requests"]), "makes other requests"),
-        ("name: 'list_staff'", "name: 'list_people'", 1, json!(["new tool list_people", "removed tool list_staff"]), "which is gone"),
+        (
+            "name: 'list_staff'",
+            "name: 'list_people'",
+            1,
+            json!(["new tool list_people", "removed tool list_staff"]),
+            "which is gone",
+        ),
+        ("tools, messages }", adopted, 0, json!([]), "nothing has changed"),
+        (
+            "You audit travel expenses.'",
+            "You audit travel expenses.', metadata: { user_id: `${Math.random()}` }",
+            0,
+            json!([]),
+            "nothing has changed",
+        ),
         ("for (;;)", "for (let i = 0; i < 2; i++)", 1, json!([]), "no longer finishes"),
     ];
     for (from, to, code, ids, words) in cases {
@@ -46,6 +68,13 @@ fn each_change_to_a_program_is_named() {
         found.sort_by_key(Value::to_string);
         assert_eq!(json!([found, report["checks"].as_array().unwrap().len()]), json!([ids, 1]), "{words}");
     }
+    project.write("scenarios/app.mjs", &original);
+    edit(&project, "scenarios/s.yaml", "name: books", "name: ledger");
+    edit(&project, "scenarios/s.yaml", "id: audit", "id: review");
+    assert_eq!(
+        change_ids(&project.run("check --json").exits(0).json()),
+        json!(["renamed scenario", "renamed task audit"])
+    );
     assert_eq!(mock.ledger()["requests"], 0);
     assert!(project.files("").iter().all(|(path, _)| !path.ends_with("flagged.txt")));
 }
