@@ -115,16 +115,33 @@ fn in_arm(
 ) -> std::result::Result<Vec<Conversation>, ApiError> {
     let mut conversations = Vec::new();
     for one in record::changes::conversations(trial).into_values() {
-        let (recorded, settings) = (meter::trial(&one), apply_to_program(arm, agent, &one.settings));
+        let (mut recorded, settings) = (meter::trial(&one), apply_to_program(arm, agent, &one.settings));
+        let plan = Plan::from_trial(&one);
+        if one.settings.marks_prefix() {
+            let warm = engine.estimate(&one.settings, &plan)?.requests(&Assumptions::default().typical(), true);
+            read_prefix_from_cache(&mut recorded, &warm);
+        }
         let mut changed = None;
         if settings != *one.settings {
-            let plan = Plan::from_trial(&one);
             let anchor = Anchor::new(engine.estimate(&one.settings, &plan)?, &recorded);
             changed = Some((anchor, engine.estimate(&settings, &plan)?));
         }
         conversations.push(Conversation { recorded, changed });
     }
     Ok(conversations)
+}
+
+/// A lone trial has to write the prefix that its program marks. Costs are compared with that prefix cached, and the
+/// forecast adds the cold starts.
+fn read_prefix_from_cache(recorded: &mut [RequestUse], warm: &[RequestUse]) {
+    let prefix = warm.first().and_then(|request| request.charges.first()).map_or(0, |charge| charge.tokens.cache_read);
+    let first = recorded.first_mut().and_then(|request| request.charges.first_mut());
+    let Some(tokens) = first.map(|charge| &mut charge.tokens).filter(|tokens| tokens.cache_read == 0) else { return };
+    for written in [&mut tokens.cache_write_1h, &mut tokens.cache_write_5m] {
+        let moved = (prefix - tokens.cache_read).min(*written);
+        *written -= moved;
+        tokens.cache_read += moved;
+    }
 }
 
 impl Conversation {

@@ -63,6 +63,23 @@ fn one_direct_trial_gives_an_estimate_of_every_other_arm() {
 }
 
 #[test]
+fn an_estimate_from_one_trial_takes_the_programs_marked_prefix_as_cached() {
+    let api = Api::new(|_| {
+        let mut reply = says("seven");
+        reply["usage"] = json!({"input_tokens": 10, "cache_creation_input_tokens": 2000, "output_tokens": 5});
+        reply
+    });
+    let system = json!([{"type": "text", "text": "Keep stock. ".repeat(1000), "cache_control": {"type": "ephemeral"}}]);
+    let project = project("", "");
+    live(&project, &api, "--arm direct", |program| program.answer(|body| body["system"] = system.clone()))
+        .outcome
+        .exits(0);
+    let results = project.run("run scenarios --simulate --arm direct --json").exits(0).json();
+    let tokens = &results["scenarios"][0]["trials"][0]["requests"][0]["charges"][0]["tokens"];
+    assert_eq!(*tokens, json!({"input": 10, "cache_read": 2000, "output": 5}));
+}
+
+#[test]
 fn lint_starts_the_program_only_when_told_to_connect() {
     let project = project("", &SOLVED.replace("reorder", "re_order"));
     let offline = play(&project, project.command("lint scenarios"), |_| None);
