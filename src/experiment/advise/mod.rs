@@ -10,13 +10,13 @@ use self::tool_costs::{money, tool_costs};
 use self::workload::{Changed, Workload};
 use super::prepared::Prepared;
 use super::programs;
-use super::settings::Experiment;
+use super::settings::{Experiment, Point};
 use crate::analysis::{advice_wording as wording, stats};
 use crate::cost::catalog::how_to_add;
 use crate::record::fixture::Store;
 use crate::record::{Origin, Trial};
 use crate::results::{Adjustment, Advice, Bounds, FORMAT, PricesUsed, Proposal, Recommendation, ScenarioAdvice};
-use crate::scenario::{Arm, Mode};
+use crate::scenario::{Arm, Mode, Scenario};
 use crate::simulator::{Assumptions, Draw};
 use crate::tools::Access;
 use crate::util::decimal::float;
@@ -29,20 +29,34 @@ const ASSUMED_TASKS_PER_MONTH: u64 = 100_000;
 pub async fn advise(experiment: &Experiment) -> Result<Advice> {
     let mut scenarios = Vec::new();
     for point in &experiment.points {
+        // The other arms play no part, so one that the API would reject must not stop the advice.
+        let mut scenario = Scenario::clone(&point.scenario);
+        let name = unused_name(&scenario.arms);
+        scenario.arms.truncate(1);
+        let point = &Point::from(scenario);
         let trials = Store::of(&point.scenario, Origin::Live, experiment.fixtures.as_deref()).measured_trials()?;
         let point = match programs::recorded(point, &trials) {
             Ok(point) => point,
             Err(_) => programs::probed(experiment, point, &[]).await?,
         };
         let prepared = Prepared::open(experiment, &point, Access::Run { allow_writes: Vec::new() }).await?;
-        let advice = one_scenario(&prepared, trials).await;
+        let advice = one_scenario(&prepared, trials, name).await;
         prepared.toolbox.close().await;
         scenarios.push(advice?);
     }
     Ok(Advice { format: FORMAT, simulated: true, scenarios, prices: PricesUsed::of(&experiment.book) })
 }
 
-async fn one_scenario(prepared: &Prepared<'_>, trials: Vec<Trial>) -> Result<ScenarioAdvice> {
+/// A name for the advised arm that none of these has.
+fn unused_name(arms: &[Arm]) -> String {
+    let mut name = "advised".to_owned();
+    while arms.iter().any(|arm| arm.name == name) {
+        name += "-again";
+    }
+    name
+}
+
+async fn one_scenario(prepared: &Prepared<'_>, trials: Vec<Trial>, arm_name: String) -> Result<ScenarioAdvice> {
     let (scenario, mut setup) = (prepared.scenario, prepared.setup(Origin::Simulated));
     let is_volume_assumed = setup.volume.tasks_per_month.is_none();
     let tasks_per_month = *setup.volume.tasks_per_month.get_or_insert(ASSUMED_TASKS_PER_MONTH);
@@ -87,7 +101,7 @@ async fn one_scenario(prepared: &Prepared<'_>, trials: Vec<Trial>) -> Result<Sce
         baseline_usd: money(judge.typical_usd),
         baseline_is_measured: workload.is_measured(),
         baseline_latency_ms: judge.typical_ms,
-        best: best.and_then(|best| judge.recommendation(best, &setup.commands.live)),
+        best: best.and_then(|best| judge.recommendation(best, arm_name, &setup.commands.live)),
         notes: Vec::new(),
         tools,
         changes,
@@ -154,10 +168,8 @@ impl<'w, 'a> Judge<'w, 'a> {
         })
     }
 
-    fn recommendation(&self, proposal: Proposal, live_command: &str) -> Option<Recommendation> {
+    fn recommendation(&self, proposal: Proposal, name: String, live_command: &str) -> Option<Recommendation> {
         let (scenario, changed) = (self.workload.prepared.scenario, self.workload.with(&proposal.steps)?);
-        let names = (1..).map(|number| if number == 1 { "advised".to_owned() } else { format!("advised-{number}") });
-        let name = names.into_iter().find(|name| scenario.arms.iter().all(|arm| arm.name != *name))?;
         let (baseline, advised) = (self.workload.baseline, Arm { name, ..changed.arm.clone() });
         let rounds = *stats::default_rounds(scenario.tasks.len()).end();
         let to_record = [&changed].into_iter().chain((!self.workload.is_measured()).then_some(&self.baseline));

@@ -7,7 +7,7 @@ use crate::results::Adjustment;
 use crate::scenario::{Cache, CacheTtl, Mode};
 use crate::simulator::Draw;
 
-/// A step joins a combination only if it takes this share off the bill.
+/// A step joins a combination only if it takes this share off today's bill.
 const LEAST_GAIN: f64 = 0.01;
 /// How many tasks are taken to share a container.
 const TASKS_PER_SHARED_CONTAINER: u64 = 10;
@@ -53,6 +53,7 @@ impl Candidates {
             let month = workload.with(changes).and_then(|changed| workload.month_of(&changed, typical));
             month.filter(|month| month.fits).map_or(f64::INFINITY, |month| month.usd)
         };
+        let least_gain = LEAST_GAIN * cost(&[]);
         let improved = |mut changes: Vec<Adjustment>| {
             let mut lowest = cost(&changes);
             for step in self.general.iter().chain(&self.for_scripts) {
@@ -60,7 +61,7 @@ impl Candidates {
                 tried.retain(|other| !(is_about_caching(other) && is_about_caching(step)));
                 tried.push(step.clone());
                 let usd = cost(&tried);
-                if usd < lowest * (1.0 - LEAST_GAIN) {
+                if usd < lowest - least_gain {
                     (changes, lowest) = (tried, usd);
                 }
             }

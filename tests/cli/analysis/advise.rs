@@ -88,7 +88,7 @@ fn a_long_prompt_at_a_low_volume_gets_the_longer_cache() {
 
 #[test]
 fn zero_data_retention_rules_out_the_hosted_container() {
-    let project = Project::with_scenario(&format!("{}zero_data_retention: true\narms: {{ direct: {{}} }}", orders()));
+    let project = Project::with_scenario(&format!("{}zero_data_retention: true", orders()));
     assert_eq!(scenario(&project, "advise")["best"]["arm"]["mode"], "self-hosted");
 }
 
