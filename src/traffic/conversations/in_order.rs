@@ -60,6 +60,11 @@ impl<F: FnMut(Conversation)> Conversations<F> {
     }
 
     fn release(&mut self) {
+        // Requests of the same second keep the log's order, so that must run forwards.
+        let direction: i64 = self.waiting.windows(2).map(|pair| pair[1].0.cmp(&pair[0].0) as i64).sum();
+        if direction < 0 {
+            self.waiting.reverse();
+        }
         self.waiting.sort_by_key(|(place, _)| *place);
         for (_, sent) in self.waiting.drain(..) {
             self.assembler.add(sent);

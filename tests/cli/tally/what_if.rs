@@ -76,8 +76,7 @@ fn threads_and_the_order_of_the_log_change_nothing() {
     let log = two_days();
     let estimate = what_if(&log);
     assert_eq!(what_if(&as_threads(&log)), estimate);
-    let mut newest_first = log.clone();
-    newest_first.sort_by_key(|exchange| std::cmp::Reverse(exchange["timestamp"].to_string()));
+    let newest_first: Vec<Value> = as_threads(&log).into_iter().rev().collect();
     assert_eq!(what_if(&newest_first), estimate);
 }
 
