@@ -1,7 +1,7 @@
 //! Tables and sentences for a terminal or a CI log. The verdict comes last, where the eye stops.
 
 use super::adoption::Adoption;
-pub use super::screen::{BOLD, FAINT, GAP, PLAIN, Screen, paint, style};
+use super::screen::{BOLD, FAINT, GAP, PLAIN, Screen, paint, style};
 use super::table::{Cell, Tone};
 use super::text::{self, LISTED, first_of};
 use super::{lead, tables, words};

@@ -61,7 +61,7 @@ impl RequestChange {
     }
 }
 
-fn tools_of(arm: &ArmSetup) -> Option<Vec<OfferedTool>> {
+pub fn tools_of(arm: &ArmSetup) -> Option<Vec<OfferedTool>> {
     let tools = Vec::<OfferedTool>::deserialize(&arm.tools).ok()?;
     Some(tools.into_iter().map(|tool| OfferedTool { cache_control: None, ..tool }).collect())
 }

@@ -41,9 +41,7 @@ impl Adoption {
             None if is_claude(baseline) && is_claude(winner) => {
                 Some("These results do not hold the requests. For code to paste, run again without `--no-transcripts`.")
             }
-            None => {
-                Some("Code is offered only for Anthropic's SDKs. results.json has each arm's tools, in `setup.arms`.")
-            }
+            None => Some("Code is offered only for Anthropic's SDKs."),
         };
         Some(Self {
             title: format!("Adopting {}", text::name(&winner.name)),

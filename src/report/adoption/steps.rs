@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::change::RequestChange;
+use super::change::{RequestChange, tools_of};
 use crate::report::figures::{counted, number, usd, usd_per_thousand};
 use crate::report::text::name;
 use crate::results::{ArmResult, ArmSetup, ScenarioResult};
@@ -22,6 +22,7 @@ pub fn all(
     }
     match change {
         Some(change) => steps.extend(request_steps(change)),
+        None if !is_claude && winner.mode.is_hosted() => steps.extend(openai_steps(winner)),
         None if winner.mode != baseline.mode => steps.push(format!("Offer your tools in {} mode.", winner.mode.name())),
         None => {}
     }
@@ -79,6 +80,21 @@ fn request_steps(change: &RequestChange) -> Vec<String> {
     if !change.betas.is_empty() {
         steps.push(format!("Send the header `anthropic-beta: {}`.", name(&change.betas.join(","))));
     }
+    steps
+}
+
+fn openai_steps(winner: &ArmSetup) -> Vec<String> {
+    let mut steps = vec![r#"Add `{"type":"programmatic_tool_calling"}` to `tools`."#.to_owned()];
+    let tools = tools_of(winner).unwrap_or_default();
+    for (directly, callers) in [(false, r#"["programmatic"]"#), (true, r#"["direct","programmatic"]"#)] {
+        let chosen =
+            tools.iter().filter(|tool| tool.is_callable_from_code() && tool.is_callable_directly() == directly);
+        let names = as_code(chosen.map(|tool| &tool.name));
+        if !names.is_empty() {
+            steps.push(format!("Set `allowed_callers: {callers}` on {names}."));
+        }
+    }
+    steps.push("Send every output item back unchanged, and copy each call's `caller` to its result.".to_owned());
     steps
 }
 

@@ -1,8 +1,8 @@
 //! A tally in the terminal.
 
 use super::{tables, what_if, words};
+use crate::report::screen::{BOLD, FAINT, PLAIN, Screen, style};
 use crate::report::table::Tone;
-use crate::report::terminal::{BOLD, FAINT, PLAIN, Screen, style};
 use crate::report::text::{LISTED, first_of};
 use crate::results::{By, Tally};
 use crate::util::decimal::float;
