@@ -5,6 +5,8 @@
 //! 3. **Meter** any response with [`meter_response`], and **price** it with [`price`] and a [`PriceBook`].
 //! 4. **Report** the [`Results`] with [`write_report`].
 //!
+//! [`tally`] prices the logs of other tools, and [`lint()`] finds a scenario's mistakes before money is spent.
+//!
 //! ```
 #![doc = include_str!("../examples/library.rs")]
 //! ```
@@ -47,6 +49,27 @@ pub use {
     traffic::{Period, TallyOptions, tally},
     util::problem::{Problem, Result},
 };
+
+/// The process in which Python runs, for a program that uses the library.
+pub mod sandbox {
+    pub use crate::tools::sandbox::{set_worker_program, worker_main};
+}
+
+/// The types of the fields and results of the items above.
+pub mod types {
+    pub use crate::api::{Block, CacheCreation, Container, ServerToolUse, StopDetails, Text, Usage};
+    pub use crate::cost::catalog::{ContainerPrices, LongPrompt, Model, Tokenizer};
+    pub use crate::cost::meter::{Calls, Charge, Tokens};
+    pub use crate::experiment::Shard;
+    pub use crate::record::{Case, Draws, Origin, StoredFile, Timing, TrialKey};
+    pub use crate::results::*;
+    pub use crate::scenario::{
+        AnswerFrom, Arm, Assumed, BuiltIn, Cache, CacheTtl, CallPattern, CallRule, Callers, ClearResults, Days,
+        Definition, Effect, Expect, Family, FromLog, Gate, List, McpServer, McpTransport, Mode, Number, Patterns,
+        Share, Source, Span, Task, TextOrFile, Tool, ToolEntry, ToolOptions, ToolSearch, Volume, Word, Workspace,
+    };
+    pub use crate::util::problem::Place;
+}
 
 /// The private modules, for this repository's tests, benchmarks and fuzz targets. They change without notice.
 #[cfg(feature = "internals")]

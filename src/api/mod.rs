@@ -6,6 +6,8 @@ mod messages;
 mod providers;
 
 pub use client::*;
-pub use http::{http_client, http_client_builder, is_loopback};
+#[cfg(feature = "internals")]
+pub use http::http_client;
+pub use http::http_client_builder;
 pub use messages::*;
 pub use providers::{Abilities, Provider, Rejection, Subject, openai, rejections};

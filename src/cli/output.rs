@@ -142,7 +142,9 @@ fn explain_failures(results: &Results) {
     for scenario in &results.scenarios {
         let first =
             scenario.setup.stale.iter().filter(|stale| !stale.tolerated).find_map(|stale| stale.difference.as_ref());
-        first.inspect(|difference| console::say(difference));
+        if let Some(difference) = first {
+            console::say(difference);
+        }
     }
     if let Some(cause) = &results.incomplete {
         console::error(cause);

@@ -32,7 +32,9 @@ impl Progress {
             }
             Event::Planned(trials) => self.bar.inc_length(trials),
             Event::Played { spent_usd } => {
-                spent_usd.inspect(|spent| self.bar.set_message(format!("{} spent", usd(*spent))));
+                if let Some(spent) = spent_usd {
+                    self.bar.set_message(format!("{} spent", usd(spent)));
+                }
                 self.bar.inc(1);
             }
         }

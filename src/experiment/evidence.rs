@@ -175,7 +175,9 @@ impl Prepared<'_> {
     fn fingerprint(&self) -> String {
         let scenario = self.scenario;
         let mut digest = Xxh3::new();
-        self.settings().for_each(|settings| digest.update(without_stand_ins(settings).as_bytes()));
+        for settings in self.settings() {
+            digest.update(without_stand_ins(settings).as_bytes());
+        }
         let tasks: Vec<_> =
             scenario.tasks.iter().map(|task| (&task.id, &task.turns, &task.expect, task.weight)).collect();
         digest.update(

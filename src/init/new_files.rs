@@ -50,16 +50,23 @@ impl NewFiles {
             git::hide_imported(&folder, &self.private)?;
         }
         let mut written = Vec::new();
-        let outcome = wanted.into_iter().try_for_each(|(path, text)| {
-            let mut file = create(&path, File::options().write(true).create_new(true))?;
-            written.push(path.clone());
-            file.write_all(text.as_bytes()).map_err(|error| Problem::io("write", &path, error))
-        });
-        let mut scenarios = written.iter().filter(|path| path.extension().is_some_and(|end| end == "yaml"));
-        let loads = |path| Scenario::load(path).map(drop).map_err(|problem| Problem { place: None, ..problem });
-        outcome.and_then(|()| scenarios.try_for_each(loads)).inspect_err(|_| {
-            written.iter().for_each(|path| drop(fs::remove_file(path)));
-        })?;
+        let write_and_load = || {
+            for (path, text) in wanted {
+                let mut file = create(&path, File::options().write(true).create_new(true))?;
+                written.push(path.clone());
+                file.write_all(text.as_bytes()).map_err(|error| Problem::io("write", &path, error))?;
+            }
+            for path in written.iter().filter(|path| path.extension().is_some_and(|end| end == "yaml")) {
+                Scenario::load(path).map_err(|problem| Problem { place: None, ..problem })?;
+            }
+            Ok(())
+        };
+        if let Err(problem) = write_and_load() {
+            for path in &written {
+                drop(fs::remove_file(path));
+            }
+            return Err(problem);
+        }
         Ok(written)
     }
 }

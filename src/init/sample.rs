@@ -108,7 +108,9 @@ mod tests {
     fn weights_add_up_to_the_log_and_keep_a_skewed_total() {
         let sizes = (0..400u64).map(|index| if index % 50 == 0 { 100_000 } else { 1000 + index });
         let mut pool = Pool::new(20, 1);
-        sizes.clone().for_each(|size| pool.offer(size));
+        for size in sizes.clone() {
+            pool.offer(size);
+        }
         let drawn = pool.draw(|size| (0, *size));
         assert_eq!(drawn.len(), 20);
         assert_eq!(drawn.iter().map(|(_, weight)| weight).sum::<f64>(), 400.0);

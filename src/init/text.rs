@@ -81,7 +81,9 @@ impl Yaml {
             return self.scalar(&format!("    {key}:"), only, 6);
         }
         self.line(format!("    {key}:"));
-        texts.iter().for_each(|text| self.scalar("      -", text, 8));
+        for text in texts.iter() {
+            self.scalar("      -", text, 8);
+        }
     }
 
     /// Several lines go in a block, which reads better, if a block can hold them exactly.
@@ -92,9 +94,9 @@ impl Yaml {
             return self.line(format!("{lead} {}", quoted(text)));
         }
         self.line(format!("{lead} {}", if lines == text { "|-" } else { "|" }));
-        lines
-            .split('\n')
-            .for_each(|line| self.line(format!("{:1$}{line}", "", if line.is_empty() { 0 } else { indent })));
+        for line in lines.split('\n') {
+            self.line(format!("{:1$}{line}", "", if line.is_empty() { 0 } else { indent }));
+        }
     }
 
     /// Adds `redact`, if there are patterns.

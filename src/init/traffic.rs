@@ -119,7 +119,9 @@ fn prune(conversation: &mut Conversation) -> usize {
     let before = conversation.calls().count();
     for turn in &mut conversation.turns {
         let fits = |call: &Call| schemas.get(&call.tool).is_none_or(|schema| schema.is_valid(&call.input));
-        turn.batches.iter_mut().for_each(|batch| batch.retain(|call| !call.finds_tools && fits(call)));
+        for batch in &mut turn.batches {
+            batch.retain(|call| !call.finds_tools && fits(call));
+        }
         turn.batches.retain(|batch| !batch.is_empty());
     }
     before - conversation.calls().count()

@@ -9,8 +9,8 @@ mod origin;
 mod program;
 mod trial;
 
-pub use clock::{date_of, now, today};
+pub use clock::{date_of, today};
 pub use draws::Draws;
 pub use origin::Origin;
-pub use program::{Messages, ProgramExit, ProgramRun, SentRequest, request_body};
+pub use program::{ProgramExit, ProgramRun, SentRequest, request_body};
 pub use trial::*;

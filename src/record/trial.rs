@@ -34,7 +34,7 @@ pub struct TrialKey {
 /// One task in one arm, once. It holds each message once, and every request can be rebuilt from it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Trial {
-    pub format: Format,
+    pub(crate) format: Format,
     pub key: TrialKey,
     pub origin: Origin,
     pub recorded_at: Timestamp,
@@ -98,7 +98,7 @@ pub struct Redaction {
 /// The version of the fixture format. Reading any other fails, and says why.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(try_from = "u32", into = "u32")]
-pub struct Format;
+pub(crate) struct Format;
 
 impl From<Format> for u32 {
     fn from(Format: Format) -> Self {

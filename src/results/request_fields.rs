@@ -17,7 +17,7 @@ pub struct RequestFields {
 }
 
 impl RequestFields {
-    pub fn of(settings: &Settings, more_betas: &[String]) -> Self {
+    pub(crate) fn of(settings: &Settings, more_betas: &[String]) -> Self {
         let blocks = settings.system.iter().filter_map(Value::as_array).flatten();
         let on_system = blocks.filter_map(|block| block.get("cache_control"));
         let on_tools = settings.tools.iter().filter_map(|tool| tool.cache_control.as_ref());

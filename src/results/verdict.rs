@@ -102,6 +102,9 @@ pub enum Action {
 impl std::fmt::Display for NextStep {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(out, "{}", self.text)?;
-        self.command.iter().try_for_each(|command| write!(out, ": {command}"))
+        if let Some(command) = &self.command {
+            write!(out, ": {command}")?;
+        }
+        Ok(())
     }
 }

@@ -24,7 +24,7 @@ pub struct Scenario {
     pub name: String,
     pub description: Option<String>,
     /// The user's own program, which then has the system prompt and the tools.
-    pub agent: Option<Agent>,
+    pub(crate) agent: Option<Agent>,
     pub system: Option<String>,
     pub max_tokens: u32,
     pub max_passes: u32,
@@ -74,7 +74,7 @@ pub struct Task {
     /// What the user says, turn by turn.
     pub turns: Vec<String>,
     /// Empty unless the scenario has an agent.
-    pub invocation: Invocation,
+    pub(crate) invocation: Invocation,
     /// `None` leaves the task ungraded. A `python` check has been read, so it is always text.
     pub expect: Option<Expect>,
     /// One script a turn, or none.
@@ -117,7 +117,7 @@ impl Scenario {
     }
 
     /// An agent's scenario, with the model and the tools that its program has shown.
-    pub fn with_opening(&self, opening: Opening) -> Self {
+    pub(crate) fn with_opening(&self, opening: Opening) -> Self {
         let mut scenario = self.with_tools(&opening.settings);
         for arm in &mut scenario.arms {
             if arm.model.is_empty() {
@@ -134,7 +134,7 @@ impl Scenario {
     }
 
     /// An agent's scenario as a script sees it: one request's tools, and their results as they are.
-    pub fn for_scripts(&self, offered: &Settings) -> Self {
+    pub(crate) fn for_scripts(&self, offered: &Settings) -> Self {
         Self { arms: Vec::new(), redact: Vec::new(), ..self.with_tools(offered) }
     }
 

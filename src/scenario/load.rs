@@ -68,7 +68,7 @@ impl Scenario {
     }
 
     /// Checks a scenario's text. Its paths are relative to the document's.
-    pub fn from_document(document: Document, overrides: &Overrides) -> Result<Self> {
+    pub(crate) fn from_document(document: Document, overrides: &Overrides) -> Result<Self> {
         let scenario = Self::checked(document, overrides)?;
         for key in scenario.changed.keys().filter(|key| scenario.params.contains_key(*key)) {
             let mut without = overrides.clone();

@@ -12,7 +12,7 @@ mod served;
 mod solve;
 mod spread;
 
-pub use assumptions::{Assumptions, DRAWS, Draw};
+pub use assumptions::{Assumptions, Draw};
 pub use engine::anchor::Anchor;
 pub use engine::estimate::{Engine, Estimate, Totals};
 pub use engine::preamble::Preamble;

@@ -22,7 +22,9 @@ impl ToolUrl {
         let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = parsed
             .ok_or_else(|| Problem::new(format!("`{url}` is not a URL")).help("start it with http:// or https://"))?;
-        url.password().inspect(|password| secrets.add(password));
+        if let Some(password) = url.password() {
+            secrets.add(password);
+        }
         let header = |(name, value): (String, String)| {
             // The value stays out of the message, since it may be a secret.
             let invalid = || Problem::new(format!("the header `{name}` holds a character that HTTP does not allow"));

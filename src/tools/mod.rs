@@ -19,7 +19,7 @@ mod workspace;
 pub use access::Access;
 pub use describe::{output_documented, script_tool, spells_out_output};
 pub use limits::CALLS_AT_ONCE;
-pub use mcp::{ListedTool, list_mcp_tools};
+pub use mcp::list_mcp_tools;
 pub use repeat::misfit;
 pub use solve::Solved;
 pub use sources::{RustTool, TableCache};

@@ -18,6 +18,7 @@ pub use tally::{Period, TallyOptions, each_conversation, tally};
 pub use what_if::{DEFAULT_MODEL, is_current, model_for_scripts};
 
 /// Reads a log in memory, and drops what it finds. No input makes it panic or hang.
+#[cfg(feature = "internals")]
 pub fn parse(bytes: &[u8]) -> bool {
     let mut conversations = conversations::Conversations::new(|_| {});
     let read = read::read(bytes, format::Wanted::Content, &mut |found| conversations.take("", &found));

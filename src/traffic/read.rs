@@ -71,6 +71,7 @@ pub fn guess(path: &Path) -> Option<&'static str> {
 }
 
 /// Reads traffic in any format.
+#[cfg(feature = "internals")]
 pub fn read(file: impl Read + Send, wanted: Wanted, sink: &mut Sink) -> Result<Contents, Unread> {
     read_at(file, None, wanted, sink)
 }

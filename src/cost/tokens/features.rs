@@ -11,6 +11,7 @@ use super::vocabulary::CL100K;
 
 /// A family of features, with one for each combination of its axes' labels.
 struct Family {
+    #[cfg_attr(not(feature = "internals"), expect(dead_code, reason = "only the fit names features"))]
     name: &'static str,
     axes: [&'static [&'static str]; 2],
     start: usize,
@@ -159,6 +160,7 @@ const SINGLE: Family = SCRIPT.then(
 pub const COUNT: usize = SINGLE.start + SINGLE.len();
 
 /// The features' names, in order. One with `.token` in its name stands for about one token.
+#[cfg(feature = "internals")]
 pub fn names() -> impl Iterator<Item = String> {
     let families = [
         BLANK,

@@ -12,7 +12,7 @@ mod weights;
 use serde_json::Value;
 
 pub use parts::Part;
-pub use prompt::{Prompt, callable_from_code};
+pub use prompt::Prompt;
 pub use weights::{Weights, bytes_per_token};
 
 use crate::cost::catalog::{PriceBook, Tokenizer};

@@ -95,6 +95,7 @@ impl<'a> Prompt<'a> {
     }
 
     /// Adds a response's content, as it is billed for output.
+    #[cfg(feature = "internals")]
     pub fn reply(&mut self, content: &Value) {
         self.add(Part::Reply, 1);
         self.blocks(&list(content).iter().collect::<Vec<_>>());
@@ -118,7 +119,9 @@ impl<'a> Prompt<'a> {
         let calls_and_results =
             blocks.iter().filter(|block| matches!(string(&block["type"]), "tool_use" | "tool_result"));
         let parallel = calls_and_results.count() > 1;
-        blocks.iter().for_each(|block| self.block(block, parallel));
+        for block in blocks.iter() {
+            self.block(block, parallel);
+        }
     }
 
     /// Adds what a request's tools and thinking put in front of every pass.
@@ -147,7 +150,9 @@ impl<'a> Prompt<'a> {
         if !tools.is_empty() || parts.contains(&Part::RemoteTools) {
             self.known += self.tool_prompt(book, string(&request["model"]), matches!(choice, "any" | "tool"));
         }
-        parts.into_iter().for_each(|part| self.add(part, 1));
+        for part in parts {
+            self.add(part, 1);
+        }
     }
 
     /// A model whose own figure is unknown gets that of the book's newest model with the same tokenizer.
@@ -234,7 +239,11 @@ impl<'a> Prompt<'a> {
     fn content(&mut self, content: &Value) {
         match content {
             Value::String(text) => self.text(text),
-            Value::Array(items) => items.iter().for_each(|item| self.content(item)),
+            Value::Array(items) => {
+                for item in items.iter() {
+                    self.content(item);
+                }
+            }
             Value::Object(_) => self.block(content, false),
             _ => {}
         }
@@ -275,7 +284,9 @@ impl<'a> References<'a> {
         }
         self.citations |= value["citations"]["enabled"] == true;
         let fields = value.as_object().into_iter().flatten().filter(|(name, _)| *name != "input");
-        list(value).iter().chain(fields.map(|(_, field)| field)).for_each(|inner| self.find(inner));
+        for inner in list(value).iter().chain(fields.map(|(_, field)| field)) {
+            self.find(inner);
+        }
     }
 }
 

@@ -56,6 +56,7 @@ impl Weights {
     }
 
     /// The names of the text features, then those of the parts.
+    #[cfg(feature = "internals")]
     pub fn names() -> impl Iterator<Item = String> {
         features::names().chain(Part::ALL.iter().map(|part| format!("{part:?}")))
     }

@@ -114,7 +114,7 @@ impl<'a> Plan<'a> {
     /// The trials up to a round that are not on disk yet.
     pub fn missing(&self, saved: &SavedTrials, last_round: u32) -> impl Iterator<Item = TrialKey> {
         let rounds = self.prepared.experiment.shard.rounds(last_round);
-        let keys = rounds.flat_map(|round| schedule::round(&self.prepared.scenario, round, Case::Typical));
+        let keys = rounds.flat_map(|round| schedule::round(self.prepared.scenario, round, Case::Typical));
         keys.filter(|key| !saved.has(key))
     }
 

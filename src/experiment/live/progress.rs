@@ -67,7 +67,7 @@ impl<'a> Progress<'a> {
             (experiment.on_event)(Event::Planned(self.trials_to_play() as u64));
         }
         let rounds = experiment.shard.rounds(round.min(self.plan.last_round));
-        let keys = rounds.flat_map(|round| schedule::shuffled_round(&self.plan.prepared.scenario, round));
+        let keys = rounds.flat_map(|round| schedule::shuffled_round(self.plan.prepared.scenario, round));
         let waiting: VecDeque<TrialKey> = keys.filter(|key| !self.saved.has(key)).collect();
         if !waiting.is_empty() {
             if self.last_played.is_none_or(|then| then.elapsed() > PRIMED_FOR) {
@@ -130,7 +130,7 @@ impl<'a> Progress<'a> {
     /// Lets the new trials take the place of the old, unless they were cut short as invalid.
     pub fn promote(&mut self) -> Result<()> {
         if self.state != State::Invalid
-            && let Some(copy) = self.saved.promote(&self.plan.prepared.scenario)?
+            && let Some(copy) = self.saved.promote(self.plan.prepared.scenario)?
         {
             let (name, copy) = (&self.plan.setup.name, copy.display());
             self.plan

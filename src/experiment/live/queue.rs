@@ -64,7 +64,12 @@ impl Queue<'_, '_> {
                     self.waiting.pop_front();
                 }
             }
-            let Some(played) = running.next().await else { return halt.map_or(Ok(()), Err) };
+            let Some(played) = running.next().await else {
+                return match halt {
+                    Some(halt) => Err(halt),
+                    None => Ok(()),
+                };
+            };
             if let Err(reason) = self.take_in(played, &mut retried) {
                 halt.get_or_insert(reason);
             }

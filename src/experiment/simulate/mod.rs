@@ -214,7 +214,7 @@ fn save(prepared: &Prepared, trials: Vec<Trial>, setup: &Setup) -> Result<()> {
         writer.save(Trial { simulation: Some(simulation.clone()), simulated_from: inputs, ..trial }, Area::Next)?;
     }
     let mut reference = Reference::default();
-    reference.set_workload(&prepared.scenario);
+    reference.set_workload(prepared.scenario);
     reference.write(writer.folder())?;
     writer.replace(old.collect(), new)
 }

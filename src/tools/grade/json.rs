@@ -85,5 +85,8 @@ fn assign(item: usize, expected: &[Value], actual: &[Value], owners: &mut [Optio
             owner.is_some_and(|owner| assign(owner, expected, actual, owners, tried))
         })
     });
-    found.inspect(|&index| owners[index] = Some(item)).is_some()
+    if let Some(index) = found {
+        owners[index] = Some(item);
+    }
+    found.is_some()
 }

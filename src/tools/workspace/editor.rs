@@ -122,7 +122,10 @@ impl Editor {
     }
 
     fn create_parent(&self, path: &Path) -> io::Result<()> {
-        path.parent().map_or(Ok(()), |parent| self.root.create_dir_all(parent))
+        if let Some(parent) = path.parent() {
+            self.root.create_dir_all(parent)?;
+        }
+        Ok(())
     }
 
     fn write(&self, path: &str, text: &str) -> Result<(), String> {

@@ -200,6 +200,8 @@ fn key(reply: &Value, opening: impl Fn() -> String) -> u64 {
 
 fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> u64 {
     let mut hasher = Xxh3::new();
-    parts.into_iter().for_each(|part| hasher.update(part));
+    for part in parts {
+        hasher.update(part);
+    }
     hasher.digest()
 }

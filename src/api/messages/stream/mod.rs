@@ -8,10 +8,9 @@ pub use fold::{Fold, Progress, StreamError};
 pub use sse::EventSplitter;
 pub use unfold::unfold;
 
-use super::Message;
-
 /// Folds one whole `text/event-stream` body.
-pub fn fold_body(body: &[u8]) -> Result<Message, StreamError> {
+#[cfg(feature = "internals")]
+pub fn fold_body(body: &[u8]) -> Result<super::Message, StreamError> {
     let (mut splitter, mut fold) = (EventSplitter::default(), Fold::default());
     splitter.feed(body, |data| fold.event(data))?;
     splitter.finish(|data| fold.event(data))?;

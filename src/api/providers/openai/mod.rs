@@ -9,4 +9,3 @@ mod stream;
 pub(super) use protocol::{host, host_from_env};
 pub use response::{message, usage};
 pub(super) use rules::rejections;
-pub use stream::Fold;

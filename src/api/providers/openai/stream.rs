@@ -57,11 +57,6 @@ impl Fold {
         Ok(())
     }
 
-    /// Whether the last event has arrived.
-    pub fn is_whole(&self) -> bool {
-        self.progress.is_whole
-    }
-
     pub fn finish(self) -> Result<Message, StreamError> {
         self.message.ok_or(StreamError::Unfinished)
     }
