@@ -242,13 +242,21 @@ fn enclosed_length(text: &[u8]) -> Result<usize, Flaw> {
     Err(Flaw::Cut)
 }
 
-/// A bit for each byte that passes the test, in a form that the compiler vectorises.
+/// A bit for each byte that passes the test, in a form that the compiler vectorises. Iterator adapters would not be
+/// inlined in a release build, which has no link-time optimisation.
 #[inline(always)]
+#[allow(clippy::needless_range_loop)]
 fn bits(block: &[u8; 64], test: impl Fn(u8) -> bool) -> u64 {
     const GATHER: u64 = 0x0102_0408_1020_4080;
-    let flags: [u8; 64] = std::array::from_fn(|index| test(block[index]).into());
-    let eights = flags.as_chunks::<8>().0.iter().map(|eight| u64::from_le_bytes(*eight).wrapping_mul(GATHER) >> 56);
-    eights.enumerate().fold(0, |all, (index, eight)| all | (eight << (8 * index)))
+    let mut flags = [0u8; 64];
+    for index in 0..64 {
+        flags[index] = u8::from(test(block[index]));
+    }
+    let mut all = 0;
+    for index in 0..8 {
+        all |= (u64::from_le_bytes(flags.as_chunks::<8>().0[index]).wrapping_mul(GATHER) >> 56) << (8 * index);
+    }
+    all
 }
 
 /// The bytes that follow an odd number of backslashes. Adding a run's first bit to the run carries to

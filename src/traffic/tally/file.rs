@@ -19,6 +19,9 @@ use crate::traffic::format::{Contents, Wanted};
 use crate::traffic::found::{Found, Reliability, Skipped};
 use crate::traffic::read::{Unread, read_file};
 
+/// Takes a file's path and something that was found in it.
+type Follower<'a> = dyn FnMut(&str, &Found) + 'a;
+
 pub struct FileRead {
     pub path: String,
     pub contents: Result<Contents, Unread>,
@@ -65,12 +68,7 @@ impl Uncounted {
 
 impl FileRead {
     /// Reads a file, and shows `also` all that it holds of the period.
-    pub fn of(
-        book: &PriceBook,
-        file: &LogFile,
-        options: &TallyOptions,
-        mut also: Option<&mut dyn FnMut(&str, &Found)>,
-    ) -> Self {
+    pub fn of(book: &PriceBook, file: &LogFile, options: &TallyOptions, mut also: Option<&mut Follower>) -> Self {
         let mut read = Self::empty(file);
         let wanted = if also.is_some() { Wanted::Content } else { Wanted::Usage };
         let contents = read_file(file, wanted, &mut |found| {
