@@ -90,8 +90,9 @@ pub(super) fn sent_nothing(end: End, stopped: &Stopped) -> Problem {
         ),
         None => (
             format!("the program {} and sent no request to the relay", end.describe()),
-            "it must take the API's address from ANTHROPIC_BASE_URL. If it has an address and a key of its own, \
-             it may have called the real API and run its real writes",
+            "check that the command works by itself, and has {{ prompt }} where the program takes its task. It must \
+             take the API's address from ANTHROPIC_BASE_URL. If it has an address and a key of its own, it may \
+             have called the real API and run its real writes",
         ),
     };
     let last_words = stopped.last_words();

@@ -27,11 +27,16 @@ use exit::{Exit, interrupt_on_signal};
 #[command(
     version,
     max_term_width = 100,
-    after_help = "Examples:
-  callcost init demo              write a working scenario
-  callcost run demo --simulate    estimate it for free
-  callcost run demo --live        measure it, for at most $5
-  callcost run demo               replay that recording with no key
+    after_help = "Start from your agent, your logs or a sample:
+  callcost init evals --agent 'python3 app.py {{ prompt }}'
+  callcost tally logs --what-if
+  callcost init evals
+
+Then:
+  callcost run evals --simulate    estimate each mode for free
+  callcost run evals --live        measure and record them, with a budget of $5
+  callcost run evals               replay that recording with no key
+  callcost check evals             in CI, price what has changed since
 
 Exit codes:
   0 finished   1 a gate failed   2 bad input   3 incomplete   130 interrupted"
