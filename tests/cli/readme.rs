@@ -1,5 +1,9 @@
 //! The commands and examples in the README and the manual do what they say.
 
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
 use crate::support::*;
 
 fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
@@ -10,26 +14,52 @@ fn page(name: &str) -> String {
     std::fs::read_to_string(root().join(name)).unwrap()
 }
 
-/// The arguments of each callcost command in one of the README's blocks.
-fn commands(block: usize) -> Vec<String> {
-    let readme = page("README.md");
-    let lines = blocks(&readme, "sh")[block].lines().map(|line| line.split(" #").next().unwrap().trim());
+/// The arguments of each callcost command in the README's block that holds this text.
+fn commands(text: &str) -> Vec<String> {
+    commands_in(blocks(&page("README.md"), "sh").into_iter().find(|block| block.contains(text)).unwrap())
+}
+
+fn commands_in(block: &str) -> Vec<String> {
+    let lines = block.lines().map(|line| line.split(" #").next().unwrap().trim());
     let arguments = lines.filter_map(|line| line.strip_prefix("callcost ").or(line.strip_prefix("cargo run -- ")));
     arguments.map(str::to_owned).collect()
 }
 
 #[test]
-fn the_first_command_replays_the_shipped_scenarios() {
-    let (project, [command]) = (Project::new(), commands(0).try_into().unwrap());
+fn the_first_command_prints_what_the_readme_shows() {
+    let (project, [command]) = (Project::new(), commands("cargo test").try_into().unwrap());
     let outcome = Outcome::of(project.command(&command).current_dir(root()).arg("--out").arg(project.path("out")));
-    outcome.exits(0).says("simulated");
+    let (printed, readme) = (outcome.exits(0).stdout, page("README.md"));
+    assert!(printed.starts_with(blocks(&readme, "text")[0]), "the README should start its output as in:\n{printed}");
     assert!(project.read("out/index.html").contains("expense-audit"));
+}
+
+#[test]
+fn logs_are_tallied_and_become_a_scenario() {
+    let (project, api) = (stock_project(""), stock_api());
+    project.run_live(&api.url, "run scenarios --live --arm direct --rounds 1").exits(0);
+    let exchange = |request: &Value| {
+        let mut response = stock_reply(request);
+        response["id"] = format!("msg_{}", turn_of(request)).into();
+        response["type"] = "message".into();
+        response["role"] = "assistant".into();
+        if let Some(last) = api.requests().last().filter(|_| turn_of(request) == 0) {
+            response["content"] = last["messages"][1]["content"].clone();
+        }
+        format!("{}\n", json!({"request": request, "response": response}))
+    };
+    project.write("logs/today.jsonl", api.requests().iter().map(exchange).collect::<String>());
+    let [by_tool, what_if, init] = commands("tally logs").try_into().unwrap();
+    project.run(&by_tool).exits(0).says("bin_stock");
+    project.run(&what_if).exits(0).says("if everything switched");
+    project.run(&init).exits(0);
+    project.run("run support --simulate").exits(0).says("estimated");
 }
 
 #[test]
 fn the_demo_is_estimated_measured_and_replayed() {
     let (project, api) = (Project::new(), Api::turns(vec![says("SKU-1008, SKU-1020 and SKU-1027")]));
-    let [init, simulate, live, replay] = commands(1).try_into().unwrap();
+    let [init, simulate, live, replay] = commands("init demo").try_into().unwrap();
     project.run(&init).exits(0);
     project.run(&simulate).exits(0).says("estimated");
     project.run_live(&api.url, &live).exits(0).says("measured");
@@ -42,9 +72,86 @@ fn the_demo_is_estimated_measured_and_replayed() {
 fn an_mcp_server_gives_an_estimate() {
     let project = Project::new();
     project.write("docs/note.md", "A note.");
-    let [init, simulate] = commands(2).try_into().unwrap();
+    let [init, simulate] = commands("init files").try_into().unwrap();
     project.run(&init).exits(0);
     project.run(&simulate).exits(0).says("estimated");
+}
+
+/// Follows the tutorial's blocks in their order, with or without its one step that needs a key.
+fn follow_the_tutorial(api: Option<&Api>) -> Project {
+    let (project, tutorial) = (Project::new(), page("docs/tutorial.md"));
+    project.write("app.py", page("examples/agent/app.py"));
+    let mut printed = String::new();
+    for block in tutorial.split("```").skip(1).step_by(2) {
+        match block.split_once('\n').unwrap() {
+            ("yaml", scenario) => {
+                project.write("evals/scenarios/app.yaml", scenario);
+            }
+            ("diff", change) => {
+                for hunk in change.split("@@\n") {
+                    let without = |mark: char| -> String {
+                        hunk.split_inclusive('\n')
+                            .filter(|line| !line.starts_with(mark))
+                            .map(|line| &line[1..])
+                            .collect()
+                    };
+                    let (app, old, new) = (project.read("app.py"), without('+'), without('-'));
+                    assert!(app.contains(&old), "the example agent has no {old:?}");
+                    project.write("app.py", app.replace(&old, &new));
+                }
+            }
+            ("sh", line) => {
+                let [command] = commands_in(line).try_into().unwrap();
+                let outcome = match (command.contains("--live"), api) {
+                    (false, _) => project.run(&command),
+                    (true, Some(api)) => project.run_live(&api.url, &command).says("measured"),
+                    (true, None) => continue,
+                };
+                let outcome = outcome.exits(i32::from(line.contains("# exits with 1")));
+                printed += &format!("{}{}", outcome.stderr, outcome.stdout);
+            }
+            // The figures shown are those of a reader with no key.
+            ("text", _) if api.is_some() => {}
+            ("text", shown) => {
+                for part in shown.split("...\n") {
+                    assert!(printed.contains(part), "no\n{part}\nin\n{printed}");
+                }
+            }
+            (language, _) => panic!("the test cannot follow a block of {language}"),
+        }
+    }
+    project
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn the_tutorial_prints_what_it_shows_with_no_key() {
+    follow_the_tutorial(None).run("check evals").exits(0);
+}
+
+/// Reads one tool's result in whichever way it is offered, writes to a manager if asked to, and answers.
+fn returns_model(request: &Value) -> Value {
+    let email = ("email_manager", json!({"store": "Cardiff", "text": "You refunded the most."}));
+    let is_count = request["messages"][0].to_string().contains("How many");
+    let read = if is_count { ("list_stores", json!({})) } else { ("get_returns", json!({"store": "Cardiff"})) };
+    let mut reply = match (is_programmatic(request), turn_of(request)) {
+        (false, 0) => calls(&[read]),
+        (true, 0) => script_calls(read.0, read.1),
+        (false, 1) if !is_count => calls(&[email]),
+        (true, 1) if !is_count => {
+            message(json!([script_ends("Cardiff\n", "")["content"][0], calls(&[email])["content"][0]]), "tool_use")
+        }
+        (true, 1) => script_ends("6\n", "6 stores"),
+        _ => says("Cardiff, of 6 stores"),
+    };
+    reply["usage"]["input_tokens"] = if is_programmatic(request) { 2000 } else { 6000 }.into();
+    reply
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn the_tutorial_works_with_a_live_run() {
+    follow_the_tutorial(Some(&Api::new(returns_model))).run("run evals").exits(0).says("measured");
 }
 
 #[test]
@@ -79,17 +186,34 @@ fn the_sample_report_is_current() {
     }
 }
 
+fn manual_pages() -> impl Iterator<Item = PathBuf> {
+    let files = walkdir::WalkDir::new(root().join("docs")).into_iter().map(|entry| entry.unwrap().into_path());
+    files.filter(|file| file.extension().is_some_and(|end| end == "md"))
+}
+
+#[test]
+fn the_readme_lists_every_page() {
+    let readme = page("README.md");
+    for file in manual_pages() {
+        let name = file.strip_prefix(root()).unwrap().display();
+        assert!(readme.contains(&format!("]({name}) |")), "the README's table lacks {name}");
+    }
+}
+
 #[test]
 fn every_link_leads_to_a_page_and_a_heading() {
     let link = regex::Regex::new(r"\]\(([^):#]*)(?:#([^)]+))?\)").unwrap();
-    let docs = std::fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    for file in docs.filter(|file| file.extension().is_some_and(|end| end == "md")).chain([root().join("README.md")]) {
+    for file in manual_pages().chain([root().join("README.md")]) {
         for found in link.captures_iter(&std::fs::read_to_string(&file).unwrap()) {
             let target = if found[1].is_empty() { file.clone() } else { file.with_file_name(&found[1]) };
             assert!(target.exists(), "{file:?} links to {target:?}");
             let Some(anchor) = found.get(2) else { continue };
             let slug = |heading: &str| {
-                heading.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-").replace(['\'', '`', ','], "")
+                heading
+                    .trim_start_matches(['#', ' '])
+                    .to_lowercase()
+                    .replace(' ', "-")
+                    .replace(['\'', '`', ',', ':'], "")
             };
             let text = std::fs::read_to_string(&target).unwrap();
             assert!(
