@@ -213,7 +213,7 @@ fn every_link_leads_to_a_page_and_a_heading() {
                     .trim_start_matches(['#', ' '])
                     .to_lowercase()
                     .replace(' ', "-")
-                    .replace(['\'', '`', ',', ':'], "")
+                    .replace(['\'', '`', ',', ':', '.'], "")
             };
             let text = std::fs::read_to_string(&target).unwrap();
             assert!(
