@@ -22,7 +22,8 @@ impl<H: Host> Relay<'_, H> {
         let mut forced_writes = 0;
         loop {
             let Some((exchange, mut response)) = self.send(&mut answering).await? else { return Ok(()) };
-            response.content.retain(|block| !block.is_blank_text());
+            let goes_back = response.goes_back();
+            response.content.retain(goes_back);
             let next = next_step(&response);
             let stubs = self.hold_back_writes(&answering, exchange, &response);
             let is_open = |call: &&Block| stubs.iter().all(|stub| stub.tool_use_id() != Some(call.id()));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::settings::{Experiment, Point};
 use crate::agent;
 use crate::privacy::redact::{Redactor, stand_ins};
-use crate::record::fixture::Mismatch;
+use crate::record::fixture::{Mismatch, Store};
 use crate::record::{Handling, ProgramRun, Trial, TrialKey};
 use crate::scenario::{Arm, Effect, Mode, SCRIPT_TOOL, Scenario, Task};
 use crate::util::problem::Result;
@@ -15,8 +15,12 @@ use crate::util::words::{counted, listed};
 /// The point with its program's model and tools filled in. The program is started once, alone and with no API behind
 /// it, so one that ignores the relay's address is found out before any other starts.
 pub(super) async fn probed(experiment: &Experiment, point: &Point, allow_writes: &[String]) -> Result<Point> {
-    let scenario = &point.scenario;
-    let Some(agent) = &scenario.agent else { return Ok(point.clone()) };
+    let mut scenario = Scenario::clone(&point.scenario);
+    // A program that was measured may since have adopted the winner, and must still be measured in every arm.
+    if let Some(agent) = &mut scenario.agent {
+        agent.may_offer_scripts |= Store::to_replay(&point.scenario, experiment.fixtures.as_deref()).is_measured();
+    }
+    let Some(agent) = scenario.agent.as_ref().filter(|agent| agent.opening.is_none()) else { return Ok(point.clone()) };
     let first = &scenario.tasks[0];
     let opening = agent::probe(agent, (&first.id, &first.invocation), &experiment.book, allow_writes).await;
     let opening = opening.map_err(|problem| scenario.locate(problem, "agent.command"))?;

@@ -62,8 +62,8 @@ impl Conversation {
 
     fn push_exchange(&mut self, exchange: &Exchange) {
         self.exchanges += 1;
-        // The API gives empty responses and empty texts, but does not take them back.
-        let mut blocks = exchange.response.content.iter().filter(|block| !block.is_blank_text()).peekable();
+        let goes_back = exchange.response.goes_back();
+        let mut blocks = exchange.response.content.iter().filter(|block| goes_back(block)).peekable();
         if blocks.peek().is_some() {
             self.push(&[r#"{"role":"assistant","content":["#]);
             for block in blocks {

@@ -32,6 +32,8 @@ pub struct CheckedScenario {
     pub best_arm: Option<String>,
     /// What is new since it was recorded or accepted, dearest first.
     pub changes: Vec<Change>,
+    /// The ids of the changes that have been accepted since it was recorded.
+    pub accepted: Vec<String>,
     /// Present if the recorded pass rates are not today's.
     pub unmeasured: Option<Unmeasured>,
 }

@@ -127,6 +127,13 @@ pub struct ServerToolUse {
 }
 
 impl Message {
+    /// Which of its blocks the API takes back. It gives empty texts, and responses of only a blank, and refuses both.
+    /// A blank between other texts, as citations leave, must go back as it came.
+    pub fn goes_back(&self) -> impl Fn(&Block) -> bool + use<> {
+        let has_words = self.content.iter().any(|block| block.kind() == "text" && !block.is_blank_text());
+        move |block| !block.is_blank_text() || (has_words && block.text().is_some_and(|text| !text.is_empty()))
+    }
+
     /// The calls that the client must answer.
     pub fn client_calls(&self) -> impl Iterator<Item = &Block> {
         self.content.iter().filter(|block| block.is_client_call())

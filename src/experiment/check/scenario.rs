@@ -163,6 +163,7 @@ impl<'p, 'a> Comparison<'p, 'a> {
             best_arm_before: judge.best_arm_before().cloned(),
             best_arm: walk.last.scenarios[0].leader.clone(),
             changes: judge.changes(),
+            accepted: reference.accepted_usd_per_1000_tasks.keys().cloned().collect(),
             unmeasured,
         };
         Ok((checked, failures))

@@ -13,7 +13,7 @@ use crate::experiment::prepared::Prepared;
 use crate::experiment::simulate;
 use crate::record::changes::Cause;
 use crate::results::{ScenarioResult, Setup, Unmeasured};
-use crate::scenario::{Overrides, Scenario, Task};
+use crate::scenario::{Scenario, Task};
 use crate::util::words::{listed, usd};
 
 /// Today's tasks and arms that have no trials.
@@ -111,10 +111,9 @@ impl Unrecorded {
 /// These tasks alone, simulated; `None` if there are none, or they cannot be.
 async fn simulated(prepared: &Prepared<'_>, tasks: &[&Task]) -> Option<ScenarioResult> {
     tasks.first()?;
-    let only = Overrides { tasks: tasks.iter().map(|task| task.id.clone()).collect(), ..Overrides::default() };
-    let point = Scenario::load_with(prepared.scenario.path(), &only).ok()?.into();
-    let mut evidence = simulate::run(prepared.experiment, &point, false, false).await.ok()?.evidence;
-    evidence.setup.tasks_left_out = 0;
+    let mut only = Scenario::clone(prepared.scenario);
+    only.tasks = tasks.iter().copied().cloned().collect();
+    let evidence = simulate::run(prepared.experiment, &only.into(), false, false).await.ok()?.evidence;
     analysis::analyse(vec![evidence], None, prepared.experiment.terms()).scenarios.pop()
 }
 

@@ -156,6 +156,9 @@ pub(super) fn summary(scenarios: &[CheckedScenario], checks: &[Check]) -> String
         _ => counted(scenarios.len() as f64, "scenario"),
     };
     let found = match changes {
+        0 if scenarios.iter().any(|scenario| !scenario.accepted.is_empty()) => {
+            format!("nothing has changed in {subject} beyond what was accepted")
+        }
         0 => format!("nothing has changed in {subject}"),
         _ => format!("{} in {subject}", counted(changes as f64, "change")),
     };

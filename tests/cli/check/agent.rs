@@ -77,4 +77,11 @@ fn each_change_to_a_program_is_named() {
     );
     assert_eq!(mock.ledger()["requests"], 0);
     assert!(project.files("").iter().all(|(path, _)| !path.ends_with("flagged.txt")));
+
+    // The command that check advises works on the adopted program too.
+    std::fs::rename(project.path("fixtures/books"), project.path("fixtures/ledger")).unwrap();
+    edit(&project, "scenarios/app.mjs", "tools, messages }", adopted);
+    let results = project.run_live(&format!("{}/audit", mock.url), "run --live --rounds 1 --json").exits(0).json();
+    let from_code = [0, 1].map(|arm| &results["scenarios"][0]["arms"][arm]["totals"]["code_calls"]);
+    assert_eq!(json!([from_code, mock.ledger()["rejected"]]), json!([[0, 21], []]));
 }
