@@ -90,7 +90,10 @@ fn proposals(corner: &str, proposals: &[Proposal]) -> Table {
     };
     Table::of(corner, proposals, |proposal| proposal.name.clone())
         .figures("saves a month", |proposal| usd(Some(proposal.saving_usd)))
-        .figures("80% range", |proposal| format!("{} to {}", rounded(proposal.low_usd), rounded(proposal.high_usd)))
+        .figures("80% range", |proposal| {
+            let [low, high] = [proposal.low_usd, proposal.high_usd].map(rounded);
+            if low == high { low } else { format!("{low} to {high}") }
+        })
         .figures("chance", |proposal| chance_in_words(proposal.chance))
         .figures("latency", |proposal| duration(Some(proposal.latency_ms)))
         .table
