@@ -48,7 +48,7 @@ impl<H: Host> Relay<'_, H> {
             None => {
                 let tools = ProgramTools::open(scenario, &answering.asked.request.settings, allow_writes).await;
                 let tools = tools.map_err(|problem| Halt::Stop(Stop::NotAdmitted(problem.message)))?;
-                let session = tools.toolbox.session(task, Some(arm));
+                let session = tools.toolbox.for_trial(task, Some(arm));
                 (tools, session)
             }
         };

@@ -14,7 +14,7 @@ use crate::cost::catalog::PriceBook;
 use crate::record::Ending;
 use crate::runner::{Interrupt, Stop};
 use crate::scenario::{Agent, Arm, Mode, SCRIPT_TOOL, Scenario, Task};
-use crate::tools::Session;
+use crate::tools::TrialTools;
 
 /// One trial of an agent's, and where its requests go.
 pub struct Relayed<'a> {
@@ -42,7 +42,7 @@ pub(super) struct State<'a> {
     pub history: History,
     pub applier: Applier,
     /// Each conversation's self-hosted scripts, which share their variables.
-    pub sandboxes: HashMap<usize, (ProgramTools, Session)>,
+    pub sandboxes: HashMap<usize, (ProgramTools, TrialTools)>,
 }
 
 /// Why the relay stops answering.

@@ -9,7 +9,7 @@ use crate::privacy::redact::{Key, Redactor, Renaming, holds_stand_in, stand_ins}
 use crate::record::fixture::redact;
 use crate::record::{Redaction, ToolCall, Trial};
 use crate::scenario::Task;
-use crate::tools::Session;
+use crate::tools::TrialTools;
 
 impl Prepared<'_> {
     /// What a new trial of this task keeps of today's key; nothing if the scenario redacts nothing.
@@ -58,7 +58,7 @@ impl Prepared<'_> {
             }
             renaming.learn(then.get(), now.get());
         }
-        let session = task.map(|task| self.toolbox.session(task, Some(arm)));
+        let session = task.map(|task| self.toolbox.for_trial(task, Some(arm)));
         for call in recorded.calls() {
             self.learn_from(call, session.as_ref(), &mut renaming).await;
         }
@@ -69,7 +69,7 @@ impl Prepared<'_> {
         Some(Trial { key: recorded.key, ..renamed })
     }
 
-    async fn learn_from(&self, call: &ToolCall, session: Option<&Session>, renaming: &mut Renaming<'_>) {
+    async fn learn_from(&self, call: &ToolCall, session: Option<&TrialTools>, renaming: &mut Renaming<'_>) {
         let Ok(input) = serde_json::from_str(&renaming.apply(call.input.get())) else { return };
         if let Some(now) = self.rerun(session, &ToolCall { input, ..call.clone() }).await {
             renaming.learn(&call.answer.result, &now.result);

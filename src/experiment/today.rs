@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 
 use super::prepared::Prepared;
 use crate::record::{Answer, Ending, ToolCall, Trial};
-use crate::tools::Session;
+use crate::tools::TrialTools;
 
 /// What the user's own systems have answered, by tool and arguments, so that each is asked once.
 pub(super) type Asked = HashMap<(String, String), Answer>;
@@ -29,7 +29,7 @@ impl Prepared<'_> {
         today.prompts.truncate(recorded.prompts.len());
         // Only a program can answer its own tools.
         let Some(task) = self.cell(&recorded.key).0.filter(|_| self.scenario.agent.is_none()) else { return today };
-        let session = self.toolbox.session(task, None);
+        let session = self.toolbox.for_trial(task, None);
         // In their own order, earlier results explain the stand-ins in later calls.
         for exchange in &mut today.exchanges {
             self.repeat(&session, &mut exchange.calls, asked).await;
@@ -40,7 +40,7 @@ impl Prepared<'_> {
         today
     }
 
-    async fn repeat(&self, session: &Session, calls: &mut [ToolCall], asked: &mut Asked) {
+    async fn repeat(&self, session: &TrialTools, calls: &mut [ToolCall], asked: &mut Asked) {
         let key = |call: &ToolCall| (call.name.clone(), call.input.get().to_owned());
         let mut answers = Vec::new();
         for call in &*calls {

@@ -24,5 +24,5 @@ pub use repeat::misfit;
 pub use solve::Solved;
 pub use sources::{RustTool, TableCache};
 pub use toolbox::Toolbox;
-pub use trial::TrialTools as Session;
+pub use trial::TrialTools;
 pub use trial::refused_write;

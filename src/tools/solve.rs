@@ -31,7 +31,7 @@ impl Toolbox {
         }
         let limits = Limits { time: self.scenario.script_timeout, ..Limits::USER };
         let scripts = Scripts::of_the_user(names, params, limits);
-        let mut solver = Solver { tools: self.session(task, None), scripts, made: HashMap::new() };
+        let mut solver = Solver { tools: self.for_trial(task, None), scripts, made: HashMap::new() };
         solver.tools.stubs_every_write = true;
         let mut turns = Vec::new();
         for code in &task.solutions {

@@ -40,7 +40,7 @@ pub struct TrialTools {
 
 impl Toolbox {
     /// The tools as one trial sees them. With no arm, any caller is allowed.
-    pub fn session(self: &Arc<Self>, task: &Task, arm: Option<&Arm>) -> TrialTools {
+    pub fn for_trial(self: &Arc<Self>, task: &Task, arm: Option<&Arm>) -> TrialTools {
         TrialTools {
             toolbox: Arc::clone(self),
             task: task.id.clone(),

@@ -16,7 +16,7 @@ use crate::experiment::settings::Live;
 use crate::experiment::storage::read_upload;
 use crate::record::{Answer, Ending, FailedAttempt, Origin, StoredFile, Trial, TrialKey, fixture};
 use crate::runner::{Host, NextRequest, Stop, input_of};
-use crate::tools::Session;
+use crate::tools::TrialTools;
 use crate::util::problem::Result;
 
 /// What all the trials of a live run share.
@@ -50,7 +50,7 @@ pub(super) async fn play(
     trial.sequential_limit = plan.setup.provenance.sequential_limit;
     prepared.set_solution(&mut trial, &plan.solution_outputs);
 
-    let session = task.map(|task| prepared.toolbox.session(task, Some(arm)));
+    let session = task.map(|task| prepared.toolbox.for_trial(task, Some(arm)));
     let host = Paying { book, budget, account, session };
     let outcome = match prepare(prepared, client, &mut trial).await {
         Ok(()) => prepared.play(&mut trial, client, "", &host).await,
@@ -118,7 +118,7 @@ struct Paying<'r> {
     book: &'r PriceBook,
     budget: &'r Budget,
     account: AccountId,
-    session: Option<Session>,
+    session: Option<TrialTools>,
 }
 
 struct Hold {

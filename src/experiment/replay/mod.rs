@@ -18,7 +18,7 @@ use crate::record::fixture::{Mismatch, Playback, Store};
 use crate::record::{Answer, Case, Origin, ToolCall, Trial};
 use crate::results::Stale;
 use crate::runner::{Host, NextRequest, Stop, input_of};
-use crate::tools::{Access, Session};
+use crate::tools::{Access, TrialTools};
 use crate::util::problem::{Problem, Result};
 use crate::util::words::counted;
 
@@ -208,7 +208,7 @@ async fn replay<const ONLY_NEW: bool>(
     }
     trial.tag = trial.tag.map(|new| recorded.tag.clone().unwrap_or(new));
     trial.uploads.clone_from(&recorded.uploads);
-    let session = task.map(|task| prepared.toolbox.session(task, Some(arm)));
+    let session = task.map(|task| prepared.toolbox.for_trial(task, Some(arm)));
     let host = Replaying::<ONLY_NEW> { prepared, recorded, session, mismatch: OnceLock::new() };
     let mismatch = match prepared.play(&mut trial, client, &Loopback::prefix(index), &host).await {
         Ok(())
@@ -233,14 +233,14 @@ async fn replay<const ONLY_NEW: bool>(
 struct Replaying<'r, 'a, const ONLY_NEW: bool> {
     prepared: &'r Prepared<'a>,
     recorded: &'r Trial,
-    session: Option<Session>,
+    session: Option<TrialTools>,
     /// A self-hosted script's calls are in no request, so a change in their results is noted here.
     mismatch: OnceLock<Mismatch>,
 }
 
 impl Prepared<'_> {
     /// What a recorded call gives today, if its tool is one that a replay runs again.
-    pub async fn rerun(&self, session: Option<&Session>, call: &ToolCall) -> Option<Answer> {
+    pub async fn rerun(&self, session: Option<&TrialTools>, call: &ToolCall) -> Option<Answer> {
         let session = session.filter(|_| self.toolbox.reruns(&call.name))?;
         // A stand-in from a tool that is not run again has no real value behind it here.
         let redactor = self.toolbox.redactor();

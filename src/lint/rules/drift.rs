@@ -98,7 +98,7 @@ async fn repeat_reads<'a>(
         for turn in &task.turns {
             redactor.redact(turn);
         }
-        let session = toolbox.session(task, None);
+        let session = toolbox.for_trial(task, None);
         for call in trial.calls().filter(was_answered).filter(|call| reads.contains(&*call.name)) {
             let sizes = by_tool.entry(&*call.name).or_default();
             let wants_more = sizes.calls < MOST_CALLS_PER_TOOL && sizes.broken.is_none();
