@@ -48,8 +48,8 @@ impl Solver {
     fn normal_equations(&self, rows: &[&Row], prior: &[f64], weights: &[f64]) -> (Vec<Vec<f64>>, Vec<f64>) {
         let mut gram = vec![vec![0.0; prior.len()]; prior.len()];
         let mut target: Vec<f64> = prior.iter().map(|weight| weight * self.stiffness).collect();
-        for index in 0..prior.len() {
-            gram[index][index] = self.stiffness;
+        for (index, line) in gram.iter_mut().enumerate() {
+            line[index] = self.stiffness;
         }
         for row in rows {
             let trust = (self.outlier / row.error(weights).abs()).min(1.0) / row.actual.powi(2);

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::finding::{Lint, Severity};
-use super::rules::check_with;
 use super::rules::drift::drift;
 use super::rules::solutions::{self, Timings};
+use super::rules::{check_unstarted, check_with};
 use crate::agent;
 use crate::cost::catalog::PriceBook;
 use crate::record::fixture::Store;
@@ -71,6 +71,7 @@ async fn examine(path: &Path, options: &LintOptions, book: &PriceBook, report: &
             recorded.into_iter().max_by_key(|trial| trial.recorded_at).and_then(|trial| Some(trial.program?.opening))
         };
         let Some(opening) = opening else {
+            report.lints = check_unstarted(&scenario, book);
             report
                 .notes
                 .push("not starting the program, so its model and tools are not checked (--connect does that)".into());

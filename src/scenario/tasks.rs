@@ -117,7 +117,8 @@ impl<'a> Entry<'a> {
         };
         let turns = self.spec.prompt.iter().map(|turn| filled(turn, "prompt")).collect::<Result<Vec<_>>>()?;
         if (turns.is_empty() && command.is_none()) || turns.iter().any(|turn| turn.trim().is_empty()) {
-            return Err(self.locate(Problem::new(format!("task `{id}` has an empty prompt")), "prompt"));
+            let problem = Problem::new(format!("task `{id}` has an empty prompt"));
+            return Err(self.locate(problem.help("add `prompt:`, with what the user says"), "prompt"));
         }
         let weight = self.spec.weight.as_ref().map(|weight| fill(&weight.0, &params)).transpose();
         let weight = weight.map_err(|problem| self.locate(problem, "weight"))?.or(weight_column);

@@ -152,10 +152,10 @@ fn shards_merge_into_the_whole_run() {
         (&whole["totals"], &whole["scenarios"][0]["verdict"])
     );
     assert_eq!(api.requests().len(), 20);
-    project.run("report s1 s2 s1").exits(2).says("duplicate");
+    project.run("report s1 s2 s1").exits(2).snapshot();
     project.write("scenarios/s.yaml", STOCK.replace("first bin", "last bin"));
     measure(&project, &api, "--rounds 5 --shard 2/2 --fixtures other --out s3").exits(0);
-    project.run("report s1 s3").exits(2).says("not the same scenario");
+    project.run("report s1 s3").exits(2).snapshot();
 }
 
 #[test]
@@ -183,7 +183,7 @@ fn the_gate_names_price_changes_lost_passes_and_what_has_vanished() {
     let project = stock_project("");
     measure(&project, &api(50_000, 10_000, 0.5, 0), "--rounds 2 --out base").exits(0);
     project.run("run scenarios --baseline base").exits(0);
-    project.run("run scenarios --baseline base --out base").exits(2).says("its own baseline");
+    project.run("run scenarios --baseline base --out base").exits(2).snapshot();
     project.write("prices.yaml", "models: { claude-sonnet-5-5: { input: 2.2 } }");
     project
         .run("run scenarios --baseline base --prices prices.yaml")
@@ -193,7 +193,7 @@ fn the_gate_names_price_changes_lost_passes_and_what_has_vanished() {
         .run("run scenarios --baseline base --arm direct")
         .exits(1)
         .says("the reference run has programmatic, and this run does not");
-    project.run("run scenarios --baseline base --simulate").exits(2).says("cannot be compared");
+    project.run("run scenarios --baseline base --simulate").exits(2).snapshot();
     project
         .write("scenarios/s.yaml", STOCK.replace("[seven]", "[eight]"))
         .run("run scenarios --baseline base")

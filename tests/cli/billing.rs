@@ -269,23 +269,19 @@ fn an_unknown_model_is_unpriced_until_a_price_file_adds_it() {
         project.run("report reports/latest --prices prices.yaml --json").exits(0).json()["totals"]["token_cost_usd"],
         "0.008"
     );
-    project.run("report reports/latest").exits(2).says("priced with prices.yaml");
+    project.run("report reports/latest").exits(2).snapshot();
     project.run("prices --prices prices.yaml").exits(0).says("gateway/large 1.00 1.25 2.00 0.05 10.00");
     project
         .write("prices.yaml", "date: 2026-01-01")
         .run("prices --prices prices.yaml")
         .exits(0)
         .says("more than 90 days ago");
-    project
-        .write("prices.yaml", "models: { x: { input: 1 } }")
-        .run("prices --prices prices.yaml")
-        .exits(2)
-        .says("lacks a rate");
+    project.write("prices.yaml", "models: { x: { input: 1 } }").run("prices --prices prices.yaml").exits(2).snapshot();
     project
         .write("prices.yaml", "models: { claude-opus-5: { input: -1 } }")
         .run("prices --prices prices.yaml")
         .exits(2)
-        .says("not between");
+        .snapshot();
 }
 
 #[test]

@@ -44,6 +44,6 @@ fn a_recording_in_which_scripts_called_writes_replays_and_is_not_paid_for_again(
     }
     project.run("run scenarios").exits(0).says("To upgrade, give each tool that scripts should call `caller: code`");
     let api = Api::turns(vec![says("done")]);
-    project.run_live(&api.url, "run scenarios --live").exits(2).says("scripts could call `reorder`");
+    project.run_live(&api.url, "run scenarios --live").exits(2).snapshot();
     assert_eq!(api.requests().len(), 0);
 }

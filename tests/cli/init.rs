@@ -49,7 +49,7 @@ fn the_sample_runs_with_the_command_that_init_prints() {
 #[test]
 fn no_file_is_overwritten() {
     let project = Project::new();
-    project.write("a/scenarios/stock-check/stock.csv", "mine").run("init a").exits(2).says("stock.csv exists already");
+    project.write("a/scenarios/stock-check/stock.csv", "mine").run("init a").exits(2).snapshot();
     assert_eq!(project.files("a").into_iter().map(|(_, text)| text).collect::<Vec<_>>(), ["mine"]);
     project.write("b/.gitignore", "mine").run("init b").exits(0);
     assert_eq!(project.read("b/.gitignore"), "mine");
@@ -70,10 +70,10 @@ fn definitions_stay_in_the_users_file_and_many_get_a_search_arm() {
 #[test]
 fn a_source_that_is_none_of_the_three_leaves_nothing_behind() {
     let project = Project::new();
-    project.run("init demo --from missing.jsonl").exits(2).says("missing.jsonl does not exist");
-    project.write("other.json", "{\"a\": 1}").run("init demo --from other.json").exits(2).says("tool definitions");
-    project.write("bad.json", r#"[{"name": "a.b"}]"#).run("init demo --from bad.json").exits(2).says("not a tool name");
-    project.run("init demo --from 'my-server --api-key 0123456789abcdef'").exits(2).says("credential");
+    project.run("init demo --from missing.jsonl").exits(2).snapshot();
+    project.write("other.json", "{\"a\": 1}").run("init demo --from other.json").exits(2).snapshot();
+    project.write("bad.json", r#"[{"name": "a.b"}]"#).run("init demo --from bad.json").exits(2).snapshot();
+    project.run("init demo --from 'my-server --api-key 0123456789abcdef'").exits(2).snapshot();
     assert!(!project.path("demo").exists());
 }
 
@@ -169,7 +169,7 @@ fn several_sources_make_one_scenario_and_each_header_goes_to_its_own_server() {
     let offered =
         results["scenarios"][0]["setup"]["arms"][0]["tools"].as_array().unwrap().iter().map(|tool| &tool["name"]);
     assert_eq!(json!(offered.collect::<Vec<_>>()), json!(["get_and_clear", "count", "list_shelves"]));
-    run(&format!("init other {with_header} --from {}/second", server.url)).exits(2).says("401");
+    run(&format!("init other {with_header} --from {}/second", server.url)).exits(2).snapshot();
 }
 
 #[test]
@@ -300,7 +300,7 @@ fn a_sample_is_seeded_and_its_weights_stand_for_the_log() {
 fn what_is_unsupported_is_named() {
     let mut log = conversation(settings(), "Hi", &[vec![lookup(json!({}), "")]]);
     log[1]["request"]["messages"][2]["content"][0]["content"] = json!([{ "type": "image", "source": {} }]);
-    from_log(&log, "").1.exits(2).says("`image` in a tool result, which is unsupported");
+    from_log(&log, "").1.exits(2).snapshot();
 }
 
 #[test]

@@ -152,7 +152,7 @@ cases! {
 fn a_finding_is_printed_with_its_line_fix_and_rule() {
     let project = project(json!({ "max_tokens": 200_000 }));
     project.write("scenarios/broken.yaml", "modle: x");
-    let outcome = project.run("lint scenarios").exits(2).says("unknown key `modle`").says("\"max_tokens\": 200000");
+    let outcome = project.run("lint scenarios").exits(2).snapshot();
     outcome
         .says("help: set `max_tokens` to 128000 or less")
         .says("rule: max-tokens")
@@ -162,7 +162,7 @@ fn a_finding_is_printed_with_its_line_fix_and_rule() {
 #[test]
 fn a_repeated_mistake_is_counted_and_not_listed() {
     let project = project(json!({ "more_tools": many_tools(12, Some(true)) }));
-    project.run("lint scenarios").exits(2).says("(and 7 more like it)").says("5 errors");
+    project.run("lint scenarios").exits(2).snapshot();
 }
 
 #[test]
@@ -174,10 +174,7 @@ fn prices_can_describe_a_new_model() {
 
 #[test]
 fn a_run_stops_at_an_error() {
-    project(json!({ "model": "claude-haiku-4-5" }))
-        .run("run scenarios --simulate")
-        .exits(2)
-        .says("no programmatic tool calling");
+    project(json!({ "model": "claude-haiku-4-5" })).run("run scenarios --simulate").exits(2).snapshot();
 }
 
 /// A read tool that returns `stock.txt`, and a write tool. Both leave a trace when they run.

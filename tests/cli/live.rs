@@ -266,13 +266,9 @@ fn nothing_is_spent_when_the_default_budget_cannot_buy_a_verdict_or_the_model_is
     let api = stock_api();
     let project = stock_project("system: { file: long.txt }");
     project.write("scenarios/long.txt", "Count every bin twice. ".repeat(60_000));
-    project.run_live(&api.url, "run scenarios --live").exits(2).says("nothing was spent").says("--budget");
-    project
-        .run_live(&api.url, "run scenarios --live --model claude-sonnet-9")
-        .exits(2)
-        .says("unpriced")
-        .says("--prices");
-    project.run("run scenarios --live").exits(2).says("ANTHROPIC_API_KEY");
+    project.run_live(&api.url, "run scenarios --live").exits(2).snapshot();
+    project.run_live(&api.url, "run scenarios --live --model claude-sonnet-9").exits(2).snapshot();
+    project.run("run scenarios --live").exits(2).snapshot();
     assert!(api.requests().is_empty());
 }
 
@@ -333,7 +329,7 @@ fn an_interrupt_keeps_finished_trials_and_a_second_run_cannot_join_in() {
     while api.requests().len() < 5 {
         std::thread::sleep(Duration::from_millis(10));
     }
-    project.run_live(&api.url, command).exits(2).says("another run is recording");
+    project.run_live(&api.url, command).exits(2).snapshot();
     std::process::Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
     let output = child.wait_with_output().unwrap();
     let results: Value = serde_json::from_slice(&output.stdout).unwrap();
@@ -409,7 +405,7 @@ fn the_key_goes_nowhere_but_the_base_url() {
     assert!(elsewhere.requests().is_empty());
     let unencrypted = callcost::Endpoint::new("http://gateway.invalid", KEY).err().unwrap();
     assert!(unencrypted.message.contains("unencrypted"));
-    stock_project("base_url: https://example.com").run("run scenarios").exits(2).says("unknown key `base_url`");
+    stock_project("base_url: https://example.com").run("run scenarios").exits(2).snapshot();
 }
 
 #[test]

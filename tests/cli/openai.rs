@@ -264,10 +264,7 @@ fn an_agent_cannot_have_an_openai_arm() {
 tasks: [{ prompt: Look. }]
 arms: { direct: {}, gpt: { mode: direct, model: gpt-6-sol } }
 ";
-    Project::with_scenario(scenario)
-        .run("lint scenarios")
-        .exits(2)
-        .says("Messages API, which does not serve gpt-6-sol");
+    Project::with_scenario(scenario).run("lint scenarios").exits(2).snapshot();
 }
 
 #[test]

@@ -155,7 +155,7 @@ fn a_rehearsal_neither_replaces_paid_trials_nor_stands_in_for_them() {
     let results = project.run_live(&rehearsal_api().url, "run --live --rounds 2 --json").exits(0).json();
     assert_eq!(results["scenarios"][0]["origin"], "rehearsal");
     assert_eq!(project.files("fixtures/stock/live"), paid);
-    project.run_live(&rehearsal_api().url, "run --live --rounds 2 --baseline paid").exits(2).says("cannot be compared");
+    project.run_live(&rehearsal_api().url, "run --live --rounds 2 --baseline paid").exits(2).snapshot();
     project.run_live(&api.url, "run --live --rounds 2").exits(0);
     assert_eq!(api.requests().len(), 16);
 }
@@ -171,7 +171,7 @@ fn a_rehearsal_is_no_measurement_to_any_command_wherever_it_is_stored() {
         }
         assert_eq!(project.run("run --json").exits(0).json()["scenarios"][0]["origin"], "rehearsal");
         assert_eq!(project.run("tally fixtures --json").exits(0).json()["simulated"], true);
-        project.run("run --simulate --calibrate").exits(2).says("no live recording");
+        project.run("run --simulate --calibrate").exits(2).snapshot();
         let simulated = project.run("run --simulate --record --json").exits(0).json();
         assert_eq!(simulated["scenarios"][0]["setup"]["measured"], json!([]));
     }

@@ -88,11 +88,9 @@ fn a_hosted_arm_is_refused_before_anything_is_spent() {
 fn a_platform_that_is_half_set_up_names_what_it_lacks() {
     let project = stock_project("");
     let run = |variables: &[(&str, &str)]| Outcome::of(project.command(DIRECT).envs(variables.iter().copied()));
-    run(&[("CALLCOST_PLATFORM", "vertexai")]).exits(2).says("did you mean `vertex`?");
-    run(&[("CALLCOST_PLATFORM", "bedrock"), ("AWS_REGION", "us-east-1")])
-        .exits(2)
-        .says("needs AWS_BEARER_TOKEN_BEDROCK");
-    run(&[("CALLCOST_PLATFORM", "foundry"), ("ANTHROPIC_FOUNDRY_RESOURCE", "a/b")]).exits(2).says("a plain name");
+    run(&[("CALLCOST_PLATFORM", "vertexai")]).exits(2).snapshot();
+    run(&[("CALLCOST_PLATFORM", "bedrock"), ("AWS_REGION", "us-east-1")]).exits(2).snapshot();
+    run(&[("CALLCOST_PLATFORM", "foundry"), ("ANTHROPIC_FOUNDRY_RESOURCE", "a/b")]).exits(2).snapshot();
 }
 
 #[test]

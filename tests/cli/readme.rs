@@ -171,13 +171,7 @@ fn the_sample_report_is_current() {
     let project = Project::new();
     let mut command = project.command("run scenarios/expense-audit.yaml --out");
     Outcome::of(command.arg(project.path("out")).current_dir(root())).exits(0);
-    // The one thing that a replay takes from the calendar is the warning that the price book is old.
-    let is_comparable = !project.read("out/results.json").contains("days ago");
-    for name in ["trials.csv", "index.html", "results.json", "summary.md", "junit.xml"].iter().take(if is_comparable {
-        5
-    } else {
-        1
-    }) {
+    for name in ["trials.csv", "index.html", "results.json", "summary.md", "junit.xml"] {
         let is_current = project.read(&format!("out/{name}")) == page(&format!("reports/sample/{name}"));
         assert!(
             is_current,

@@ -128,8 +128,8 @@ fn a_damaged_or_newer_file_is_named_and_left_alone() {
     }
     project.write(file, whole.replace('\n', "\r\n")).run("run scenarios").exits(0);
     edit(&project, "reports/latest/results.json", "\"format\": 1", "\"format\": 2");
-    project.run("report reports/latest --out other").exits(2).says("newer callcost");
-    project.run("run scenarios").exits(2).says("newer callcost");
+    project.run("report reports/latest --out other").exits(2).snapshot();
+    project.run("run scenarios").exits(2).snapshot();
 }
 
 #[test]

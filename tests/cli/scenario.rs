@@ -32,15 +32,15 @@ fn an_error_names_the_file_the_line_the_key_and_the_fix() {
 #[test]
 fn an_unknown_name_on_the_command_line_is_refused_with_the_known_ones() {
     let project = stock_project("params: { bins: 1 }");
-    project.run("run scenarios --arm programatic").exits(2).says("did you mean `programmatic`?");
-    project.run("run scenarios --task x").exits(2).says("choose from: count");
-    project.run("run scenarios --set bin=2").exits(2).says("did you mean `bins`?");
-    project.run("run scenarios --set bins=many").exits(2).says("is a number");
-    project.run("run scenarios --sweep bins=1,1").exits(2).says("twice");
-    project.run(&format!("run scenarios --sweep bins={}", "1,".repeat(101))).exits(2).says("1 to 100 values");
+    project.run("run scenarios --arm programatic").exits(2).snapshot();
+    project.run("run scenarios --task x").exits(2).snapshot();
+    project.run("run scenarios --set bin=2").exits(2).snapshot();
+    project.run("run scenarios --set bins=many").exits(2).snapshot();
+    project.run("run scenarios --sweep bins=1,1").exits(2).snapshot();
+    project.run(&format!("run scenarios --sweep bins={}", "1,".repeat(101))).exits(2).snapshot();
     project.run("run scenarios --simulate --allow-writes x").exits(2);
     project.run("run scenarios --allow-writes x").exits(2);
-    project.run("run nowhere").exits(2).says("nowhere");
+    project.run("run nowhere").exits(2).snapshot();
 }
 
 #[test]

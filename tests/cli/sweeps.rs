@@ -34,5 +34,5 @@ fn a_model_sweep_goes_on_past_a_model_without_scripts_and_names_the_cheapest() {
 #[test]
 fn an_error_at_every_value_still_stops_the_sweep() {
     let sweep = "run --simulate --sweep model=claude-haiku-4-5,claude-haiku-4-5-20251001";
-    project().run(sweep).exits(2).says("has no programmatic tool calling");
+    project().run(sweep).exits(2).snapshot();
 }

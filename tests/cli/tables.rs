@@ -113,5 +113,5 @@ fn a_stand_in_that_only_a_command_knew_replays_through_a_pure_tool() {
 #[test]
 fn a_misspelt_pattern_stops_the_run() {
     let project = project("{ text: none }", "redact: [emial]\ntasks: [{ prompt: Look. }]");
-    project.run_live(&Api::turns(vec![says("Done.")]).url, LIVE).exits(2).says("did you mean `email`?");
+    project.run_live(&Api::turns(vec![says("Done.")]).url, LIVE).exits(2).snapshot();
 }

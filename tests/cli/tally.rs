@@ -303,9 +303,9 @@ fn half_an_emoji_is_read_as_the_replacement_character() {
 fn no_traffic_is_never_a_bill_of_nothing() {
     let project = Project::new();
     project.write("in/package.json", "{}").write("cut.json", "{\"log\": ");
-    project.run("tally in").exits(2).says("no Messages API traffic").says("package.json");
+    project.run("tally in").exits(2).snapshot();
     assert_eq!(project.run("tally cut.json --json").exits(3).json()["totals"]["cost_usd"], Value::Null);
-    project.run("tally missing.har").exits(2).says("missing.har");
+    project.run("tally missing.har").exits(2).snapshot();
 }
 
 #[test]

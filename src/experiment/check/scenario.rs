@@ -173,7 +173,7 @@ impl<'p, 'a> Comparison<'p, 'a> {
     fn remarks(&self) -> Vec<Step> {
         let remark = |id: String, what: String| Step { id, what, kind: Kind::Workload, added: Amounts::new() };
         let mut remarks = Vec::new();
-        let own = Store::of(&self.prepared.scenario, Origin::Live, self.prepared.experiment.fixtures.as_deref());
+        let own = Store::of(self.prepared.scenario, Origin::Live, self.prepared.experiment.fixtures.as_deref());
         if own.scenario_name() != self.store.scenario_name() {
             let (from, to) = (self.store.scenario_folder().display(), own.scenario_folder().display());
             let what = format!("The scenario is renamed; `git mv {from} {to}` lets `callcost run` find its recording");

@@ -41,6 +41,14 @@ pub(super) fn check_with(
         calling::check(&sent, timings, &mut found);
         size::check(&sent, timings.is_some(), &mut found);
     }
+    model::agent_providers(scenario, book, &mut found);
     tasks::check(scenario, tools, &mut found);
+    found.into_lints(scenario)
+}
+
+/// What can be checked of an agent whose requests are not known.
+pub(super) fn check_unstarted(scenario: &Scenario, book: &PriceBook) -> Vec<Lint> {
+    let mut found = Findings::default();
+    model::agent_providers(scenario, book, &mut found);
     found.into_lints(scenario)
 }

@@ -6,6 +6,7 @@ use super::arm::Sent;
 use crate::api::Provider;
 use crate::cost::catalog::{PriceBook, how_to_add};
 use crate::lint::finding::Findings;
+use crate::scenario::Scenario;
 
 /// How long before a retirement it is worth a warning.
 const NOTICE_DAYS: i32 = 90;
@@ -14,6 +15,18 @@ pub(super) fn check(sent: &Sent, today: Date, found: &mut Findings) {
     availability(sent, today, found);
     retention(sent, found);
     sampling(sent, found);
+}
+
+/// This needs no request, so it holds before the program has been started.
+pub(super) fn agent_providers(scenario: &Scenario, book: &PriceBook, found: &mut Findings) {
+    for arm in &scenario.arms {
+        let provider = book.model(&arm.model).and_then(|model| model.provider).unwrap_or_default();
+        if scenario.agent.is_some() && provider != Provider::Anthropic {
+            let message = format!("an agent is measured through the Messages API, which does not serve {}", arm.model);
+            let fix = "choose a Claude model, or describe the tools in a scenario";
+            found.error("provider", &format!("{}.model", arm.key), message, fix);
+        }
+    }
 }
 
 /// It is a warning, since a gateway or an older `anthropic-version` header may still take these.
@@ -43,10 +56,6 @@ fn availability(sent: &Sent, today: Date, found: &mut Findings) {
     if let Some(task) = sent.scenario.tasks.iter().find(|task| !task.files.is_empty() && !sent.has_containers()) {
         let message = format!("task `{}` has files for a container, and the provider of {id} has none", task.id);
         found.error("provider", &format!("{}.files", task.key), message, "offer the data through a tool");
-    }
-    if sent.scenario.agent.is_some() && sent.model.provider.unwrap_or_default() != Provider::Anthropic {
-        let message = format!("an agent is measured through the Messages API, which does not serve {id}");
-        found.error("provider", &key(), message, "choose a Claude model, or describe the tools in a scenario");
     }
     let retirement = match sent.model.retires {
         _ if sent.model.retired == Some(true) => Some(format!("{id} is retired, so a live run will fail")),

@@ -94,7 +94,7 @@ fn a_hung_program_is_stopped_with_all_that_it_started() {
         "agent: { command: [sh, -c, 'mkfifo held; sleep 600 <> held & wait'], timeout: 1s }\ntasks: [{ prompt: a }]",
     );
     let api = Api::new(stock_model);
-    project.run_live(&api.url, "run scenarios --live").exits(2).says("was stopped after 1s of silence");
+    project.run_live(&api.url, "run scenarios --live").exits(2).snapshot();
     // A pipe that nobody reads cannot be opened for writing.
     let open = || {
         let mut options = std::fs::File::options();

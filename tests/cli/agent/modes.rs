@@ -223,7 +223,7 @@ fn init_lists_the_tools_and_marks_none_as_a_read() {
 
     let api = Api::new(stock_model);
     let unedited = play(&project, project.live_command(&api.url, "run evals --live"), |program| program.answer(|_| {}));
-    unedited.outcome.exits(2).says("none of the program's tools is marked as a read");
+    unedited.outcome.exits(2).snapshot();
     assert_eq!(api.requests().len(), 0);
 }
 

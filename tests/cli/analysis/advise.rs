@@ -101,15 +101,12 @@ fn a_live_recording_is_the_bill_that_changes_start_from() {
         json!([advice["baseline_is_measured"], advice["baseline_usd"]]),
         json!([true, live["scenarios"][0]["forecast"][0]["cost_usd"]])
     );
-    project.run("advise --out reports/latest").exits(2).says("holds the report of a run");
+    project.run("advise --out reports/latest").exits(2).snapshot();
 }
 
 #[test]
 fn a_baseline_without_a_bill_is_refused() {
-    Project::with_scenario(&orders().replace("claude-sonnet-5-5", "house-model"))
-        .run("advise")
-        .exits(2)
-        .says("is unpriced");
+    Project::with_scenario(&orders().replace("claude-sonnet-5-5", "house-model")).run("advise").exits(2).snapshot();
     let overflows = orders().replace("claude-sonnet-5-5", "claude-opus-4-5").replace(":12}", ":120}");
-    Project::with_scenario(&overflows).run("advise").exits(2).says("cannot finish every task");
+    Project::with_scenario(&overflows).run("advise").exits(2).snapshot();
 }

@@ -69,7 +69,7 @@ impl Project {
         {
             command.env_remove(name);
         }
-        command.env("CALLCOST_REDACTION_KEY", "the-key-of-the-tests");
+        command.env("CALLCOST_REDACTION_KEY", "the-key-of-the-tests").env("CALLCOST_TODAY", "2027-01-02");
         command.args(shlex::split(arguments).unwrap()).current_dir(self.0.path()).env("NO_COLOR", "1");
         command
     }

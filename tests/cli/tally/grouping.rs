@@ -59,7 +59,7 @@ fn a_period_holds_its_last_day_whole_and_no_request_without_a_time() {
     assert_eq!(requests("--since 2026-05-02T10:00:00+01:00"), 2);
     assert_eq!(requests("--until 20260501"), 1);
     project.run("tally in --since 2026-06-01").exits(2).snapshot();
-    project.run("tally in --since yesterday").exits(2).says("write a day as 2026-12-21");
+    project.run("tally in --since yesterday").exits(2).snapshot();
 }
 
 #[test]

@@ -11,7 +11,7 @@ const DOUBLED: &str = "x, y = [1], [1]\nfor i in range(60):\n    x, y = [x, x], 
 fn one_huge_operation_in_a_solution_is_stopped() {
     for last_line in ["x", "x == y", "await get(x=x)", "n = 10**30000\npow(3, n, n + 7)"] {
         let outcome = solvable(TEXT, &format!("{DOUBLED}{last_line}")).run("run --simulate");
-        outcome.exits(2).says("the solution of task `t` failed");
+        outcome.exits(2).snapshot();
     }
 }
 
@@ -44,7 +44,7 @@ fn a_damaged_parquet_file_is_named_and_nothing_crashes() {
         let outcome = project.write("scenarios/t.parquet", damaged).run("lint");
         assert!(!outcome.stderr.contains("panicked"), "{outcome:?}");
         if outcome.code != Some(0) {
-            outcome.exits(2).says("t.parquet");
+            outcome.exits(2).snapshot();
             refusals += 1;
         }
     }

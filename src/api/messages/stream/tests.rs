@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::api::Message;
 
 fn body(events: &[Value]) -> Vec<u8> {
     events.iter().map(|event| format!("event: x\r\ndata: {event}  \r\n\r\n")).collect::<String>().into_bytes()
