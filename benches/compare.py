@@ -87,7 +87,7 @@ def beside_the_sdk(binary: str, mock: Path, scratch: Path) -> None:
     replay = measure(lambda: run(expense, f"--fixtures {scratch}/kept"))
     simulate = measure(lambda: run(scratch / "loop10.yaml", f"--simulate --rounds 200 --fixtures {scratch}/none"))
     row("1 live trial, CPU", one.cpu, sdk_one.cpu, "s", "1/40")
-    row("200 live trials, CPU", many.cpu, sdk_many.cpu, "s", "1/10")
+    row("200 live trials, CPU", many.cpu, sdk_many.cpu, "s", "1/25")
     row("200 live trials, memory", many.mib, sdk_many.mib, "MiB", "1/2")
     row("Replaying them, wall time", replay.wall, sdk_many.wall, "s", "1/10")
     row("Simulating 200, wall time", simulate.wall, sdk_many.wall, "s", "1/5")

@@ -125,3 +125,14 @@ fn an_empty_text_is_not_sent_back() {
     assert_eq!(echoed.iter().map(|block| &block["type"]).collect::<Vec<_>>(), ["tool_use"]);
     project.run("run scenarios --arm direct").exits(0);
 }
+
+#[test]
+#[ignore = "needs Node and OpenSSL"]
+fn an_untrusted_certificate_stops_the_run_and_says_how_to_trust_it() {
+    let project = stock_project("");
+    let serve = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout tls.key -out tls.crt 2>/dev/null
+        exec node -e \"const server = https.createServer({ key: fs.readFileSync('tls.key'), cert: fs.readFileSync('tls.crt') });
+        server.listen(0, '127.0.0.1', () => console.log('https://127.0.0.1:' + server.address().port))\"";
+    let server = Mock::of(std::process::Command::new("sh").args(["-c", serve]).current_dir(project.path("")));
+    project.run_live(&server.url, ONE).exits(3).says("set SSL_CERT_FILE");
+}

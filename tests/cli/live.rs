@@ -163,6 +163,10 @@ fn files_are_uploaded_downloaded_deleted_and_replayed() {
     let api = Api::raw(move |request, _| {
         let call = format!("{} {}", request.method, request.url.path());
         seen.lock().unwrap().push(call.clone());
+        let has_expiry = String::from_utf8_lossy(&request.body).contains("expires_in_seconds");
+        if call == "POST /v1/files" && (request.headers.contains_key("anthropic-beta") || !has_expiry) {
+            return api_error(400, "invalid_request_error", "an upload needs an expiry, and no beta header");
+        }
         let mut done = script_ends("ok", "seven");
         done["content"][0]["content"]["content"] = json!([{"type": "code_execution_output", "file_id": "file_out"}]);
         match call.as_str() {
