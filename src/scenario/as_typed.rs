@@ -32,28 +32,9 @@ pub(super) fn restore(spec: &mut ScenarioSpec, document: &Document) -> Result<Ma
         }
         if let Some(value) = param.and_then(|name| spelled.get_mut(name)).filter(|value| !value.is_null()) {
             *value = scalar.text.into();
-        } else if let Some(text) = single_text(spec, &scalar.key) {
+        } else if let ("system", Some(TextOrFile::Text(text))) = (scalar.key.as_str(), &mut spec.system) {
             *text = scalar.text;
         }
     }
     Ok(spelled)
-}
-
-/// The text at a key that may also hold a list or a map. Only there does YAML choose the type.
-fn single_text<'a>(spec: &'a mut ScenarioSpec, key: &str) -> Option<&'a mut String> {
-    if key == "system" {
-        let Some(TextOrFile::Text(text)) = &mut spec.system else { return None };
-        return Some(text);
-    }
-    let (index, field) = match key.strip_prefix("tasks.") {
-        Some(field) => ("0", field),
-        None => key.strip_prefix("tasks[")?.split_once("].")?,
-    };
-    let task = spec.tasks.0.get_mut(index.parse::<usize>().ok()?)?;
-    match field {
-        "prompt" => task.prompt.0.first_mut(),
-        "expect.contains" => task.expect.as_mut()?.0.contains.0.first_mut(),
-        "expect.not_contains" => task.expect.as_mut()?.0.not_contains.0.first_mut(),
-        _ => None,
-    }
 }

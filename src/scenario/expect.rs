@@ -5,7 +5,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
-use super::values::{List, Never, Shape, TextOrFile, Word, schema};
+use super::values::{List, Shape, TextOrFile, Word, schema};
 
 /// Every check that is given must hold.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -52,7 +52,7 @@ struct NumberMap {
 
 impl<'de> Deserialize<'de> for Number {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(match Shape::<NumberMap, Never>::deserialize(deserializer)? {
+        Ok(match Shape::<NumberMap>::deserialize(deserializer)? {
             Shape::Scalar(value) => Self { value: Word(value), tolerance: None },
             Shape::Map(NumberMap { value, tolerance }) => Self { value, tolerance },
         })
@@ -97,7 +97,7 @@ pub struct CallRule {
 
 impl<'de> Deserialize<'de> for CallPattern {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self(match Shape::<CallRule, Never>::deserialize(deserializer)? {
+        Ok(Self(match Shape::<CallRule>::deserialize(deserializer)? {
             Shape::Scalar(tool) => CallRule { tool, ..CallRule::default() },
             Shape::Map(rule) => rule,
         }))
@@ -112,7 +112,7 @@ pub(super) struct ExpectSpec(pub Expect);
 
 impl<'de> Deserialize<'de> for ExpectSpec {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match Shape::<Expect, Never>::deserialize(deserializer)? {
+        match Shape::<Expect>::deserialize(deserializer)? {
             Shape::Map(expect) => Ok(Self(expect)),
             Shape::Scalar(word) if word == "solution" => Ok(Self(Expect { solution: true, ..Expect::default() })),
             Shape::Scalar(word) => Err(D::Error::custom(format!("write `expect: {{ contains: [{word}] }}`"))),

@@ -64,12 +64,7 @@ impl Scenario {
 
     /// Reads and checks a scenario file, changed as the command line asks.
     pub fn load_with(path: &Path, overrides: &Overrides) -> Result<Self> {
-        Self::from_document(Document::read(path)?, overrides)
-    }
-
-    /// Checks a scenario's text. Its paths are relative to the document's.
-    pub(crate) fn from_document(document: Document, overrides: &Overrides) -> Result<Self> {
-        let scenario = Self::checked(document, overrides)?;
+        let scenario = Self::checked(Document::read(path)?, overrides)?;
         for key in scenario.changed.keys().filter(|key| scenario.params.contains_key(*key)) {
             let mut without = overrides.clone();
             without.set.retain(|(other, _)| other != key);

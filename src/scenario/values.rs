@@ -5,32 +5,30 @@ use std::marker::PhantomData;
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{Error, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-/// A scalar, a map or a list, told apart without buffering, so that errors keep their line.
-pub(super) enum Shape<M, L> {
+const NOT_PLAIN: &str = "this key takes a plain value; if the text starts with `{` or `[`, or holds `: `, quote it";
+
+/// A scalar or a map, told apart without buffering, so that errors keep their line.
+pub(super) enum Shape<M> {
     Scalar(String),
     Map(M),
-    List(L),
 }
 
-/// Stands for a shape that a key does not take.
-#[derive(Debug)]
-pub(super) enum Never {}
+/// Stands for a map where a key takes none.
+enum Never {}
 
 impl<'de> Deserialize<'de> for Never {
     fn deserialize<D: Deserializer<'de>>(_: D) -> Result<Self, D::Error> {
-        Err(D::Error::custom(
-            "this key takes a plain value; if the text starts with `{` or `[`, or holds `: `, quote it",
-        ))
+        Err(D::Error::custom(NOT_PLAIN))
     }
 }
 
-impl<'de, M: Deserialize<'de>, L: Deserialize<'de>> Deserialize<'de> for Shape<M, L> {
+impl<'de, M: Deserialize<'de>> Deserialize<'de> for Shape<M> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Shapes<M, L>(PhantomData<(M, L)>);
+        struct Shapes<M>(PhantomData<M>);
         macro_rules! scalars {
             ($($visit:ident: $type:ty),*) => {$(
                 fn $visit<E: Error>(self, value: $type) -> Result<Self::Value, E> {
@@ -38,8 +36,8 @@ impl<'de, M: Deserialize<'de>, L: Deserialize<'de>> Deserialize<'de> for Shape<M
                 }
             )*};
         }
-        impl<'de, M: Deserialize<'de>, L: Deserialize<'de>> Visitor<'de> for Shapes<M, L> {
-            type Value = Shape<M, L>;
+        impl<'de, M: Deserialize<'de>> Visitor<'de> for Shapes<M> {
+            type Value = Shape<M>;
 
             fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
                 f.write_str("a value")
@@ -51,8 +49,8 @@ impl<'de, M: Deserialize<'de>, L: Deserialize<'de>> Deserialize<'de> for Shape<M
                 M::deserialize(MapAccessDeserializer::new(map)).map(Shape::Map)
             }
 
-            fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Self::Value, A::Error> {
-                L::deserialize(SeqAccessDeserializer::new(list)).map(Shape::List)
+            fn visit_seq<A: SeqAccess<'de>>(self, _: A) -> Result<Self::Value, A::Error> {
+                Err(A::Error::custom(NOT_PLAIN))
             }
         }
         deserializer.deserialize_any(Shapes(PhantomData))
@@ -60,7 +58,7 @@ impl<'de, M: Deserialize<'de>, L: Deserialize<'de>> Deserialize<'de> for Shape<M
 }
 
 fn scalar<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    let Shape::<Never, Never>::Scalar(text) = Shape::deserialize(deserializer)?;
+    let Shape::<Never>::Scalar(text) = Shape::deserialize(deserializer)?;
     Ok(text)
 }
 
@@ -84,8 +82,8 @@ macro_rules! schema {
 }
 pub(super) use schema;
 
-/// A list, where one item may be written without brackets.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+/// A list, where one item may be written without brackets. The YAML reader knows it by its name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct List<T>(pub Vec<T>);
 
 impl<T> Default for List<T> {
@@ -99,16 +97,6 @@ impl<T> std::ops::Deref for List<T> {
 
     fn deref(&self) -> &[T] {
         &self.0
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self(match Shape::deserialize(deserializer)? {
-            Shape::Scalar(text) => vec![T::deserialize(text.into_deserializer())?],
-            Shape::Map(item) => vec![item],
-            Shape::List(items) => items,
-        }))
     }
 }
 
@@ -131,7 +119,7 @@ impl<'de> Deserialize<'de> for TextOrFile {
         struct File {
             file: String,
         }
-        Ok(match Shape::<File, Never>::deserialize(deserializer)? {
+        Ok(match Shape::<File>::deserialize(deserializer)? {
             Shape::Scalar(text) => Self::Text(text),
             Shape::Map(File { file }) => Self::File { file },
         })

@@ -145,9 +145,8 @@ impl Entry {
 
 impl Default for Assumptions {
     fn default() -> Self {
-        static DEFAULTS: LazyLock<Assumptions> = LazyLock::new(|| {
-            Assumptions(serde_saphyr::from_str(include_str!("../../data/assumptions.yaml")).expect("a test reads them"))
-        });
+        static DEFAULTS: LazyLock<Assumptions> =
+            LazyLock::new(|| Assumptions(crate::util::yaml::built_in(include_str!("../../data/assumptions.yaml"))));
         DEFAULTS.clone()
     }
 }

@@ -35,6 +35,13 @@ fn parameters_and_bare_prompts_keep_their_spelling() {
 }
 
 #[test]
+fn a_number_is_text_where_text_is_asked_for_and_quotes_do_not_hide_one() {
+    let tasks = "tasks:\n- prompt: &v 1.10\n- prompt: *v\n- prompt: 12e4567\n- { <<: { prompt: True } }\n";
+    let project = Project::with_scenario(&format!("{HEAD}name: é\nmax_tokens: '90'\ncommit_fixtures: 'true'\n{tasks}"));
+    assert_eq!(prompts(&project, ""), ["1.10", "1.10", "12e4567", "True"]);
+}
+
+#[test]
 fn a_prompt_that_a_hash_would_cut_is_refused() {
     let project = Project::with_scenario(&format!("{HEAD}tasks:\n- prompt: Refund order #1042 today\n"));
     project.run("lint scenarios").exits(2).snapshot();

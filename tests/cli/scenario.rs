@@ -11,22 +11,34 @@ fn refused(from: &str, to: &str) -> Outcome {
 
 #[test]
 fn an_error_names_the_file_the_line_the_key_and_the_fix() {
-    refused("source:", "sorce:").says("scenarios/s.yaml:9").says("tools[0]").says("did you mean `source`?");
-    refused("cache: none", "cache: wram").says("s.yaml:3").says("did you mean `warm`?");
-    refused("contains", "contians").says("s.yaml:13").says("did you mean `contains`?");
-    refused("bins.csv", "bin.csv").says("s.yaml:9, at `tools[0].source.table`").says("does not exist");
-    refused("max_tokens: 1000", "max_tokens: lots").says("s.yaml:4, at `max_tokens`");
-    refused("model: claude-sonnet-5-5\n", "").says("add `model:`");
-    refused("    prompt: How many units are in the first bin?\n", "").says("s.yaml:11").says("add `prompt:`");
-    refused("contains: [seven]", "regex: '('").says("s.yaml:13").says("regex is not valid");
-    refused("table: bins.csv", "command: [cat]").says("s.yaml:6").says("effect: read");
-    refused("name: bin_stock", "name: bin stock").says("s.yaml:6").says("letters, digits");
-    refused("cache: none", "params: { bins: 1 }\nsystem: Count {{ bin }}.")
-        .says("s.yaml:4")
-        .says("did you mean `bins`?");
-    refused("cache: none", "arms: { fast: {} }").says("add `mode: direct`");
-    refused("cache: none", "margin: 5").says("write it like 5%");
-    refused("cache: none", "name: twice").says("s.yaml:3").says("name");
+    refused("source:", "sorce:").snapshot();
+    refused("cache: none", "cache: wram").snapshot();
+    refused("contains", "contians").snapshot();
+    refused("bins.csv", "bin.csv").snapshot();
+    refused("max_tokens: 1000", "max_tokens: lots").snapshot();
+    refused("model: claude-sonnet-5-5\n", "").snapshot();
+    refused("    prompt: How many units are in the first bin?\n", "").snapshot();
+    refused("contains: [seven]", "regex: '('").snapshot();
+    refused("table: bins.csv", "command: [cat]").snapshot();
+    refused("name: bin_stock", "name: bin stock").snapshot();
+    refused("cache: none", "params: { bins: 1 }\nsystem: Count {{ bin }}.").snapshot();
+    refused("cache: none", "arms: { fast: {} }").snapshot();
+    refused("cache: none", "margin: 5").snapshot();
+    refused("cache: none", "name: twice").snapshot();
+}
+
+#[test]
+fn a_value_of_the_wrong_shape_is_told_what_it_must_be() {
+    refused("cache: none", "commit_fixtures: yes").snapshot();
+    refused("cache: none", "reset: make clean").snapshot();
+    refused("cache: none", "volume: 5000").snapshot();
+    refused("cache: none", "gate: { max_passes: few }").snapshot();
+    refused("cache: none", "max_passes: 5000000000").snapshot();
+    refused("cache: none", "params: { commit: 12e4567 }").snapshot();
+    refused("contains: [seven]", "contains: { seven: 7 }").snapshot();
+    refused("contains: [seven]", "contains: [{{ count }}]").snapshot();
+    refused("contains: [seven]", "contains: [seven").snapshot();
+    refused("contains: [seven]", "calls: { count: 2 }").snapshot();
 }
 
 #[test]
@@ -46,9 +58,9 @@ fn an_unknown_name_on_the_command_line_is_refused_with_the_known_ones() {
 #[test]
 fn a_file_past_a_limit_is_refused() {
     let laughs: String = (1..12).map(|n| format!("  l{n}: &l{n} [{}]\n", format!("*l{}, ", n - 1).repeat(9))).collect();
-    refused("cache: none", &format!("params:\n  l0: &l0 lol\n{laughs}")).says("limit");
-    refused("cache: none", &format!("params: {{ deep: {}{} }}", "[".repeat(100), "]".repeat(100))).says("limit");
-    refused("cache: none", &"#".repeat(17 << 20)).says("limit of 16 MiB");
+    refused("cache: none", &format!("params:\n  l0: &l0 lol\n{laughs}")).snapshot();
+    refused("cache: none", &format!("params: {{ deep: {}{} }}", "[".repeat(100), "]".repeat(100))).snapshot();
+    refused("cache: none", &"#".repeat(17 << 20)).snapshot();
 }
 
 #[test]

@@ -160,7 +160,7 @@ impl Model {
 impl PriceBook {
     /// The book that is compiled in.
     pub fn built_in() -> Self {
-        serde_saphyr::from_str(include_str!("../../../data/prices.yaml")).expect("a test reads the built-in book")
+        crate::util::yaml::built_in(include_str!("../../../data/prices.yaml"))
     }
 
     /// Finds a model by its id, however that is spelled or dated, but never by a prefix of it.

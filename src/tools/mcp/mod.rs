@@ -4,6 +4,7 @@ mod content;
 mod http;
 mod server;
 mod stdio;
+mod transport;
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;

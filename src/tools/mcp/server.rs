@@ -23,6 +23,7 @@ use tokio::time::timeout;
 use super::content::{self, ListedTool};
 use super::http::{Http, HttpError};
 use super::stdio;
+use super::transport::AnyTransport;
 use crate::privacy::secrets::Secrets;
 use crate::scenario::{Effect, McpTransport, Tool};
 use crate::tools::environment::{ToolUrl, expand_all};
@@ -80,17 +81,12 @@ impl Address {
         if lifecycle == ClientLifecycleMode::Initialize {
             client.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
         }
-        match self {
+        let (transport, process) = match self {
             Self::Stdio(program) => {
-                let (mut group, stdin, stdout) = program.spawn().map_err(Problem::new)?;
+                let (group, stdin, stdout) = program.spawn().map_err(Problem::new)?;
                 let stdout = stdio::mended(stdout, LARGEST_MESSAGE);
                 let transport = AsyncRwTransport::new_client(stdout, stdin).with_max_line_length(LARGEST_MESSAGE);
-                match serve_client_with_lifecycle(client, transport, lifecycle).await {
-                    Ok(service) => Ok(Connection { service, process: Some(Mutex::new(group)) }),
-                    Err(error) => Err(Problem::new(
-                        format!("{}\n{}", not_started(&error).message, group.stderr().await).trim_end(),
-                    )),
-                }
+                (AnyTransport::Stdio(transport), Some(group))
             }
             Self::Http(http, endpoint) => {
                 let headers = endpoint.headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
@@ -98,11 +94,17 @@ impl Address {
                     .custom_headers(headers)
                     .max_concurrent_requests(MOST_OUTSIDE_CALLS);
                 let http = Http { client: http.clone(), largest_response: LARGEST_MESSAGE };
-                let transport = StreamableHttpClientTransport::with_client(http, config);
-                let service = serve_client_with_lifecycle(client, transport, lifecycle).await;
-                Ok(Connection { service: service.map_err(|error| not_started(&error))?, process: None })
+                (AnyTransport::Http(StreamableHttpClientTransport::with_client(http, config)), None)
             }
+        };
+        let mut problem = match serve_client_with_lifecycle(client, transport, lifecycle).await {
+            Ok(service) => return Ok(Connection { service, process: process.map(Mutex::new) }),
+            Err(error) => not_started(&error),
+        };
+        if let Some(mut group) = process {
+            problem.message = format!("{}\n{}", problem.message, group.stderr().await).trim_end().to_owned();
         }
+        Err(problem)
     }
 }
 

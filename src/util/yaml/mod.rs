@@ -1,15 +1,23 @@
 //! A user's YAML file, and errors that point at its lines and keys.
 
+mod tree;
+
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
-use serde_saphyr::Error;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Span};
+use serde_saphyr::{Error, MessageFormatter, NonFiniteFloatPolicy, UserMessageFormatter};
 
 use crate::util::files::{self, MIB};
 use crate::util::problem::{Place, Problem, Result};
+use tree::{Node, Reader};
 
 const LARGEST_FILE: u64 = 16 * MIB;
+
+/// Reads YAML that is compiled in.
+pub fn built_in<T: DeserializeOwned>(text: &str) -> T {
+    Document::new(Path::new(""), text.to_owned()).parse().expect("a test reads it")
+}
 
 /// The text of a YAML file, kept so that later checks can point into it.
 #[derive(Clone, Debug, Default)]
@@ -41,24 +49,25 @@ impl Document {
 
     /// Deserialises the file, within the parser's limits on nesting and aliases.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        T::deserialize(Reader::new(&self.tree()?, &self.text)).map_err(|mismatch| {
+            let (problem, key) = mismatch.into_parts();
+            self.with_likely_cause(problem.at(self.place(&key, self.line_of(&key))))
+        })
+    }
+
+    fn tree(&self) -> Result<Node> {
+        if self.text.trim().is_empty() {
+            return Err(Problem::new("the file is empty").in_file(&self.path));
+        }
         // `no` and `007` are what they look like to a person: text.
         let options = serde_saphyr::options! {
             strict_booleans: true,
             leading_zero_numbers_as_strings: true,
-            coerce_quoted_scalars: true,
+            non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
             with_snippet: false,
         };
-        if self.text.trim().is_empty() {
-            return Err(Problem::new("the file is empty").in_file(&self.path));
-        }
-        let mut key = String::new();
-        serde_saphyr::with_deserializer_from_str_with_options(&self.text, options, |deserializer| {
-            serde_path_to_error::deserialize(deserializer).map_err(|error| {
-                key = error.path().to_string().trim_end_matches(['.', '?']).to_owned();
-                error.into_inner()
-            })
-        })
-        .map_err(|error| self.explain(&error, &key))
+        serde_saphyr::from_str_with_options(&self.text, options)
+            .map_err(|error| self.with_likely_cause(self.syntax_problem(&error)))
     }
 
     /// A problem at a key such as `tools[0].source`, or at the nearest parent that the file has.
@@ -76,42 +85,37 @@ impl Document {
         }
     }
 
-    fn explain(&self, error: &Error, key: &str) -> Problem {
-        let problem = match error.original_error() {
-            Error::SerdeUnknownField { field, expected, .. } => {
-                Problem::new(format!("unknown key `{field}`")).suggest(field, expected.iter().copied())
-            }
-            Error::SerdeUnknownVariant { variant, expected, .. } => {
-                Problem::new(format!("unknown value `{variant}`")).suggest(variant, expected.iter().copied())
-            }
-            Error::SerdeMissingField { field, .. } => {
-                return self.problem(key, format!("the key `{field}` is missing")).help(format!("add `{field}:`"));
-            }
-            _ if error.budget_breach().is_some() => {
-                Problem::new(format!("the file passes a limit on YAML size, nesting or aliases: {error}"))
-            }
-            other => {
-                let message = other.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-                match message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause) {
-                    "invalid u32" | "invalid u64" | "invalid usize" => {
-                        Problem::new("this must be a whole number").help("write digits only, such as 100000")
-                    }
-                    cause => Problem::new(cause),
-                }
-            }
+    fn syntax_problem(&self, error: &Error) -> Problem {
+        let cause = UserMessageFormatter.format_message(error.original_error()).replace(char::is_control, " ");
+        let problem = Problem::new(match error.budget_breach() {
+            Some(_) => format!("the file passes a limit on YAML size, nesting or aliases: {cause}"),
+            None => cause,
+        });
+        let Some(location) = error.location().filter(|location| location.line() > 0) else {
+            return problem.in_file(&self.path);
         };
-        let line = error.location().map(|location| location.line() as usize).filter(|line| *line > 0);
+        let mut key = String::new();
+        self.walk(|path, _, span| {
+            if span.start.index() as u64 <= location.span().offset() {
+                path.clone_into(&mut key);
+            }
+        });
+        problem.at(self.place(&key, Some(location.line() as usize)))
+    }
+
+    /// Two slips give errors that do not hint at them.
+    fn with_likely_cause(&self, problem: Problem) -> Problem {
         // Text pasted from a web page or a chat brings these along, and no editor shows them.
         let has_odd_space = |text: &str| text.trim_start_matches(' ').starts_with('\u{a0}') || text.contains(":\u{a0}");
         if let Some(index) = self.text.lines().position(has_odd_space) {
             let problem = Problem::new("this line has a no-break space where YAML needs an ordinary one");
             return problem.at(self.place("", Some(index + 1))).help("type that space again");
         }
-        let place = self.place(key, line.or_else(|| self.line_of(key)));
-        let has_bare_braces =
-            place.excerpt.as_ref().is_some_and(|text| [": {{", "[{{", "- {{"].iter().any(|bare| text.contains(bare)));
-        if has_bare_braces { problem.help("a value that starts with `{{` needs quotes around it") } else { problem }
-            .at(place)
+        let line = problem.place.as_ref().and_then(|place| place.excerpt.as_deref()).unwrap_or_default();
+        if [": {{", "[{{", "- {{"].iter().any(|bare| line.contains(bare)) {
+            return problem.help("a value that starts with `{{` needs quotes around it");
+        }
+        problem
     }
 
     /// The values that stand without quotes, as they are written.
