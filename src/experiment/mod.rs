@@ -1,24 +1,21 @@
 //! Runs scenarios against the API, their fixtures or the simulator, and gathers the evidence.
+//!
+//! `live`, `replay`, `simulate`, `check` and `advise` are the jobs. Each takes the `settings` of a run, has a scenario
+//! `prepared`, plays trials or reads them from its `recording`, and reduces them to `evidence`. `today` works out what
+//! a recorded trial would send and cost now.
 
 mod advise;
 mod check;
 mod evidence;
 mod live;
 mod prepared;
-mod program_today;
-mod programs;
-mod redaction;
-mod released;
+mod recording;
 mod replay;
-mod reprice;
 mod schedule;
 mod settings;
 mod simulate;
-mod storage;
 mod sweep;
 mod today;
-mod transcript;
-mod trial_record;
 
 pub use advise::advise;
 pub use schedule::Shard;

@@ -3,7 +3,6 @@
 //! It plays the recorded responses against today's prompts, definitions and read tools, and reaches no provider.
 
 mod judge;
-mod matching;
 mod scenario;
 mod steps;
 mod unrecorded;

@@ -5,17 +5,16 @@ use std::collections::HashSet;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::judge::{self, Judge, failure, step};
-use super::matching::{self, Names};
 use super::steps::{Amounts, Kind, Pair, Step, Walk};
 use super::unrecorded::Unrecorded;
 use super::wording;
 use crate::analysis::{self, Terms};
-use crate::experiment::prepared::Prepared;
-use crate::experiment::program_today::show_message_markers;
-use crate::experiment::programs;
+use crate::experiment::prepared::{Prepared, programs};
+use crate::experiment::recording::renames::{self, Names};
 use crate::experiment::settings::{Experiment, Point};
 use crate::experiment::simulate::{self, Simulation};
 use crate::experiment::today::Asked;
+use crate::experiment::today::program::show_message_markers;
 use crate::record::changes;
 use crate::record::fixture::{Reference, Store};
 use crate::record::{Case, Ending, Origin, Trial};
@@ -78,10 +77,10 @@ struct Comparison<'p, 'a> {
 impl<'p, 'a> Comparison<'p, 'a> {
     async fn of(prepared: &'p Prepared<'a>, mut store: Store, mut trials: Vec<Trial>) -> Result<Option<Self>> {
         if trials.is_empty() {
-            let Some(renamed) = matching::renamed_recording(prepared, &store) else { return Ok(None) };
+            let Some(renamed) = renames::renamed_recording(prepared, &store) else { return Ok(None) };
             (store, trials) = renamed;
         }
-        let names = matching::rename(prepared, &mut trials);
+        let names = renames::rename(prepared, &mut trials);
         let Some(origin) = trials.iter().map(|trial| trial.origin).max() else { return Ok(None) };
         let setup = recorded_part(prepared.setup(origin), &trials);
         let tasks: HashSet<&String> = setup.tasks.iter().map(|task| &task.id).collect();

@@ -9,7 +9,7 @@ use rust_decimal::{Decimal, dec};
 use super::wording;
 use crate::analysis::{self, Terms};
 use crate::experiment::prepared::Prepared;
-use crate::experiment::reprice::Repricing;
+use crate::experiment::today::reprice::Repricing;
 use crate::record::changes::{self, Cause, ResultSizes};
 use crate::record::fixture::Reference;
 use crate::record::{Case, Trial, TrialKey};

@@ -19,9 +19,9 @@ use self::progress::Progress;
 use self::queue::Halt;
 use self::saved::SavedTrials;
 use super::evidence::Observed;
-use super::prepared::Prepared;
+use super::prepared::{Prepared, programs};
+use super::recording;
 use super::settings::{Event, Experiment, Live, Point};
-use super::{programs, storage};
 use crate::analysis::DEFAULT_BUDGET;
 use crate::api::{Client, Demand};
 use crate::cost::catalog::Model;
@@ -124,7 +124,7 @@ async fn prepare<'a>(
     for point in points {
         experiment.check_baseline(&point.scenario, origin)?;
         let recorded_mcp_tools =
-            if live.fresh { None } else { storage::recorded_mcp_tools(experiment, point, origin)? };
+            if live.fresh { None } else { recording::recorded_mcp_tools(experiment, point, origin)? };
         let access = Access::Live { allow_writes: live.allow_writes.clone(), recorded_mcp_tools };
         let prepared = Prepared::open(experiment, point, access).await?;
         plans.push((Costs::new(&prepared)?, Plan::new(prepared, live, origin)));

@@ -11,7 +11,7 @@ use super::plan::Plan;
 use super::saved::SavedTrials;
 use crate::analysis::budget_for;
 use crate::api::Remedy;
-use crate::experiment::programs::gave_up;
+use crate::experiment::prepared::programs::gave_up;
 use crate::experiment::settings::Event;
 use crate::record::{Ending, Origin, Trial, TrialKey};
 use crate::runner::Stop;

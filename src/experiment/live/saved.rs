@@ -7,10 +7,11 @@ use std::sync::Arc;
 use rust_decimal::Decimal;
 
 use crate::analysis::budget_for;
-use crate::experiment::prepared::Prepared;
+use crate::experiment::prepared::{Prepared, programs};
+use crate::experiment::recording::first_release;
+use crate::experiment::recording::open_writer;
 use crate::experiment::replay::verify;
-use crate::experiment::storage::open_writer;
-use crate::experiment::{programs, released, schedule};
+use crate::experiment::schedule;
 use crate::record::fixture::{Area, Mismatch, Reference, Writer};
 use crate::record::{Case, Origin, Trial, TrialKey, date_of};
 use crate::results::Setup;
@@ -53,7 +54,7 @@ impl SavedTrials {
         let writer = open_writer(prepared, origin)?;
         let stored = writer.read()?;
         if !fresh && stored.next.is_empty() {
-            released::check_can_go_on(prepared, &stored.current)?;
+            first_release::check_can_go_on(prepared, &stored.current)?;
         }
         let shard = prepared.experiment.shard;
         let ours =

@@ -8,10 +8,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 use futures_util::StreamExt;
 
 use super::evidence::Observed;
-use super::prepared::{LOOPBACK_CONCURRENCY, Prepared};
+use super::prepared::{LOOPBACK_CONCURRENCY, Prepared, programs};
+use super::recording;
+use super::recording::first_release;
+use super::schedule;
 use super::settings::{Event, Experiment, Point};
 use super::simulate::{self, Simulation};
-use super::{programs, released, schedule, storage};
 use crate::analysis::stats::default_rounds;
 use crate::api::{ApiError, Block, Client, Loopback, Reply};
 use crate::record::fixture::{Mismatch, Playback, Store};
@@ -31,10 +33,10 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, estimate_stale: 
     if newest.is_some() {
         experiment.check_baseline(&point.scenario, origin)?;
     }
-    let point = &programs::recorded(&released::as_recorded(point, &recorded), &recorded)?;
+    let point = &programs::recorded(&first_release::as_recorded(point, &recorded), &recorded)?;
     let prepared = Prepared::open(experiment, point, Access::Replay { mcp_tools }).await?;
     if point.scenario.commit_fixtures {
-        storage::tell_git(&prepared, &store)?;
+        recording::tell_git(&prepared, &store)?;
     }
     let last_round = experiment.rounds.unwrap_or(u32::MAX);
     let is_wanted = |round| round <= last_round && experiment.shard.has(round);
@@ -45,7 +47,7 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, estimate_stale: 
     let mut setup = prepared.setup(origin);
     setup.provenance.replayed = true;
     setup.provenance.sequential_limit = recorded.iter().filter_map(|trial| trial.sequential_limit).max();
-    setup.notes.extend(released::note(&prepared, &recorded));
+    setup.notes.extend(first_release::note(&prepared, &recorded));
     setup.stale = missing(&prepared, &recorded);
     let rounds =
         recorded.iter().filter(|trial| trial.key.task.is_some()).map(|trial| trial.key.round).collect::<BTreeSet<_>>();
@@ -197,7 +199,7 @@ async fn replay<const ONLY_NEW: bool>(
     let files = task.map_or(&[][..], |task| &task.files);
     let digests = files
         .iter()
-        .map(|file| storage::read_upload(file).map(|(_, stored)| stored.content))
+        .map(|file| recording::read_upload(file).map(|(_, stored)| stored.content))
         .collect::<Result<Vec<_>>>()?;
     if !digests.iter().eq(recorded.uploads.iter().map(|file| &file.content)) {
         return Ok(Some(Mismatch::new("a file that the task uploads has changed")));

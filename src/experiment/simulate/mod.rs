@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::evidence::Observed;
-use super::prepared::{LOOPBACK_CONCURRENCY, Prepared};
+use super::prepared::{LOOPBACK_CONCURRENCY, Prepared, programs};
+use super::recording;
+use super::schedule;
 use super::settings::{Event, Experiment, Point};
-use super::{programs, schedule, storage};
 use crate::api::{ApiError, Block, Loopback, Reply, Text};
 use crate::record::fixture::{self, Area, Reference, Store};
 use crate::record::{Answer, Case, Origin, Trial, TrialKey};
@@ -194,7 +195,7 @@ impl Host for Simulating<'_> {
 }
 
 fn save(prepared: &Prepared, trials: Vec<Trial>, setup: &Setup) -> Result<()> {
-    let writer = storage::open_writer(prepared, Origin::Simulated)?;
+    let writer = recording::open_writer(prepared, Origin::Simulated)?;
     let stored = writer.read()?;
     for trial in &stored.next {
         writer.discard(&trial.key)?;

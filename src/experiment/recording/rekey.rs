@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::prepared::Prepared;
+use crate::experiment::prepared::Prepared;
 use crate::privacy::redact::{Key, Redactor, Renaming, holds_stand_in, stand_ins};
 use crate::record::fixture::redact;
 use crate::record::{Redaction, ToolCall, Trial};

@@ -1,4 +1,8 @@
-//! The files that a run reads and writes besides its scenario: fixtures and uploads.
+//! Opens a scenario's recording, and brings old trials up to today's names, redaction key and defaults.
+
+pub mod first_release;
+mod rekey;
+pub mod renames;
 
 use std::path::Path;
 

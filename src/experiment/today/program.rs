@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use super::prepared::Prepared;
 use crate::api::{ApiError, Block, Loopback, Message, Reply, Settings};
 use crate::cost::catalog::PriceBook;
 use crate::cost::tokens;
+use crate::experiment::prepared::Prepared;
 use crate::record::changes::conversation_of;
 use crate::record::{Answer, Exchange, Handling, Origin, Trial, fixture};
 use crate::runner::{Host, NextRequest, Stop};
@@ -137,7 +137,7 @@ impl Prepared<'_> {
 
 /// Markers on messages are no part of a request's settings. If a program has begun or ceased to place them, the side
 /// that does gets the top-level marker, which caches the same, so that the change is seen and priced.
-pub(super) fn show_message_markers(recorded: &mut Trial, today: &mut Trial) {
+pub fn show_message_markers(recorded: &mut Trial, today: &mut Trial) {
     let marks = |trial: &Trial| trial.program.as_ref().is_some_and(|program| program.opening.marks_messages);
     let marking = match (marks(recorded), marks(today)) {
         (true, false) => recorded,

@@ -1,5 +1,8 @@
 //! A recorded trial as the application would play it today, if the model answered as it did.
 
+pub mod program;
+pub mod reprice;
+
 use std::collections::HashMap;
 
 use futures_util::future::join_all;

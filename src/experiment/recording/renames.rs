@@ -15,7 +15,7 @@ use crate::util::files::safe_name;
 
 /// Today's name for each recorded one that still exists.
 #[derive(Default)]
-pub(super) struct Names {
+pub struct Names {
     pub tasks: IndexMap<String, String>,
     pub arms: IndexMap<String, String>,
     /// The recorded tasks and arms that do not.
@@ -24,7 +24,7 @@ pub(super) struct Names {
 
 /// The recording of a scenario that has none under its own name: one that no scenario beside it claims, and that
 /// asked most of the same questions.
-pub(super) fn renamed_recording(prepared: &Prepared, own: &Store) -> Option<(Store, Vec<Trial>)> {
+pub fn renamed_recording(prepared: &Prepared, own: &Store) -> Option<(Store, Vec<Trial>)> {
     let beside = scenario::find(&[prepared.scenario.folder().to_owned()]).unwrap_or_default();
     let others = beside.iter().filter_map(|file| Scenario::load(file).ok());
     let points = prepared.experiment.points.iter().map(|point| safe_name(&point.scenario.name));
@@ -40,7 +40,7 @@ pub(super) fn renamed_recording(prepared: &Prepared, own: &Store) -> Option<(Sto
 }
 
 /// Gives the trials today's keys, and drops those that have none.
-pub(super) fn rename(prepared: &Prepared, trials: &mut Vec<Trial>) -> Names {
+pub fn rename(prepared: &Prepared, trials: &mut Vec<Trial>) -> Names {
     let (recorded, today) = (recorded_marks(trials), marks_today(prepared));
     let arms: IndexMap<String, &Trial> =
         trials.iter().filter(|trial| trial.key.task.is_some()).map(|trial| (trial.key.arm.clone(), trial)).collect();

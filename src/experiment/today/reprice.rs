@@ -11,7 +11,7 @@ use crate::simulator::{Anchor, Assumptions, Engine, Plan};
 use crate::util::decimal::float;
 
 /// A recorded trial on its way to today's, one change at a time.
-pub(super) struct Repricing<'t> {
+pub struct Repricing<'t> {
     engine: &'t Engine,
     conversations: Vec<Conversation>,
     /// The requests that only today's program makes, which count once [`Cause::Requests`] is applied.
@@ -29,7 +29,7 @@ struct Conversation {
     today: Option<(SharedSettings, Plan, BTreeSet<Cause>)>,
 }
 
-pub(super) struct Repriced {
+pub struct Repriced {
     /// The recorded requests, with their tokens scaled to the estimated cost.
     pub requests: Vec<RequestUse>,
     /// Whether it still fits the context window and `max_tokens`.

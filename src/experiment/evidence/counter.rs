@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::prepared::Prepared;
 use crate::cost::catalog::Tokenizer;
 use crate::cost::{meter, tokens};
+use crate::experiment::prepared::Prepared;
 use crate::record::{Ending, Handling, Origin, Trial, date_of};
 use crate::results::{Grade, Status, TrialRecord};
 use crate::scenario::SCRIPT_TOOL;

@@ -1,9 +1,11 @@
 //! A scenario made ready to play: its tools open, its requests built, its traps checked.
 
+pub mod programs;
+mod setup;
+
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use super::programs;
 use super::settings::{Event, Experiment, Point};
 use crate::agent::{self, Relayed};
 use crate::api::{self, Client, Raw, Settings, SharedSettings, Text};

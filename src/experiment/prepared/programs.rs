@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::settings::{Experiment, Point};
 use crate::agent;
+use crate::experiment::settings::{Experiment, Point};
 use crate::privacy::redact::{Redactor, stand_ins};
 use crate::record::fixture::{Mismatch, Store};
 use crate::record::{Handling, ProgramRun, Trial, TrialKey};
@@ -14,7 +14,7 @@ use crate::util::words::{counted, listed};
 
 /// The point with its program's model and tools filled in. The program is started once, alone and with no API behind
 /// it, so one that ignores the relay's address is found out before any other starts.
-pub(super) async fn probed(experiment: &Experiment, point: &Point, allow_writes: &[String]) -> Result<Point> {
+pub async fn probed(experiment: &Experiment, point: &Point, allow_writes: &[String]) -> Result<Point> {
     let mut scenario = Scenario::clone(&point.scenario);
     // A program that was measured may since have adopted the winner, and must still be measured in every arm.
     if let Some(agent) = &mut scenario.agent {
@@ -41,7 +41,7 @@ pub(super) async fn probed(experiment: &Experiment, point: &Point, allow_writes:
 }
 
 /// The same from a recording, with no program started.
-pub(super) fn recorded(point: &Point, trials: &[Trial]) -> Result<Point> {
+pub fn recorded(point: &Point, trials: &[Trial]) -> Result<Point> {
     let scenario = &point.scenario;
     if scenario.agent.is_none() {
         return Ok(point.clone());
@@ -57,7 +57,7 @@ pub(super) fn recorded(point: &Point, trials: &[Trial]) -> Result<Point> {
 }
 
 /// What a new trial keeps of its program.
-pub(super) fn program_run(scenario: &Scenario, task: &Task, arm: &Arm, redactor: &Redactor) -> Option<ProgramRun> {
+pub fn program_run(scenario: &Scenario, task: &Task, arm: &Arm, redactor: &Redactor) -> Option<ProgramRun> {
     let agent = scenario.agent.as_ref()?;
     let opening = agent.opening.clone()?;
     let tools = agent.tools(&opening.settings);
@@ -74,7 +74,7 @@ pub(super) fn program_run(scenario: &Scenario, task: &Task, arm: &Arm, redactor:
 }
 
 /// Why a recorded trial no longer stands for today's, if it does not. Nothing is started to find out.
-pub(super) fn mismatch(recorded: &Trial, today: &Trial) -> Option<Mismatch> {
+pub fn mismatch(recorded: &Trial, today: &Trial) -> Option<Mismatch> {
     let (Some(then), Some(now)) = (&recorded.program, &today.program) else {
         return Some(Mismatch::new("the scenario has gained or lost its `agent` since it was recorded"));
     };
@@ -84,13 +84,13 @@ pub(super) fn mismatch(recorded: &Trial, today: &Trial) -> Option<Mismatch> {
     (then.inputs != now.inputs).then(|| Mismatch::new("the command, the `agent` settings or the arm have changed"))
 }
 
-pub(super) fn gave_up(trial: &Trial) -> bool {
+pub fn gave_up(trial: &Trial) -> bool {
     trial.exit().is_some_and(|exit| exit.gave_up)
 }
 
 /// The trials of each task and arm that the program has never seen through. More would end the same way, until the
 /// program is mended, and nothing shows when that has happened.
-pub(super) fn never_finished<'t>(trials: impl Iterator<Item = &'t Trial> + Clone) -> Vec<TrialKey> {
+pub fn never_finished<'t>(trials: impl Iterator<Item = &'t Trial> + Clone) -> Vec<TrialKey> {
     let mut has_finished = HashMap::new();
     for trial in trials.clone() {
         *has_finished.entry((&trial.key.task, &trial.key.arm)).or_insert(false) |= !gave_up(trial);
@@ -99,7 +99,7 @@ pub(super) fn never_finished<'t>(trials: impl Iterator<Item = &'t Trial> + Clone
 }
 
 /// How many requests a trial that the program gave up would have needed, as the end of its reason.
-pub(super) fn requests_needed(scenario: &Scenario, trial: &Trial, all: &[&Trial]) -> Option<String> {
+pub fn requests_needed(scenario: &Scenario, trial: &Trial, all: &[&Trial]) -> Option<String> {
     let exit = trial.exit().filter(|exit| exit.gave_up && exit.is_at_a_call)?;
     let arm = scenario.arms.iter().find(|arm| arm.name == trial.key.arm)?;
     let calls = |trial: &Trial| {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::prepared::Prepared;
-use super::settings::Point;
+use crate::experiment::prepared::Prepared;
+use crate::experiment::settings::Point;
 use crate::record::Trial;
 use crate::scenario::{Arm, Callers, Effect, Tool};
 use crate::util::problem::{Problem, Result};
@@ -18,7 +18,7 @@ fn is_from_then(arm: &Arm, recorded: &[Trial]) -> bool {
 }
 
 /// The scenario as it was when these trials were recorded.
-pub(super) fn as_recorded(point: &Point, recorded: &[Trial]) -> Point {
+pub fn as_recorded(point: &Point, recorded: &[Trial]) -> Point {
     let mut point = point.clone();
     if point.scenario.arms.iter().any(|arm| is_from_then(arm, recorded)) {
         for arm in &mut Arc::make_mut(&mut point.scenario).arms {
@@ -49,13 +49,13 @@ fn change(prepared: &Prepared, recorded: &[Trial]) -> Option<String> {
 }
 
 /// What a replay says of them.
-pub(super) fn note(prepared: &Prepared, recorded: &[Trial]) -> Option<String> {
+pub fn note(prepared: &Prepared, recorded: &[Trial]) -> Option<String> {
     change(prepared, recorded)
         .map(|change| format!("These figures are the recording's: {change}. To upgrade, {UPGRADE}."))
 }
 
 /// Keeps a live run from paying to replace them unasked.
-pub(super) fn check_can_go_on(prepared: &Prepared, recorded: &[Trial]) -> Result<()> {
+pub fn check_can_go_on(prepared: &Prepared, recorded: &[Trial]) -> Result<()> {
     match change(prepared, recorded) {
         Some(change) => {
             Err(Problem::new(format!("{change}; nothing was spent")).in_file(prepared.scenario.path()).help(UPGRADE))
