@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::containers::ContainerNames;
 use super::decode::json::Node;
+use super::decode::lines::IsNeedless;
 use super::decode::message::Attempt;
 use super::decode::route::Route;
 use super::found::{Exchange, Found, Skipped};
@@ -11,13 +12,13 @@ use crate::api::Message;
 use crate::util::files::{self, MIB};
 
 /// Reads the records of one file. A record is one JSON value: a line, an item of a list, or the whole file.
-pub trait Format: Send + Sync {
+pub trait Format: Send {
     /// Reads a record if it is in this format, and says whether it was.
     fn take(&mut self, record: &Node, out: &mut Output) -> bool;
 
-    /// Whether a line of this file surely holds no usage. Unless content is wanted, such a line is never scanned.
-    fn lacks_usage(&self, _line: &[u8]) -> bool {
-        false
+    /// What tells a line of this file that surely holds no usage. Unless content is wanted, such a line is never scanned.
+    fn lacks_usage(&self) -> Option<IsNeedless> {
+        None
     }
 
     /// Hands over what was held back for later records, at the end of the file.
@@ -25,7 +26,7 @@ pub trait Format: Send + Sync {
 }
 
 /// Takes what is found, in the file's order.
-pub type Sink<'s> = dyn FnMut(Found<'_>) + 's;
+pub type Sink<'s> = dyn FnMut(Found<'_>) + Send + 's;
 
 /// How much of each request is needed. Rebuilding a request's body takes most of the time in some formats.
 #[derive(Clone, Copy, PartialEq)]

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use super::decode::json::{Flaw, Node};
-use super::decode::lines::Lines;
+use super::decode::lines::{Line, Lines};
 use super::decode::source::{self, LARGEST_DOCUMENT, Source};
 use super::decode::stream::Events;
 use super::decode::{bedrock, body, seems, yaml};
@@ -117,7 +117,8 @@ impl Reader<'_> {
     fn file(&mut self, mut source: Source) -> Result<(), Unread> {
         let mut text = Vec::new();
         if starts_as_lines(&mut source, &mut text).map_err(broken)? {
-            return self.lines(Lines::new(text, source));
+            // From outside rayon's pool, every batch would have to wake it.
+            return rayon::scope(|_| self.lines(&text, source));
         }
         let start = text.trim_ascii_start();
         let is_json = start.starts_with(b"{") || start.starts_with(b"[");
@@ -137,23 +138,47 @@ impl Reader<'_> {
         }
     }
 
-    fn lines(&mut self, mut lines: Lines<Source>) -> Result<(), Unread> {
-        loop {
-            let lacks_usage = |line: &[u8]| self.formats.iter().any(|format| format.lacks_usage(line));
-            let batch = lines.next_batch(|line| self.out.wanted == Wanted::Usage && lacks_usage(line));
-            let Some(batch) = batch.map_err(broken)? else { return Ok(()) };
-            for (number, line) in batch {
-                self.out.line = Some(number);
-                match line {
-                    Ok(value) if value.is_object() || value.is_list() => self.value(&value),
-                    other => self.out.damage(other.err().unwrap_or(Flaw::Malformed)),
-                }
-            }
-            let Contents { format, damage, .. } = &self.out.contents;
-            if format.is_none() && damage.as_ref().is_some_and(|damage| damage.records > Some(MOST_DAMAGE)) {
-                return Err(Unread::OtherFormat { seems: None });
+    /// Reads the lines of `head`, and then those of `source`. Two buffers take turns, since a batch borrows its own.
+    fn lines(&mut self, head: &[u8], source: Source) -> Result<(), Unread> {
+        let mut lines = Lines::new(source);
+        self.batch(&lines.scan(head, None))?;
+        let (mut one, mut other) = (Vec::new(), Vec::new());
+        let mut batch = Vec::new();
+        while !lines.has_ended || !batch.is_empty() {
+            let next = self.batch_and_next(batch, &mut lines, &mut other)?;
+            batch = self.batch_and_next(next, &mut lines, &mut one)?;
+        }
+        Ok(())
+    }
+
+    /// The formats need their records in order, so one core gives them a batch while the others scan the next.
+    fn batch_and_next<'b>(
+        &mut self,
+        batch: Vec<Line>,
+        lines: &mut Lines<Source>,
+        buffer: &'b mut Vec<u8>,
+    ) -> Result<Vec<Line<'b>>, Unread> {
+        let lacks_usage = self.formats.iter().find_map(|format| format.lacks_usage());
+        let is_needless = lacks_usage.filter(|_| self.out.wanted == Wanted::Usage);
+        let (taken, next) =
+            rayon::join(|| self.batch(&batch), move || lines.fill(buffer).map(|text| lines.scan(text, is_needless)));
+        taken.and(next.map_err(broken))
+    }
+
+    fn batch(&mut self, batch: &[Line]) -> Result<(), Unread> {
+        for (number, line) in batch {
+            self.out.line = Some(*number);
+            match line {
+                Ok(value) if value.is_object() || value.is_list() => self.value(value),
+                Ok(_) => self.out.damage(Flaw::Malformed),
+                Err(flaw) => self.out.damage(flaw),
             }
         }
+        let Contents { format, damage, .. } = &self.out.contents;
+        if format.is_none() && damage.as_ref().is_some_and(|damage| damage.records > Some(MOST_DAMAGE)) {
+            return Err(Unread::OtherFormat { seems: None });
+        }
+        Ok(())
     }
 
     /// Reads JSON values, one after another. Their lines mean nothing if they were made from YAML.

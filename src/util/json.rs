@@ -1,7 +1,9 @@
 //! Reads JSON that other programs wrote.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
 use serde::de::DeserializeOwned;
 
 /// Parses JSON, with U+FFFD for each lone surrogate.
@@ -13,13 +15,14 @@ pub fn parse<T: DeserializeOwned>(json: impl AsRef<[u8]>) -> serde_json::Result<
 ///
 /// JavaScript and Python write such an escape when they cut a string in the middle of an emoji, and serde refuses it.
 pub fn well_formed(json: &[u8]) -> Cow<'_, [u8]> {
+    static ESCAPE: LazyLock<Finder> = LazyLock::new(|| Finder::new("\\u"));
     let code_unit = |at: usize| {
         let digits = json.get(at..at + 6)?.strip_prefix(b"\\u")?;
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
     };
     let mut mended = Cow::Borrowed(json);
     let mut end_of_pair = 0;
-    for at in memchr::memmem::find_iter(json, b"\\u") {
+    for at in ESCAPE.find_iter(json) {
         let Some(unit @ 0xD800..=0xDFFF) = code_unit(at) else { continue };
         let is_escaped = json[..at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1;
         if at < end_of_pair || is_escaped {

@@ -1,6 +1,7 @@
 //! Adds requests up, and prices them.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use rust_decimal::Decimal;
 
@@ -8,7 +9,7 @@ use super::containers::{Containers, minutes};
 use super::counts::{Counts, round_money};
 use super::rates::{TokenCost, price_as};
 use crate::cost::catalog::PriceBook;
-use crate::cost::meter::RequestUse;
+use crate::cost::meter::{RequestUse, Tokens};
 
 /// Prices the requests of one trial.
 pub fn price(book: &PriceBook, requests: &[RequestUse]) -> Counts {
@@ -29,6 +30,29 @@ fn millis(micros: u64) -> Decimal {
     Decimal::from_i128_with_scale(micros.into(), 3).normalize()
 }
 
+/// The sums of further requests that differ from one request only in their tokens and times, and so have its rates.
+#[derive(Default)]
+pub struct Alike {
+    requests: u64,
+    tokens: Tokens,
+    duration_us: u64,
+}
+
+impl Alike {
+    /// The sizes, in tokens, at which such a request costs the same in a sum as by itself. No sum of them overflows.
+    pub fn sizes(book: &PriceBook, request: &RequestUse) -> Range<u64> {
+        let ([charge], None) = (&request.charges[..], &request.container) else { return 0..0 };
+        let long_prompt = book.model(request.priced_as(book, charge)).and_then(|model| model.long_prompt);
+        1..long_prompt.map_or(u32::MAX.into(), |long| long.over)
+    }
+
+    pub fn add(&mut self, tokens: Tokens, duration_us: u64) {
+        self.requests += 1;
+        self.tokens += tokens;
+        self.duration_us = self.duration_us.saturating_add(duration_us);
+    }
+}
+
 /// A running bill. Requests may be added in any order, and its size grows only with the containers.
 #[derive(Clone, Debug, Default)]
 pub struct Bill {
@@ -45,30 +69,39 @@ pub struct Bill {
 
 impl Bill {
     pub fn add(&mut self, book: &PriceBook, request: &RequestUse) {
+        self.add_with(book, request, &Alike::default());
+    }
+
+    /// Adds a request, and others like it.
+    pub fn add_with(&mut self, book: &PriceBook, request: &RequestUse, others: &Alike) {
+        let requests = 1 + others.requests;
         let (counts, calls) = (&mut self.quantities, request.calls);
         let add = |total: &mut Decimal, count: u64| {
             if count > 0 {
                 *total += Decimal::from(count);
             }
         };
-        add(&mut counts.requests, 1);
-        add(&mut counts.passes, request.passes.into());
-        add(&mut counts.direct_calls, calls.direct.into());
-        add(&mut counts.code_calls, calls.from_code.into());
-        add(&mut counts.server_tool_calls, calls.server.into());
-        add(&mut counts.scripts, calls.scripts.into());
-        add(&mut counts.wasted_passes, calls.failed_scripts.into());
-        add(&mut counts.tool_errors, calls.errors.into());
-        add(&mut counts.refused_writes, calls.refused_writes.into());
-        add(&mut counts.unanswered_calls, calls.unanswered.into());
-        add(&mut counts.web_searches, request.web_searches);
+        let add_each = |total: &mut Decimal, count: u32| add(total, u64::from(count).saturating_mul(requests));
+        add_each(&mut counts.requests, 1);
+        add_each(&mut counts.passes, request.passes);
+        add_each(&mut counts.direct_calls, calls.direct);
+        add_each(&mut counts.code_calls, calls.from_code);
+        add_each(&mut counts.server_tool_calls, calls.server);
+        add_each(&mut counts.scripts, calls.scripts);
+        add_each(&mut counts.wasted_passes, calls.failed_scripts);
+        add_each(&mut counts.tool_errors, calls.errors);
+        add_each(&mut counts.refused_writes, calls.refused_writes);
+        add_each(&mut counts.unanswered_calls, calls.unanswered);
+        add(&mut counts.web_searches, request.web_searches.saturating_mul(requests));
         for (index, charge) in request.charges.iter().enumerate() {
-            add(&mut counts.input_tokens, charge.tokens.input);
-            add(&mut counts.cache_write_5m_tokens, charge.tokens.cache_write_5m);
-            add(&mut counts.cache_write_1h_tokens, charge.tokens.cache_write_1h);
-            add(&mut counts.cache_read_tokens, charge.tokens.cache_read);
-            add(&mut counts.output_tokens, charge.tokens.output);
-            match price_as(book, request, index, &charge.tokens) {
+            let mut tokens = charge.tokens;
+            tokens += others.tokens;
+            add(&mut counts.input_tokens, tokens.input);
+            add(&mut counts.cache_write_5m_tokens, tokens.cache_write_5m);
+            add(&mut counts.cache_write_1h_tokens, tokens.cache_write_1h);
+            add(&mut counts.cache_read_tokens, tokens.cache_read);
+            add(&mut counts.output_tokens, tokens.output);
+            match price_as(book, request, index, &tokens) {
                 Some(cost) => self.cost += cost,
                 None if request.lacks_region(book) => self.is_open = true,
                 None => drop(self.unpriced.insert(request.priced_as(book, charge).to_owned())),
@@ -85,8 +118,8 @@ impl Bill {
         }
         self.is_open |= request.lacks_usage;
         self.untimed |= request.timing.is_none();
-        self.api_us = self.api_us.saturating_add(duration_us);
-        self.tool_us = self.tool_us.saturating_add(request.tool_us);
+        self.api_us = self.api_us.saturating_add(duration_us).saturating_add(others.duration_us);
+        self.tool_us = self.tool_us.saturating_add(request.tool_us.saturating_mul(requests));
     }
 
     /// Adds another bill, as if its requests had been added to this one.

@@ -9,7 +9,7 @@ mod production;
 mod rates;
 mod what_if;
 
-pub use bill::{Bill, container_cost, price};
+pub use bill::{Alike, Bill, container_cost, price};
 pub use cold_starts::{DAYS_A_MONTH, warm_share};
 pub use counts::{Counts, as_number, round_money, sum};
 pub use notes::pricing_notes;

@@ -1,7 +1,6 @@
 //! Sorts requests, which a log interleaves, into conversations.
 
 use std::collections::{BTreeMap, HashMap};
-use std::rc::Rc;
 use std::sync::{Arc, Weak};
 
 use serde_json::Value;
@@ -18,7 +17,7 @@ const MOST_HELD: usize = 128 << 20;
 
 /// A request and its response.
 pub struct Sent {
-    pub path: Rc<str>,
+    pub path: String,
     pub body: Vec<u8>,
     pub response: Message,
     pub used: RequestUse,
@@ -39,7 +38,7 @@ pub struct Assembler<F> {
     held: usize,
     exchanges: usize,
     /// How many conversations have begun in each file.
-    begun: HashMap<Rc<str>, usize>,
+    begun: HashMap<String, usize>,
 }
 
 impl<F: FnMut(Conversation)> Assembler<F> {
@@ -109,10 +108,10 @@ impl<F: FnMut(Conversation)> Assembler<F> {
         }
     }
 
-    fn begin(&mut self, path: Rc<str>, opening: String) -> Builder {
+    fn begin(&mut self, path: String, opening: String) -> Builder {
         let mut builder = Builder::default();
         builder.opening = opening;
-        builder.conversation.path = path.to_string();
+        builder.conversation.path = path.clone();
         builder.conversation.number = *self.begun.entry(path).and_modify(|begun| *begun += 1).or_insert(1);
         builder
     }

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::num::NonZeroU64;
-use std::rc::Rc;
 
 use super::assemble::{Assembler, Sent};
 use super::conversation::Conversation;
@@ -46,10 +45,10 @@ impl<F: FnMut(Conversation)> Conversations<F> {
                 }
             }
             Found::Trial(trial) => {
-                let (mut history, path) = (crate::record::conversation::Conversation::new(trial), Rc::from(path));
+                let mut history = crate::record::conversation::Conversation::new(trial);
                 for (index, (exchange, used)) in trial.exchanges.iter().zip(meter::trial(trial)).enumerate() {
                     let (body, response) = (history.request(trial, index), exchange.response.clone());
-                    self.assembler.add(Sent { path: Rc::clone(&path), body, response, used, started_us: None });
+                    self.assembler.add(Sent { path: path.into(), body, response, used, started_us: None });
                 }
                 if let Some(tag) = trial.tag.as_deref().filter(|_| !trial.exchanges.is_empty()) {
                     self.assembler.untag_latest(tag);

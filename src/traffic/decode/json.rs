@@ -46,6 +46,13 @@ pub enum Flaw {
 pub struct Node<'a> {
     pub text: &'a [u8],
     fields: Vec<(&'a [u8], Node<'a>)>,
+    /// The [`key_bit`] of every field. The formats ask a record for about a hundred keys, most of which it lacks.
+    key_bits: u64,
+}
+
+#[inline]
+fn key_bit(key: &[u8]) -> u64 {
+    1 << ((key.len() * 7 + usize::from(*key.first().unwrap_or(&0))) % 64)
 }
 
 impl<'a> Node<'a> {
@@ -62,7 +69,7 @@ impl<'a> Node<'a> {
 
     fn take(rest: &mut &'a [u8], levels: usize) -> Result<Self, Flaw> {
         let start = rest.trim_ascii_start();
-        let mut fields = Vec::new();
+        let (mut fields, mut key_bits) = (Vec::new(), 0);
         match start.first().ok_or(Flaw::Cut)? {
             b'{' if levels > 0 => {
                 *rest = &start[1..];
@@ -74,6 +81,7 @@ impl<'a> Node<'a> {
                     let value = Self::take(rest, if is_envelope { levels - 1 } else { 0 })?;
                     if fields.len() < MOST_FIELDS {
                         fields.push((key, value));
+                        key_bits |= key_bit(key);
                     }
                     open = !eat(rest, b'}');
                     if open {
@@ -89,7 +97,7 @@ impl<'a> Node<'a> {
             }
             _ => return Err(Flaw::Malformed),
         }
-        Ok(Self { text: &start[..start.len() - rest.len()], fields })
+        Ok(Self { text: &start[..start.len() - rest.len()], fields, key_bits })
     }
 
     fn inside(&self, opening: u8) -> Option<&'a [u8]> {
@@ -110,17 +118,24 @@ impl<'a> Node<'a> {
     }
 
     /// A field of an envelope, unless it is null.
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&Self> {
+        if self.key_bits & key_bit(key.as_bytes()) == 0 { None } else { self.find(key) }
+    }
+
+    fn find(&self, key: &str) -> Option<&Self> {
         let found = self.fields.iter().find(|(name, _)| *name == key.as_bytes());
         found.map(|(_, value)| value).filter(|value| value.text != b"null")
     }
 
     /// The first of these fields that is there.
+    #[inline]
     pub fn any(&self, keys: &[&str]) -> Option<&Self> {
         keys.iter().find_map(|key| self.get(key))
     }
 
     /// A string field of an envelope.
+    #[inline]
     pub fn text_of(&self, key: &str) -> Option<Cow<'a, str>> {
         self.get(key)?.string()
     }

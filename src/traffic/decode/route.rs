@@ -32,7 +32,8 @@ pub struct Route {
 impl Route {
     pub fn of(url: &str, is_post: bool) -> Self {
         let url = url.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/');
-        let url = url.replace("%3A", ":").replace("%3a", ":").replace("%2F", "/").replace("%2f", "/");
+        let unescaped = || url.replace("%3A", ":").replace("%3a", ":").replace("%2F", "/").replace("%2f", "/");
+        let url = if url.contains('%') { &unescaped() } else { url };
         let host = url.split_once("://").and_then(|(_, rest)| rest.split(['/', ':']).next()).unwrap_or_default();
         let plain = |api| Self { api, ..Self::default() };
         if url.contains("/messages/batches/") && url.ends_with("/results") {

@@ -15,6 +15,7 @@ use crate::api::{Block, Message, Usage};
 use crate::cost::meter::Tokens;
 use crate::traffic::decode::chat::InclusiveCounts;
 use crate::traffic::decode::json::Node;
+use crate::traffic::decode::lines::IsNeedless;
 use crate::traffic::decode::time;
 use crate::traffic::format::{Format, Output, Wanted};
 use crate::traffic::found::{Exchange, Found, Reliability};
@@ -100,10 +101,11 @@ impl Format for ClaudeCode {
         true
     }
 
-    fn lacks_usage(&self, line: &[u8]) -> bool {
+    fn lacks_usage(&self) -> Option<IsNeedless> {
         static USAGE: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"usage\""));
         // A torn line is read, so that it is reported.
-        self.has_matched && !self.is_printed && line.ends_with(b"}") && USAGE.find(line).is_none()
+        let lacks_usage: IsNeedless = |line| line.ends_with(b"}") && USAGE.find(line).is_none();
+        (self.has_matched && !self.is_printed).then_some(lacks_usage)
     }
 
     fn finish(&mut self, out: &mut Output) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rust_decimal::Decimal;
 
-use crate::cost::billing::{self, Bill, Counts};
+use crate::cost::billing::{self, Alike, Bill, Counts};
 use crate::cost::catalog::PriceBook;
 use crate::cost::meter::{self, RequestUse};
 use crate::record::Trial;
@@ -53,9 +53,9 @@ impl Account {
 }
 
 impl Accounts {
-    /// Adds a request that another tool logged.
-    pub fn add_logged(&mut self, book: &PriceBook, used: &RequestUse, is_usage_only: bool) {
-        self.add(book, used);
+    /// Adds a request that another tool logged, and others like it.
+    pub fn add_logged(&mut self, book: &PriceBook, used: &RequestUse, others: &Alike, is_usage_only: bool) {
+        self.add(book, used, others);
         for charge in &used.charges {
             let account = self.account(book, &charge.model);
             account.lacks_tool_time = true;
@@ -66,7 +66,7 @@ impl Accounts {
     pub fn add_trial(&mut self, book: &PriceBook, trial: &Trial) {
         let requests = meter::trial(trial);
         for used in &requests {
-            self.add(book, used);
+            self.add(book, used, &Alike::default());
         }
         if let Some(charge) = requests.first().and_then(|first| first.charges.last()) {
             self.account(book, &charge.model).openings.add(&billing::price(book, &requests[..1]));
@@ -86,10 +86,10 @@ impl Accounts {
         self.models.get_mut(name).expect("it is there by now")
     }
 
-    fn add(&mut self, book: &PriceBook, used: &RequestUse) {
+    fn add(&mut self, book: &PriceBook, used: &RequestUse, others: &Alike) {
         let Some(last) = used.charges.last() else { return };
         if used.charges.iter().all(|charge| charge.model == last.model) {
-            return self.account(book, &last.model).open.add(book, used);
+            return self.account(book, &last.model).open.add_with(book, used, others);
         }
         // An advisor's passes, or those before a fallback, go under their own model.
         let own: Vec<_> = used.charges.iter().filter(|charge| charge.model == last.model).cloned().collect();

@@ -20,7 +20,7 @@ use crate::traffic::found::{Found, Reliability, Skipped};
 use crate::traffic::read::{Unread, read_file};
 
 /// Takes a file's path and something that was found in it.
-type Follower<'a> = dyn FnMut(&str, &Found) + 'a;
+type Follower<'a> = dyn FnMut(&str, &Found) + Send + 'a;
 
 pub struct FileRead {
     pub path: String,
@@ -81,7 +81,7 @@ impl FileRead {
         if !matches!(contents, Ok(Contents { format: Some(_), .. })) {
             read = Self::empty(file);
         }
-        read.uncounted.repeats = mark_repeats([&mut read.requests], Repeat::InItsFile);
+        read.uncounted.repeats = mark_repeats(vec![&mut read.requests], Repeat::InItsFile);
         Self { contents, ..read }
     }
 
@@ -137,8 +137,8 @@ impl FileRead {
     /// The requests of it that count in the total. It must have been read with `list_requests`.
     pub fn list(&self, book: &PriceBook) -> Vec<RequestTally> {
         let mut all = self.trial_requests.clone();
-        for (index, row, used) in self.requests.iter().filter(|(_, row, _)| row.repeat.is_none()) {
-            let request = listed(book, &self.path, &self.ids[index], row.started_us, used);
+        for (index, row) in self.requests.counted() {
+            let request = listed(book, &self.path, &self.ids[index], row.started_us, self.requests.used(row));
             all.push(RequestTally {
                 is_usage_only: row.is_usage_only,
                 floor: row.reliability == Reliability::Floor,

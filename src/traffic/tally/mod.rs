@@ -58,7 +58,7 @@ pub fn tally(paths: &[PathBuf], options: &TallyOptions, book: &PriceBook) -> Res
 }
 
 /// Adds up the traffic in these files and folders, whether or not there is any, and hands over each conversation.
-pub fn each_conversation(paths: &[PathBuf], book: &PriceBook, take: impl FnMut(Conversation)) -> Result<Tally> {
+pub fn each_conversation(paths: &[PathBuf], book: &PriceBook, take: impl FnMut(Conversation) + Send) -> Result<Tally> {
     follow(&files::find(paths)?, &TallyOptions::default(), book, take)
 }
 
@@ -67,7 +67,7 @@ fn follow(
     files: &[LogFile],
     options: &TallyOptions,
     book: &PriceBook,
-    take: impl FnMut(Conversation),
+    take: impl FnMut(Conversation) + Send,
 ) -> Result<Tally> {
     let mut conversations = Conversations::new(take);
     let mut also = |path: &str, found: &Found| conversations.take(path, found);

@@ -4,13 +4,17 @@
 use std::collections::hash_map::Entry;
 use std::num::NonZeroU64;
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use crate::cost::billing::Alike;
+use crate::cost::catalog::PriceBook;
 use crate::cost::meter::{RequestUse, Tokens};
 use crate::traffic::found::{Exchange, Reliability};
 
 /// How far back to look for an equal shape.
 const RECENT_SHAPES: usize = 32;
+const DAY_US: i64 = 86_400_000_000;
 
 #[derive(Default)]
 pub struct Requests {
@@ -63,29 +67,47 @@ impl Requests {
         });
     }
 
-    /// The requests that count in the total.
-    pub fn counted(&self) -> impl Iterator<Item = &Row> {
-        self.rows.iter().filter(|row| row.repeat.is_none())
+    /// The requests that count in the total, each with its place among all that were added.
+    pub fn counted(&self) -> impl Iterator<Item = (usize, &Row)> {
+        self.rows.iter().enumerate().filter(|(_, row)| row.repeat.is_none())
     }
 
-    /// Each request, but for those that the file holds a second time, with its place among all that were added.
-    pub fn iter(&self) -> impl Iterator<Item = (usize, &Row, RequestUse)> {
-        self.rows.iter().enumerate().filter(|(_, row)| row.repeat != Some(Repeat::InItsFile)).map(|(index, row)| {
-            let mut used = self.shapes[row.shape as usize].clone();
-            if let Some(charge) = used.charges.last_mut() {
-                charge.tokens = row.tokens;
+    pub fn used(&self, row: &Row) -> RequestUse {
+        let mut used = self.shapes[row.shape as usize].clone();
+        if let Some(charge) = used.charges.last_mut() {
+            charge.tokens = row.tokens;
+        }
+        if let Some(timing) = &mut used.timing {
+            [timing.start_us, timing.duration_us] = row.timing;
+        }
+        used
+    }
+
+    /// Hands over the requests, but for those that the file holds a second time. Those of one day that differ only in
+    /// their tokens and times come as the first of them and the sums of the others, so that they are priced once.
+    pub fn each_group(&self, book: &PriceBook, mut take: impl FnMut(&Row, &Alike)) {
+        let sizes: Vec<_> = self.shapes.iter().map(|shape| Alike::sizes(book, shape)).collect();
+        let mut groups = IndexMap::<_, (&Row, Alike), FxBuildHasher>::default();
+        for row in self.rows.iter().filter(|row| row.repeat != Some(Repeat::InItsFile)) {
+            if !sizes[row.shape as usize].contains(&row.size()) {
+                take(row, &Alike::default());
+                continue;
             }
-            if let Some(timing) = &mut used.timing {
-                [timing.start_us, timing.duration_us] = row.timing;
-            }
-            (index, row, used)
-        })
+            let day = row.started_us.map(|micros| micros.div_euclid(DAY_US));
+            let key = (row.shape, day, row.repeat.is_none(), row.is_usage_only, row.reliability == Reliability::Floor);
+            let group = groups.entry(key).and_modify(|(_, others)| others.add(row.tokens, row.timing[1]));
+            group.or_insert((row, Alike::default()));
+        }
+        for (first, others) in groups.values() {
+            take(first, others);
+        }
     }
 }
 
 /// Marks every copy of a request but the most reliable among these files, and gives the number marked.
-pub fn mark_repeats<'a>(files: impl IntoIterator<Item = &'a mut Requests>, mark: Repeat) -> u64 {
+pub fn mark_repeats(files: Vec<&mut Requests>, mark: Repeat) -> u64 {
     let (mut kept, mut marked) = (FxHashMap::<u64, &mut Row>::default(), 0);
+    kept.reserve(files.iter().map(|file| file.rows.len()).sum());
     for row in files.into_iter().flat_map(|file| &mut file.rows).filter(|row| row.repeat.is_none()) {
         let Some(id) = row.id else { continue };
         // A test server may give every response one id, so exact counts that differ are those of two requests.
@@ -105,8 +127,12 @@ pub fn mark_repeats<'a>(files: impl IntoIterator<Item = &'a mut Requests>, mark:
 }
 
 impl Row {
+    fn size(&self) -> u64 {
+        self.tokens.prompt().saturating_add(self.tokens.output)
+    }
+
     fn rank(&self) -> (Reliability, u64, bool) {
-        (self.reliability, self.tokens.prompt().saturating_add(self.tokens.output), !self.is_usage_only)
+        (self.reliability, self.size(), !self.is_usage_only)
     }
 
     fn tokens_digest(&self, id: NonZeroU64) -> u64 {

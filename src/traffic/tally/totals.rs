@@ -34,12 +34,13 @@ struct Priced {
 fn price(book: &PriceBook, file: &FileRead) -> Priced {
     let (mut counted, mut all, mut has_floor) = (file.trials.clone(), Accounts::default(), false);
     let mut notes = BTreeSet::new();
-    for (_, row, used) in file.requests.iter() {
+    file.requests.each_group(book, |row, others| {
+        let used = file.requests.used(row);
         let accounts = if row.repeat.is_none() { counted.entry(day_of(row.started_us)).or_default() } else { &mut all };
-        accounts.add_logged(book, &used, row.is_usage_only);
+        accounts.add_logged(book, &used, others, row.is_usage_only);
         notes.append(&mut pricing_notes(book, &used));
         has_floor |= row.reliability == Reliability::Floor;
-    }
+    });
     for accounts in counted.values() {
         all.merge(accounts);
     }
@@ -49,7 +50,8 @@ fn price(book: &PriceBook, file: &FileRead) -> Priced {
 pub fn add_up(book: &PriceBook, mut read: Vec<FileRead>, options: &TallyOptions) -> Result<Tally> {
     let mut uncounted = Uncounted::default();
     if read.len() > 1 {
-        uncounted.repeats = mark_repeats(read.iter_mut().map(|file| &mut file.requests), Repeat::InAnotherFile);
+        uncounted.repeats =
+            mark_repeats(read.iter_mut().map(|file| &mut file.requests).collect(), Repeat::InAnotherFile);
     }
     let is_shared = uncounted.repeats > 0;
     let (mut tally, mut all, mut passed_over) = (Tally::empty(book), Accounts::default(), Vec::new());
@@ -84,11 +86,13 @@ pub fn add_up(book: &PriceBook, mut read: Vec<FileRead>, options: &TallyOptions)
             }
         }
     }
-    let rows = || read.iter().flat_map(|file| file.requests.counted());
+    let rows = || read.iter().flat_map(|file| file.requests.counted()).map(|(_, row)| row);
     let with = |reliability| rows().filter(|row| row.reliability == reliability).count();
-    let times = || rows().filter_map(|row| Timestamp::from_microsecond(row.started_us?).ok());
-    (tally.first_request, tally.last_request) = (times().min(), times().max());
-    tally.floor = with(Reliability::Floor) > 0;
+    let times = || rows().filter_map(|row| row.started_us);
+    [tally.first_request, tally.last_request] =
+        [times().min(), times().max()].map(|micros| Timestamp::from_microsecond(micros?).ok());
+    let floors = with(Reliability::Floor);
+    tally.floor = floors > 0;
     tally.totals = with_attempts(all.totals(book), &uncounted, uncounted.failed == 0 || !tally.unreadable.is_empty());
     tally.models = all.by_model(book).map(|(model, totals)| ModelTally { model: model.clone(), totals }).collect();
     tally.unpriced = all.unpriced().into_iter().map(str::to_owned).collect();
@@ -99,7 +103,7 @@ pub fn add_up(book: &PriceBook, mut read: Vec<FileRead>, options: &TallyOptions)
 
     let usage_only = rows().filter(|row| row.is_usage_only).count();
     let containers_by_file: Decimal = tally.files.iter().map(|file| file.totals.containers).sum();
-    tally.notes = notes_on_counts(with(Reliability::Floor), with(Reliability::Apportioned), usage_only);
+    tally.notes = notes_on_counts(floors, with(Reliability::Apportioned), usage_only);
     tally.notes.extend(on_prices);
     tally.notes.extend(notes(&uncounted, &tally.totals, &passed_over));
     if is_shared || tally.totals.containers < containers_by_file {
