@@ -6,7 +6,7 @@
             <property name="recorded" value="2027-01-02"/>
         </properties>
         <testcase name="verdict" classname="expense-audit">
-            <system-out>expense-audit (estimated by simulation): programmatic costs 93% less than direct (80% range -95% to -89%), $20.16 against $278.70 per 1,000 tasks at 20,000 tasks a month; the chance that programmatic is cheapest is over 99%.</system-out>
+            <system-out>expense-audit (estimated by simulation): programmatic costs 93% less than direct (80% range 89% to 95% less), $20.16 against $278.70 per 1,000 tasks at 20,000 tasks a month; the chance that programmatic is cheapest is over 99%.</system-out>
         </testcase>
         <testcase name="fixtures are current" classname="expense-audit">
             <system-out>every request matches its recording</system-out>

@@ -127,7 +127,7 @@ pub(super) fn by_volume(study: &Study, arms: &[ArmResult]) -> Option<VolumeCurve
 }
 
 /// The organisation has one allowance, so the scenarios' hours are pooled before it is taken off.
-/// Each item pairs a scenario with the container minutes of each of its forecasts.
+/// The last plan is always that of the best arms. Each item pairs a scenario with the container minutes of each of its forecasts.
 pub(super) fn suite(book: &PriceBook, scenarios: &[(&ScenarioResult, &[Decimal])]) -> Vec<SuiteForecast> {
     // The points of a sweep are alternatives, and do not add up.
     let counted: Vec<_> =
@@ -156,7 +156,7 @@ pub(super) fn suite(book: &PriceBook, scenarios: &[(&ScenarioResult, &[Decimal])
     let best = |scenario: &ScenarioResult| {
         let baseline = Some(&scenario.arms[0]).filter(|arm| arm.eligibility == Eligibility::Eligible);
         let choice = scenario.verdict.winner.as_ref().or(baseline.map(|arm| &arm.name)).or(scenario.leader.as_ref());
-        named(scenario, choice?)
+        Some(choice.and_then(|arm| named(scenario, arm)).unwrap_or(0))
     };
     each_arm.chain(plan("best arm of each scenario", &best)).collect()
 }

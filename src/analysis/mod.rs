@@ -24,7 +24,7 @@ use rust_decimal::Decimal;
 pub use gate::reference::check_comparable;
 pub use next_step::{DEFAULT_BUDGET, budget_for};
 pub use wording::advice as advice_wording;
-pub use wording::checks::check;
+pub use wording::checks::offer_as_reference;
 pub use wording::summaries::chance as chance_in_words;
 
 use crate::cost::billing::Counts;
@@ -32,6 +32,7 @@ use crate::cost::catalog::PriceBook;
 use crate::record::Case;
 use crate::results::{Basis, CheckKind, Evidence, FORMAT, Objective, PricesUsed, Results, ScenarioResult, TrialResult};
 use study::Study;
+use wording::checks::check;
 use wording::{notes, reasons, summaries};
 
 /// What evidence is judged by.

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::{Exit, console};
+use crate::analysis;
 use crate::cost::catalog::PriceBook;
 use crate::privacy::git;
 use crate::report;
-use crate::results::{self, Action, Objective, Results};
+use crate::results::{self, Objective, Results};
 use crate::util::problem::{Problem, Result};
 
 #[derive(clap::Args)]
@@ -83,21 +84,16 @@ impl Output {
 
     /// Gives the command that accepts a change to each check which asks for a new reference run.
     pub fn offer_as_reference(&self, results: &mut Results, reference: Option<&Path>) {
-        let Some(reference) = reference else { return };
-        let files = [self.out.join("results.json"), reference.to_owned()].map(|path| path.display().to_string());
-        let Ok(files) = shlex::try_join(files.iter().map(String::as_str)) else { return };
-        for step in results.checks.iter_mut().filter_map(|check| check.next.as_mut()) {
-            if step.action == Action::SaveReference {
-                step.text = "If that is intended, make this run the reference run".to_owned();
-                step.command = Some(format!("cp {files}"));
-            }
+        if let Some(reference) = reference {
+            let reference = if reference.is_dir() { reference.join("results.json") } else { reference.to_owned() };
+            analysis::offer_as_reference(&mut results.checks, &self.out.join("results.json"), &reference);
         }
     }
 
     fn write(&self, results: &Results) -> Result<()> {
         let is_private = results.scenarios.iter().any(|scenario| scenario.setup.is_private);
         if is_private && git::hide_reports(&self.out)? {
-            console::say(git::notice(&self.out));
+            console::say(console::wrapped(&git::notice(&self.out)));
         }
         report::write(results, &self.out)?;
         if self.parquet {
@@ -137,7 +133,7 @@ impl Output {
 /// With stdout taken by JSON, a person still needs to see why the exit code is not 0.
 fn explain_failures(results: &Results) {
     for check in results.checks.iter().filter(|check| !check.passed) {
-        console::error(format_args!("{}: {}: {}", check.scenario, check.name, check.message));
+        console::error(format_args!("{}: {}", check.scenario, check.message));
     }
     for scenario in &results.scenarios {
         let first =

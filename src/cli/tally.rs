@@ -70,6 +70,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     tally.notes.extend(book.age_warning(console::today()));
 
     report::write_tally(&tally, &args.out)?;
+    console::say(format_args!("Report: {}", args.out.join("index.html").display()));
     if args.json {
         console::print_bytes(&report::tally_json(&tally));
     } else {
@@ -84,7 +85,6 @@ pub async fn run(args: Args) -> Result<Exit> {
             catalog::how_to_add(model)
         ));
     }
-    console::say(format_args!("Report: {}", args.out.join("index.html").display()));
     let is_all_cut_short = tally.totals.requests.is_zero() && !tally.totals.possibly_billed_attempts.is_zero();
     if !tally.unreadable.is_empty() || is_all_cut_short {
         return Ok(Exit::Incomplete);

@@ -3,23 +3,24 @@
 use std::path::Path;
 
 use askama::Template;
-use rust_decimal::Decimal;
 
-use super::figures::{duration, number, usd};
+use super::figures::{duration, number, usd, usd_parts, usd_saved};
 use super::html::fragments::{Grid, prose, step};
 use super::screen::{BOLD, FAINT, PLAIN, Screen, paint};
 use super::table::{Table, at_most};
 use super::text::{self, Sentence};
 use super::{json, words};
 use crate::analysis::chance_in_words;
-use crate::results::{Advice, Proposal, Recommendation, ScenarioAdvice};
+use crate::results::{Advice, Proposal, Recommendation, ScenarioAdvice, ToolCost};
 use crate::util::files;
 use crate::util::problem::Result;
-use crate::util::words::listed;
+use crate::util::words::{listed, usd_range};
 
 const PASTE: &str = "To try it, make these the scenario's arms, or add the second to those that it has.";
 const READING: &str = "No model ran to test a change. A range runs from the 10th to the 90th percentile of the \
                        simulator's draws, and a chance is the share of draws in which the change saves anything.";
+const APART: &str =
+    "These changes could alter the answers, or have a cost that is not counted here, so none is advised.";
 const TOOLS_IN_TERMINAL: usize = 8;
 const MOST_ROWS: usize = 500;
 const MOST_SCENARIOS: usize = 200;
@@ -54,8 +55,12 @@ pub fn advice_terminal(advice: &Advice, width: usize) -> String {
 
 fn one_scenario(screen: &mut Screen, scenario: &ScenarioAdvice) {
     screen.paragraph(&scenario.summary, BOLD);
-    screen.table(proposals("change", &scenario.changes));
-    screen.table(proposals("to weigh apart", &scenario.apart));
+    screen.table(proposals(scenario, &scenario.changes));
+    if !scenario.apart.is_empty() {
+        screen.gap();
+        screen.paragraph(APART, PLAIN);
+        screen.table(proposals(scenario, &scenario.apart));
+    }
     screen.table(tools(scenario, TOOLS_IN_TERMINAL));
     screen.list("Notes", notes(scenario), PLAIN);
     if let Some(best) = &scenario.best {
@@ -69,42 +74,43 @@ fn one_scenario(screen: &mut Screen, scenario: &ScenarioAdvice) {
 }
 
 fn overview(advice: &Advice) -> Table {
-    let of_best = |show: fn(&Proposal) -> String| {
-        move |scenario: &ScenarioAdvice| scenario.best.as_ref().map(|best| show(&best.proposal)).unwrap_or_default()
-    };
     let row_name = |scenario: &ScenarioAdvice| {
         format!("{}: {}", scenario.name, scenario.best.as_ref().map_or("no change", |best| &best.proposal.name))
     };
     Table::of_first(MOST_SCENARIOS, "best change, simulated", &advice.scenarios, row_name)
         .figures("tasks a month", |scenario| number(scenario.tasks_per_month as f64))
         .figures("bill today", |scenario| usd(Some(scenario.baseline_usd)))
-        .figures("saves", of_best(|best| usd(Some(best.saving_usd))))
-        .figures("chance", of_best(|best| chance_in_words(best.chance)))
+        .figures("saves", |scenario| {
+            scenario
+                .best
+                .as_ref()
+                .map(|best| usd_saved(scenario.baseline_usd, best.proposal.cost_usd))
+                .unwrap_or_default()
+        })
+        .figures("chance", |scenario| {
+            scenario.best.as_ref().map(|best| chance_in_words(best.proposal.chance)).unwrap_or_default()
+        })
         .table
 }
 
-fn proposals(corner: &str, proposals: &[Proposal]) -> Table {
-    let rounded = |end: Decimal| match end.abs() >= Decimal::ONE_HUNDRED {
-        true => format!("{}${}", if end < Decimal::ZERO { "-" } else { "" }, super::figures::count(end.abs().round())),
-        false => usd(Some(end)),
-    };
-    Table::of(corner, proposals, |proposal| proposal.name.clone())
-        .figures("saves a month", |proposal| usd(Some(proposal.saving_usd)))
-        .figures("80% range", |proposal| {
-            let [low, high] = [proposal.low_usd, proposal.high_usd].map(rounded);
-            if low == high { low } else { format!("{low} to {high}") }
-        })
+fn proposals(scenario: &ScenarioAdvice, proposals: &[Proposal]) -> Table {
+    let advised = scenario.best.as_ref().map(|best| &best.proposal.steps);
+    let name = |it: &Proposal| format!("{}{}", it.name, if advised == Some(&it.steps) { " (advised)" } else { "" });
+    Table::of("change", proposals, name)
+        .figures("saves a month", |proposal| usd_saved(scenario.baseline_usd, proposal.cost_usd))
+        .figures("80% range", |proposal| usd_range(proposal.low_usd, proposal.high_usd).unwrap_or_default())
         .figures("chance", |proposal| chance_in_words(proposal.chance))
         .figures("latency", |proposal| duration(Some(proposal.latency_ms)))
         .table
 }
 
 fn tools(scenario: &ScenarioAdvice, most: usize) -> Table {
+    let part = |tool: &ToolCost, index| usd_parts(&[Some(tool.definition_usd), Some(tool.results_usd)]).remove(index);
     Table::of_first(most, "tool", &scenario.tools, |tool| tool.name.clone())
         .figures("calls a task", |tool| number(tool.calls_per_task))
-        .figures("definition", |tool| usd(Some(tool.definition_usd)))
-        .figures("results", |tool| usd(Some(tool.results_usd)))
-        .figures("a month", |tool| usd(Some(tool.cost_usd)))
+        .figures("definition", |tool| part(tool, 0))
+        .figures("results", |tool| part(tool, 1))
+        .figures("cost a month", |tool| usd(Some(tool.cost_usd)))
         .table
 }
 
@@ -144,8 +150,8 @@ impl<'a> Section<'a> {
     fn of(scenario: &'a ScenarioAdvice) -> Self {
         Self {
             scenario,
-            changes: Grid::plain(proposals("change", &scenario.changes)),
-            apart: Grid::plain(proposals("change", &scenario.apart)),
+            changes: Grid::plain(proposals(scenario, &scenario.changes)),
+            apart: Grid::plain(proposals(scenario, &scenario.apart)),
             tools: Grid::plain(tools(scenario, MOST_ROWS)),
             notes: notes(scenario),
             best: scenario.best.as_ref().map(|best| (text::printable(&best.yaml), next_steps(best))),

@@ -7,8 +7,8 @@ use rust_decimal::Decimal;
 use super::screen::{BOLD, FAINT, PLAIN, Screen, style};
 use super::table::{Table, Tone};
 use super::text::{self, LISTED, Sentence, first_of};
-use super::{junit, markdown};
-use crate::results::{Check, CheckReport, CheckedArm, CheckedScenario};
+use super::{junit, markdown, words};
+use crate::results::{CheckReport, CheckedArm, CheckedScenario};
 use crate::util::decimal::float;
 use crate::util::files;
 use crate::util::problem::Result;
@@ -36,20 +36,13 @@ fn sections(report: &CheckReport) -> impl Iterator<Item = Section<'_>> {
     let section = |scenario: &'_ CheckedScenario| {
         let failed = report.checks.iter().filter(|check| !check.passed && check.scenario == scenario.name);
         let changes = first_of(LISTED, scenario.changes.iter().map(|change| change.summary.clone()));
-        (changes, first_of(LISTED, failed.map(failure)))
+        (changes, first_of(LISTED, words::failed_checks(&failed.collect::<Vec<_>>(), |_| String::new()).into_iter()))
     };
     let all = report.scenarios.iter().map(move |scenario| {
         let (changes, failures) = section(scenario);
         Section { scenario, changes, failures }
     });
     all.filter(|section| !section.changes.is_empty() || !section.failures.is_empty())
-}
-
-fn failure(check: &Check) -> Sentence {
-    match &check.next {
-        Some(step) => Sentence::with_step(&format!("{}. ", check.found.trim_end_matches('.')), step),
-        None => check.message.clone().into(),
-    }
 }
 
 fn unmeasured(scenario: &CheckedScenario) -> Option<Sentence> {

@@ -44,11 +44,12 @@ pub fn duration(ms: Option<f64>) -> String {
 }
 
 pub fn usd(usd: Option<Decimal>) -> String {
-    match usd {
-        None => UNKNOWN.into(),
-        Some(usd) if usd < Decimal::ZERO => format!("-{}", words::usd(-usd)),
-        Some(usd) => words::usd(usd),
-    }
+    usd.map_or_else(|| UNKNOWN.into(), words::usd)
+}
+
+/// What one bill saves against another, so that the three figures agree as they are shown.
+pub fn usd_saved(before: Decimal, after: Decimal) -> String {
+    words::usd(words::shown_difference(before, after))
 }
 
 /// What 1,000 tasks cost, given one.

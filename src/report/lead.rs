@@ -2,11 +2,11 @@
 
 use rust_decimal::Decimal;
 
-use super::figures::{counted, duration, number, usd, usd_per_thousand};
+use super::figures::{counted, usd, usd_per_thousand, usd_saved};
 use super::table::{Cell, Tone};
 use super::text::name;
 use super::words;
-use crate::results::{Check, CheckKind, Judgement, Measure, Results};
+use crate::results::{Check, CheckKind, Judgement, Results};
 use crate::util::words::listed;
 
 /// What was run: a scenario, a sweep or a suite.
@@ -37,7 +37,11 @@ pub fn failed_gate(results: &Results) -> Option<String> {
     let failed: Vec<&Check> = results.checks.iter().filter(|check| !check.passed).collect();
     let worst = failed.iter().rev().max_by(|a, b| rise(a).total_cmp(&rise(b)))?;
     let place = if results.scenarios.len() > 1 { format!(" in {}", name(&worst.scenario)) } else { String::new() };
-    let others = if failed.len() > 1 { format!(", and {} more", failed.len() - 1) } else { String::new() };
+    let others = if failed.len() > 1 {
+        format!(" ({} failed too)", counted(failed.len() - 1, "other check"))
+    } else {
+        String::new()
+    };
     Some(format!("Check failed{place}: {}{others}", failure(worst)))
 }
 
@@ -49,22 +53,16 @@ fn failure(check: &Check) -> String {
             let (before, after) = (dollars(change.before_usd), dollars(change.after_usd));
             format!("{} {verb} from {before} to {after} per 1,000 tasks at list price", name(arm))
         }
-        Some(CheckKind::Ceiling { arm, measure, value: Some(value), ceiling }) => {
-            let (verb, [value, ceiling], unit) = match measure {
-                Measure::Cost => ("costs", [*value, *ceiling].map(dollars), "per 1,000 tasks"),
-                Measure::Passes => ("takes", [*value, *ceiling].map(number), "passes a task"),
-                Measure::Latency => ("takes", [Some(*value), Some(*ceiling)].map(duration), "a task"),
-            };
-            format!("{} {verb} {value} {unit}, above the limit of {ceiling}", name(arm))
-        }
         Some(CheckKind::PassRate { arm, before, after, .. }) => {
             format!("{} passes {after}, down from {before}", name(arm))
         }
         Some(CheckKind::FixturesCurrent) => "the recording is missing or out of date".into(),
         Some(CheckKind::FixturesRecent { .. }) => "the recording is too old".into(),
         Some(CheckKind::TrialsFinished) => "some trials did not finish".into(),
+        Some(CheckKind::AnArmWorks) => "no arm works".into(),
+        Some(CheckKind::ComparisonValid) => "the comparison is not fair".into(),
         _ if check.found.is_empty() => name(&check.message),
-        _ => name(&check.found),
+        _ => name(&check.found).replace('`', ""),
     }
 }
 
@@ -85,10 +83,10 @@ fn suite_saving(results: &Results) -> Option<String> {
     let mut baselines = covered.filter_map(|scenario| scenario.arms.first()).map(|arm| &arm.name);
     let baseline = baselines.next().filter(|first| baselines.all(|other| other == *first))?;
     let today = results.suite.iter().find(|month| month.plan == *baseline)?.cost_usd?;
-    let saved = Some(today - best.cost_usd?).filter(|saved| *saved > Decimal::ZERO)?;
+    let cost = best.cost_usd.filter(|cost| *cost < today)?;
     Some(format!(
         "The best arm of each scenario saves {} a month ({}): {} against {} with {}, for {}.",
-        usd(Some(saved)),
+        usd_saved(today, cost),
         if best.estimated { "simulated" } else { "from measured trials" },
         usd(best.cost_usd),
         usd(Some(today)),

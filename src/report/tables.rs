@@ -2,13 +2,13 @@
 
 use rust_decimal::Decimal;
 
-use super::figures::{self, UNKNOWN, count, usd, usd_parts, usd_per_thousand};
+use super::figures::{self, UNKNOWN, count, usd, usd_parts, usd_per_thousand, usd_saved};
 use super::table::{Builder, Cell, Table, Tone};
 use super::words;
 use crate::cost::billing::Counts;
 use crate::results::{ArmResult, Bill, Comparison, Eligibility, Forecast, Objective, Results, ScenarioResult, Sweep};
 use crate::util::decimal::float;
-use crate::util::words::plain;
+use crate::util::words::{plain, usd_range};
 
 /// Starts a table with a row for each arm, or with none if nothing ran.
 pub fn by_arm<'a>(corner: &str, scenario: &'a ScenarioResult) -> Builder<'a, ArmResult> {
@@ -45,6 +45,7 @@ pub fn finding(scenario: &ScenarioResult, arm: &ArmResult, objective: Objective)
     match comparison(scenario, arm) {
         _ if arm.infeasible.is_some() => Cell::from("infeasible").toned(Tone::Bad),
         _ if arm.unfinished > 0 => Cell::from(format!("{} unfinished", arm.unfinished)).toned(Tone::Bad),
+        _ if arm.passed == Some(0) => Cell::from("never right").toned(Tone::Bad),
         _ if arm.eligibility == Eligibility::LessAccurate => Cell::from("right less often").toned(Tone::Bad),
         Some(comparison) => words::finding(scenario, comparison, objective),
         None if scenario.comparisons.iter().any(|comparison| comparison.baseline == arm.name) => "baseline".into(),
@@ -87,18 +88,9 @@ pub fn month(scenario: &ScenarioResult) -> Builder<'_, Forecast> {
         .figures("containers", part(1))
         .figures("fees", |month| if has_fees { part(2)(month) } else { String::new() })
         .figures("total", |month| usd(month.cost_usd))
-        .figures("range", |month| match (month.cost_low_usd, month.cost_high_usd) {
-            (Some(low), Some(high)) => usd_range(low, high),
-            _ => String::new(),
+        .figures(if words::has_cases(scenario) { "80% range" } else { "95% interval" }, |month| {
+            month.cost_low_usd.zip(month.cost_high_usd).and_then(|(low, high)| usd_range(low, high)).unwrap_or_default()
         })
-}
-
-/// A range of money, in whole dollars where cents would say nothing.
-pub fn usd_range(low: Decimal, high: Decimal) -> String {
-    match high >= Decimal::ONE_HUNDRED {
-        true => format!("${} to ${}", count(low.floor()), count(high.ceil())),
-        false => format!("{} to {}", usd(Some(low)), usd(Some(high))),
-    }
 }
 
 /// All scenarios' months together.
@@ -144,13 +136,16 @@ pub fn sweep(results: &Results, sweep: &Sweep, most: usize) -> Table {
         let figure = |at: usize| line.points.get(at).copied().flatten();
         table = table.figures(&line.arm, |&at| sweep_cell(points[at], &line.arm, figure(at), results.objective));
     }
-    table.words("verdict", |&at| points[at].map(|point| words::verdict(&point.verdict)).unwrap_or_default()).table
+    table
+        .words("verdict", |&at| points[at].map(|point| words::verdict(&point.verdict)).unwrap_or_default())
+        .figures("saves a month", |&at| points[at].and_then(monthly_saving).unwrap_or_default())
+        .table
 }
 
 /// What the winner saves against the baseline, if it is another arm and there is a volume.
 pub fn monthly_saving(scenario: &ScenarioResult) -> Option<String> {
     let saving = scenario.saving.as_ref().filter(|saving| Some(&*saving.arm) == words::winner(scenario))?;
-    Some(usd(Some(saving.saving_usd)))
+    Some(usd_saved(saving.baseline_usd, saving.arm_usd))
 }
 
 /// Each arm's monthly bill at several volumes, and what leaving the baseline would save.
@@ -171,9 +166,8 @@ pub fn volumes(scenario: &ScenarioResult) -> Table {
     let rival = scenario.saving.as_ref().map(|saving| &*saving.arm).or(words::winner(scenario));
     let pair = scenario.arms.first().and_then(|baseline| place(&baseline.name)).zip(rival.and_then(place));
     if let Some((baseline, rival)) = pair.filter(|(baseline, rival)| baseline != rival) {
-        let saved =
-            |bill: &Bill| Some(bill.cost_usd.get(baseline)?.round_dp(2) - bill.cost_usd.get(rival)?.round_dp(2));
-        table = table.figures(&format!("{} saves", curve.arms[rival].arm), |bill| usd(saved(bill)));
+        let saved = |bill: &Bill| Some(usd_saved(*bill.cost_usd.get(baseline)?, *bill.cost_usd.get(rival)?));
+        table = table.figures(&format!("{} saves", curve.arms[rival].arm), |bill| saved(bill).unwrap_or_default());
     }
     table.table
 }

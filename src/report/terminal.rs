@@ -1,8 +1,8 @@
-//! Tables and sentences for a terminal or a CI log. The verdict comes last, where the eye stops.
+//! Tables and sentences for a terminal or a CI log. The verdict or a failed gate comes last, where the eye stops.
 
 use super::adoption::Adoption;
 use super::screen::{BOLD, FAINT, GAP, PLAIN, Screen, paint, style};
-use super::table::{Cell, Tone};
+use super::table::Tone;
 use super::text::{self, LISTED, first_of};
 use super::{lead, tables, words};
 use crate::results::{Results, ScenarioResult};
@@ -17,16 +17,26 @@ pub fn results(results: &Results, width: usize) -> String {
         [scenario] => one_scenario(&mut screen, results, scenario),
         _ => several_scenarios(&mut screen, results),
     }
-    let (basis, legend) = (words::costs_are(&results.scenarios), words::legend(&results.scenarios));
-    let small_print = [&basis, &legend, words::simulated_notice(results), &words::prices(&results.prices)];
+    // Only one scenario's table shows the range of a change.
+    let legend = if results.scenarios.len() == 1 { words::legend(&results.scenarios) } else { String::new() };
+    let small_print = [
+        &words::costs_are(&results.scenarios),
+        &legend,
+        words::simulated_notice(results),
+        &words::prices(&results.prices),
+    ];
     screen.paragraph(&small_print.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join(" "), FAINT);
     screen.list("Notes", first_of(LISTED, results.notes.iter().cloned()), PLAIN);
     screen.list("Break-even", words::break_evens(results, LISTED), PLAIN);
-    screen.list("Next", words::next_steps(results, 2), PLAIN);
+    screen.list("Next", words::next_steps(results, 3), PLAIN);
     screen.list("", words::failures(results, LISTED), style(Tone::Bad));
     first_differences(&mut screen, results);
     screen.gap();
     screen.paragraph(&results.summary, BOLD);
+    if let Some(failure) = lead::failed_gate(results) {
+        screen.gap();
+        screen.paragraph(&format!("{failure}."), style(Tone::Bad).bold());
+    }
     screen.text
 }
 
@@ -56,7 +66,7 @@ fn one_scenario(screen: &mut Screen, results: &Results, scenario: &ScenarioResul
     }
     let routing = scenario.routing.iter().map(|routing| &routing.summary);
     screen.list("Why", scenario.explanation.iter().take(3).chain(routing).cloned().collect::<Vec<_>>(), PLAIN);
-    screen.list("Try", first_of(3, scenario.advice.iter().cloned()), PLAIN);
+    screen.list("What to try", first_of(3, scenario.advice.iter().cloned()), PLAIN);
     screen.list("Caveats", first_of(LISTED, words::notes(scenario).into_iter()), PLAIN);
     if let Some(adoption) = Adoption::of(scenario) {
         screen.list(&adoption.title, adoption.steps, PLAIN);
@@ -69,7 +79,8 @@ fn one_scenario(screen: &mut Screen, results: &Results, scenario: &ScenarioResul
 
 /// A row for each scenario. The detail is in the page, and in a run of that scenario alone.
 fn several_scenarios(screen: &mut Screen, results: &Results) {
-    screen.heading(&[Cell::from(lead::subject(results)).beside(words::shared_origin(results).unwrap_or_default())]);
+    screen.paragraph(&lead::subject(results), BOLD);
+    screen.paragraph(&words::shared_origin(results).unwrap_or_default(), FAINT);
     if results.sweeps.is_empty() {
         screen.table(tables::overview(results, usize::MAX));
         screen.table(tables::suite(results));

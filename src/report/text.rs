@@ -78,7 +78,7 @@ pub fn spans(text: &str) -> Vec<(&str, bool)> {
 
 /// Says how many items of a list were left out, if any were.
 pub fn more(left_out: usize) -> Option<String> {
-    (left_out > 0).then(|| format!("And {} more, which the JSON file lists.", number(left_out as f64)))
+    (left_out > 0).then(|| format!("The JSON report has {} more.", number(left_out as f64)))
 }
 
 /// The first sentences of a list, and then how many were left out.

@@ -6,7 +6,7 @@ use super::figures::{self, counted};
 use super::table::{Cell, Tone};
 use super::text::{Sentence, first_of, name};
 use crate::record::Origin;
-use crate::results::{Comparison, Finding, Objective, Outcome, PricesUsed, Results, ScenarioResult, Verdict};
+use crate::results::{Check, Comparison, Finding, Objective, Outcome, PricesUsed, Results, ScenarioResult, Verdict};
 use crate::util::words::{change as signed, change_ends, listed};
 
 /// Whether no model ran, which is also so for a live run against `serve --simulate`.
@@ -132,13 +132,16 @@ pub fn change(comparison: &Comparison) -> Cell {
     }
 }
 
-/// How to read the changes of these scenarios.
+/// How to read the changes of these scenarios. It explains only the marks that are shown.
 pub fn legend(scenarios: &[ScenarioResult]) -> String {
-    let any = |test: fn(&Comparison) -> bool| scenarios.iter().flat_map(|scenario| &scenario.comparisons).any(test);
+    let all = scenarios.iter().flat_map(|scenario| &scenario.comparisons);
+    let marked: Vec<_> =
+        all.filter(|c| c.interval.or(c.range).is_some_and(|b| change_ends(b.low, b.high).is_some())).collect();
+    let any = |test: fn(&&Comparison) -> bool| marked.iter().any(test);
     let parts = [
-        (any(|c| c.interval.is_some()), "[a, b] is a 95% interval."),
-        (any(|c| c.interval.is_some() && c.finding == Finding::Inconclusive), "~ is a change that may be noise."),
-        (any(|c| c.range.is_some()), "(a to b) is the simulator's 80% range."),
+        (any(|c| c.interval.is_some()), "Square brackets hold a change's 95% confidence interval."),
+        (any(|c| c.interval.is_some() && c.finding == Finding::Inconclusive), "A ~ marks a change that may be noise."),
+        (any(|c| c.range.is_some()), "Round brackets hold the range of a change in 80% of the simulator's draws."),
     ];
     parts.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect::<Vec<_>>().join(" ")
 }
@@ -150,15 +153,26 @@ pub fn checks(results: &Results) -> String {
 
 /// Why the run stopped short, and each check that failed.
 pub fn failures(results: &Results, most: usize) -> Vec<Sentence> {
-    let incomplete = results.incomplete.iter().map(|reason| format!("Incomplete: {reason}").into());
-    let failed = results.checks.iter().filter(|check| !check.passed).map(|check| {
-        let lead = format!("{} failed the check \"{}\"", name(&check.scenario), check.name);
-        match &check.next {
-            Some(step) => Sentence::with_step(&format!("{lead}: {}. ", check.found), step),
-            None => format!("{lead}: {}", check.message).into(),
+    let incomplete =
+        results.incomplete.iter().map(|reason| format!("Incomplete: {}.", reason.trim_end_matches('.')).into());
+    let failed: Vec<&Check> = results.checks.iter().filter(|check| !check.passed).collect();
+    first_of(
+        most,
+        incomplete.chain(failed_checks(&failed, |check| format!("{} failed a check: ", name(&check.scenario)))),
+    )
+}
+
+/// What each check found. Neighbours that have the same remedy give it once, after the last of them.
+pub fn failed_checks(checks: &[&Check], lead: fn(&Check) -> String) -> Vec<Sentence> {
+    let sentence = |(index, check): (usize, &&Check)| {
+        let found = if check.found.is_empty() { &check.message } else { &check.found };
+        let found = format!("{}{}. ", lead(check), found.trim_end_matches('.'));
+        match check.next.as_ref().filter(|_| checks.get(index + 1).is_none_or(|later| later.next != check.next)) {
+            Some(step) => Sentence::with_step(&found, step),
+            None => found.into(),
         }
-    });
-    first_of(most, incomplete.chain(failed))
+    };
+    checks.iter().enumerate().map(sentence).collect()
 }
 
 /// A scenario's caveats, each once.

@@ -1,6 +1,6 @@
 //! Numbers as they stand in a sentence.
 
-use rust_decimal::Decimal;
+use rust_decimal::{Decimal, RoundingStrategy};
 
 use super::decimal::float;
 
@@ -27,29 +27,51 @@ pub fn counted(value: impl Into<f64>, noun: &str) -> String {
 
 /// Dollars, to the cent, or to two digits of a smaller amount.
 pub fn usd(value: Decimal) -> String {
-    format!("${}", grouped(float(value), usd_places(value) as usize))
+    dollars(value, usd_places(value))
 }
 
 fn usd_places(value: Decimal) -> u32 {
     if value.is_zero() { 2 } else { (1.0 - float(value).abs().log10().floor()).clamp(2.0, 8.0) as u32 }
 }
 
+/// All money is rounded here, as a decimal: a float would round some half cents up and others down.
+fn rounded(value: Decimal, places: u32) -> Decimal {
+    value.round_dp_with_strategy(places, RoundingStrategy::MidpointAwayFromZero)
+}
+
+fn dollars(value: Decimal, places: u32) -> String {
+    let shown = rounded(value, places);
+    let sign = if shown < Decimal::ZERO { "-" } else { "" };
+    format!("{sign}${}", grouped(float(shown.abs()), places as usize))
+}
+
+/// One amount less another, as a reader would work it out from what [`usd`] shows, unless they look alike.
+pub fn shown_difference(from: Decimal, less: Decimal) -> Decimal {
+    let shown = rounded(from, usd_places(from)).saturating_sub(rounded(less, usd_places(less)));
+    if shown.is_zero() { from.saturating_sub(less) } else { shown }
+}
+
+/// A range of money, in whole dollars where cents would say nothing; `None` if its ends look alike even so.
+pub fn usd_range(low: Decimal, high: Decimal) -> Option<String> {
+    let is_wide = high.saturating_sub(low) >= Decimal::TEN && low.abs().max(high.abs()) >= Decimal::ONE_HUNDRED;
+    let [low, high] = [low, high].map(|end| if is_wide { dollars(end, 0) } else { usd(end) });
+    (low != high).then(|| format!("{low} to {high}"))
+}
+
 /// The parts of a sum, rounded so that they add up to the sum as [`usd`] shows it. The largest takes up the slack.
 pub fn usd_parts(parts: &[Decimal]) -> Vec<String> {
     let total = parts.iter().fold(Decimal::ZERO, |total, part| total.saturating_add(*part));
     let places = usd_places(total);
-    let total: Decimal = format!("{:.*}", places as usize, float(total)).parse().unwrap_or(total);
-    let mut shown: Vec<Decimal> = parts.iter().map(|part| part.round_dp(places)).collect();
-    let slack = shown.iter().fold(total, |left, part| left.saturating_sub(*part));
+    let mut shown: Vec<Decimal> = parts.iter().map(|part| rounded(*part, places)).collect();
+    let slack = shown.iter().fold(rounded(total, places), |left, part| left.saturating_sub(*part));
     if let Some(largest) = shown.iter_mut().max() {
         *largest = largest.saturating_add(slack);
     }
-    let dollars = |usd: Decimal| format!("${}", grouped(float(usd), places as usize));
     let show = |(shown, exact): (Decimal, &Decimal)| {
         if shown.is_zero() && !exact.is_zero() {
-            format!("<{}", dollars(Decimal::new(1, places)))
+            format!("<{}", dollars(Decimal::new(1, places), places))
         } else {
-            dollars(shown)
+            dollars(shown, places)
         }
     };
     shown.into_iter().zip(parts).map(show).collect()
@@ -124,7 +146,23 @@ pub fn plain(value: &serde_json::Value) -> String {
 
 #[cfg(test)]
 mod tests {
+    use rust_decimal::dec;
+
     use super::*;
+
+    #[test]
+    fn half_a_cent_always_rounds_up_and_a_difference_is_that_of_the_figures_shown() {
+        assert_eq!([dec!(143.355), dec!(13.345), dec!(-2.675)].map(usd), ["$143.36", "$13.35", "-$2.68"]);
+        assert_eq!(shown_difference(dec!(5574.046), dec!(351.054)), dec!(5223.00));
+        assert_eq!(shown_difference(dec!(5.581), dec!(5.578)), dec!(0.003));
+    }
+
+    #[test]
+    fn a_range_keeps_its_cents_only_if_it_is_narrow_or_small() {
+        assert_eq!(usd_range(dec!(-294.6), dec!(3553.2)).unwrap(), "-$295 to $3,553");
+        assert_eq!(usd_range(dec!(2755.364), dec!(2762.88)).unwrap(), "$2,755.36 to $2,762.88");
+        assert_eq!(usd_range(dec!(4300.649), dec!(4300.651)), None);
+    }
 
     #[test]
     fn no_change_has_a_sign_on_zero_and_no_range_has_equal_ends() {

@@ -198,7 +198,7 @@ fn the_gate_names_price_changes_lost_passes_and_what_has_vanished() {
         .write("scenarios/s.yaml", STOCK.replace("[seven]", "[eight]"))
         .run("run scenarios --baseline base")
         .exits(1)
-        .says("0/2 against 2/2");
+        .says("direct passed 0/2 trials, against 2/2");
     project
         .write("scenarios/s.yaml", STOCK.replace("name: stock", "name: other"))
         .run("run scenarios --baseline base")
@@ -213,12 +213,14 @@ fn ceilings_and_fixture_age_fail_the_gate() {
     let gate =
         |gate: &str| project.write("scenarios/s.yaml", format!("{STOCK}gate: {{ {gate} }}")).run("run scenarios");
     gate("max_cost_usd: 0.02, max_passes: 2, max_latency: 1h, max_fixture_age: 30d").exits(0);
-    gate("max_cost_usd: 0.007").exits(1).says("cost ceiling of programmatic");
+    gate("max_cost_usd: 0.007").exits(1).says("a task, and `gate.max_cost_usd` allows $0.0070.");
     gate("max_cost_usd: 0.007, arms: [direct]").exits(0);
-    gate("max_passes: 1").exits(1).says("passes ceiling");
-    gate("max_latency: 0s").exits(1).says("latency ceiling");
+    gate("max_passes: 1").exits(1).says("direct takes 2 passes a task, and `gate.max_passes` allows 1 pass.");
+    gate("max_latency: 0s").exits(1).says("`gate.max_latency` allows 0 ms.");
     rewrite(&project, "direct", r"\d{4}-\d\d-\d\dT", "2026-01-31T");
-    gate("max_fixture_age: 30").exits(1).says("recorded 2026-01-31, past max_fixture_age of 30 days");
+    gate("max_fixture_age: 30")
+        .exits(1)
+        .says("the recording is of 2026-01-31, past the 30 days of `gate.max_fixture_age`");
 }
 
 #[test]

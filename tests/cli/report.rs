@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::process::Command;
 
 use callcost::internals::results::{Results, Route, Routing, Step};
+use callcost::internals::util::words;
 use polars::prelude::{DataFrame, DataType, ParquetReader, SerReader};
 use rust_decimal::Decimal;
 use serde_json::{Value, json};
@@ -125,7 +126,7 @@ fn every_output_leads_with_the_saving_and_gives_the_bill_at_ten_times_the_volume
     let expected: Decimal = tenfold["scenarios"][0]["forecast"][1]["cost_usd"].as_str().unwrap().parse().unwrap();
     assert_eq!(bill.cost_usd[1], expected);
     assert!(expected > Decimal::TEN * bills[2].cost_usd[1], "the free hours count only once");
-    outcome.says("100,000 (yours)").says(&callcost::internals::util::words::usd(expected));
+    outcome.says("100,000 (yours)").says(&words::usd(expected));
 }
 
 #[test]
@@ -305,11 +306,15 @@ fn the_comment_and_the_junit_file_hold_no_prompt_result_or_answer() {
     };
     assert_private();
     project.write("scenarios/s.yaml", scenario().to_string().replace("SECRET-PROMPT", "SECRET-REWORDED"));
-    project.run("run scenarios --out out").exits(1).says("failed the check \"fixtures").says("SECRET-REWORDED");
+    project
+        .run("run scenarios --out out")
+        .exits(1)
+        .says("failed a check: the recording cannot be replayed")
+        .says("SECRET-REWORDED");
     assert_private();
     assert!(
         project.read("out/junit.xml").contains("<failure")
-            && project.read("out/summary.md").contains("failed the check \"fixtures")
+            && project.read("out/summary.md").contains("failed a check: the recording cannot be replayed")
     );
 }
 
@@ -361,7 +366,7 @@ fn a_large_run_makes_a_page_and_a_comment_of_bounded_size() {
 
     let page = project.read("out/index.html");
     assert!(page.len() < 10_000_000, "{} bytes", page.len());
-    for notice in ["Left out: 5,000 trials of direct", "250 drawn", "And 99,950 more", "results.json has all 251"] {
+    for notice in ["Left out: 5,000 trials of direct", "250 drawn", "has 99,950 more", "results.json has all 251"] {
         assert!(page.contains(notice), "{notice}");
     }
     let comment = project.read("out/summary.md");
@@ -419,7 +424,8 @@ fn a_what_if_shows_its_saving_in_every_output() {
     let usd = |column: &str| row[&format!("{column}_usd")].parse::<Decimal>().unwrap();
     let saving = usd("estimated_saving");
     assert!(saving > Decimal::ZERO && saving == usd("recorded_cost") - usd("estimated_typical"), "{row:?}");
-    let (shown, page) = (callcost::internals::util::words::usd(saving), project.read("out/index.html"));
+    let shown = words::usd(words::shown_difference(usd("recorded_cost"), usd("estimated_typical")));
+    let page = project.read("out/index.html");
     assert!(page.contains(&format!(r#"data-title="saving"><span class="plain">{shown}<"#)));
     assert!(outcome.stdout.lines().any(|line| line.starts_with("log.jsonl #1") && line.ends_with(&shown)));
     outcome.says(&format!("which is {shown} less."));

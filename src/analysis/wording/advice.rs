@@ -7,7 +7,7 @@ use super::summaries::chance;
 use crate::results::{Action, Adjustment, NextStep, Recommendation, ScenarioAdvice};
 use crate::scenario::{Cache, CacheTtl, Mode};
 use crate::util::decimal::float;
-use crate::util::words::{amount, counted, listed, percent, seconds, usd};
+use crate::util::words::{amount, counted, listed, percent, seconds, shown_difference, usd, usd_range};
 
 /// A short name for some changes made together.
 pub fn name(steps: &[Adjustment]) -> String {
@@ -68,14 +68,14 @@ pub fn summary(advice: &ScenarioAdvice) -> String {
     let Some(Recommendation { proposal: best, .. }) = &advice.best else {
         return format!("{today}, and no change of mode or setting would save enough to be worth making.");
     };
+    let range = usd_range(best.low_usd, best.high_usd).map(|range| format!(" (80% range {range})"));
     format!(
-        "{today}. With {} it would cost {}, which saves {} a month or {} (80% range {} to {}). The chance of a saving is {}, and a task would take {} instead of {}.",
+        "{today}. With {} it would cost {}, which is {} less and saves {} a month{}. The chance of a saving is {}, and a task would take {} instead of {}.",
         best.name,
         usd(best.cost_usd),
-        usd(best.saving_usd),
         percent(float(best.saving_usd) / float(*baseline_usd)),
-        super::saving::signed(best.low_usd),
-        super::saving::signed(best.high_usd),
+        usd(shown_difference(*baseline_usd, best.cost_usd)),
+        range.unwrap_or_default(),
         chance(best.chance),
         seconds(best.latency_ms),
         seconds(advice.baseline_latency_ms),

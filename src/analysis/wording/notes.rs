@@ -64,11 +64,11 @@ fn on_trials(study: &Study, arms: &[ArmResult], trials: &[TrialResult]) -> Vec<S
     let void = trials.iter().filter(|trial| trial.record.status == Status::Void).count();
     if void > 0 {
         let trials = counted(void as f64, "trial");
-        notes.push(format!("Void: {trials}, cut short by something other than the model. What they cost is in the totals, and in no comparison."));
+        notes.push(format!("Something other than the model cut {trials} short. Such a trial is void: its cost is in the totals, and in no comparison."));
     }
     if study.typical.left_out > 0 {
         let trials = counted(study.typical.left_out as f64, "trial");
-        notes.push(format!("Left out of the means: {trials} of a round that was not played to its end."));
+        notes.push(format!("The means leave out {trials} of a round that was not played to its end."));
     }
     let abandoned: Decimal = arms.iter().map(|arm| arm.totals.possibly_billed_attempts).sum();
     if !abandoned.is_zero() {
@@ -79,12 +79,15 @@ fn on_trials(study: &Study, arms: &[ArmResult], trials: &[TrialResult]) -> Vec<S
         };
         let requests = counted(float(abandoned), "request");
         notes.push(format!(
-            "Abandoned after the API had taken them, and in no total: {requests}. They may have been billed, {amount}."
+            "The totals leave out {requests} that broke off after reaching the API. Such requests may have been billed, {amount}."
         ));
     }
     let refused: Decimal = arms.iter().map(|arm| arm.totals.refused_writes).sum();
     if !refused.is_zero() {
-        notes.push(format!("Refused: {} from a caller that the arm does not allow.", counted(float(refused), "write")));
+        notes.push(format!(
+            "callcost refused {} from a caller that the arm does not allow.",
+            counted(float(refused), "write")
+        ));
     }
     let trials_an_arm = study.typical.whole_rounds as usize * study.setup.tasks.len();
     let is_compared = !study.is_simulated() && arms.len() > 1 && trials_an_arm > 0;
@@ -93,7 +96,7 @@ fn on_trials(study: &Study, arms: &[ArmResult], trials: &[TrialResult]) -> Vec<S
     }
     if is_compared && study.setup.provenance.sequential_limit.is_some() {
         notes.push(
-            "The intervals are widened to share the 5% error rate among the looks of --until-decided.".to_owned(),
+            "The intervals are widened because --until-decided tests for a verdict several times, and those tests share the 5% error rate.".to_owned(),
         );
     }
     notes

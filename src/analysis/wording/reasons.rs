@@ -48,20 +48,22 @@ pub fn explanation(leader: &ArmResult, rival: &ArmResult, objective: Objective) 
         lines.push(format!("{} keeps about {tokens} of tool results a task out of the context.", arm.name));
     }
     let (ours, theirs) = (&leader.per_task, &rival.per_task);
-    let versus = |a: Decimal, b: Decimal, noun: &str, fewer: &str, more: &str| match float(a - b) {
+    let versus = |a: Decimal, b: Decimal, noun: &str| match float(a - b) {
         gap if gap.abs() < 0.05 => format!("the same {}", counted(float(a), noun)),
-        gap => format!("{} ({} {})", counted(float(a), noun), amount(gap.abs()), if gap < 0.0 { fewer } else { more }),
+        gap => {
+            format!("{} ({} {})", counted(float(a), noun), amount(gap.abs()), if gap < 0.0 { "fewer" } else { "more" })
+        }
     };
     let time = ours
         .latency_ms
         .zip(theirs.latency_ms)
         .map(|(a, b)| format!(", in {} against {}", seconds(float(a)), seconds(float(b))));
     lines.push(format!(
-        "Beside {}, {} takes {} and {} a task{}.",
+        "Compared with {}, {} takes {} and {} a task{}.",
         rival.name,
         leader.name,
-        versus(ours.passes, theirs.passes, "inference pass", "saved", "more"),
-        versus(ours.requests, theirs.requests, "round trip", "saved", "added"),
+        versus(ours.passes, theirs.passes, "model pass"),
+        versus(ours.requests, theirs.requests, "request"),
         time.unwrap_or_default(),
     ));
     if objective == Objective::Latency {
@@ -73,7 +75,7 @@ pub fn explanation(leader: &ArmResult, rival: &ArmResult, objective: Objective) 
 pub fn advice(study: &Study, arms: &[ArmResult]) -> Vec<String> {
     let mut lines = Vec::new();
     let searches =
-        |tools: &serde_json::Value| tools[0]["type"].as_str().is_some_and(|kind| kind.starts_with("tool_search"));
+        |tools: &serde_json::Value| tools.as_array().into_iter().flatten().any(|tool| tool["defer_loading"] == true);
     for (index, (arm, setup)) in arms.iter().zip(&study.setup.arms).enumerate() {
         let scripts = float(arm.per_task.scripts / study.arm(index).turns());
         // A simulated arm's extra scripts are an assumption, and show nothing.

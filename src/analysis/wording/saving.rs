@@ -5,19 +5,17 @@ use rust_decimal::Decimal;
 use crate::analysis::decide::Decision;
 use crate::analysis::study::Study;
 use crate::results::{Outcome, Saving};
-use crate::util::words::{counted, seconds, usd};
+use crate::util::words::{counted, seconds, shown_difference, usd, usd_range};
 
 pub fn summary(saving: &Saving, study: &Study, decision: &Decision) -> String {
     let Saving { arm, baseline, .. } = saving;
     let is_saving = saving.saving_usd >= Decimal::ZERO;
     let origin = if study.setup.provenance.origin.is_measured() { "Measured" } else { "Simulated" };
-    let kind = if study.is_simulated() { "80% range" } else { "95% CI" };
-    let range = match saving.low_usd.zip(saving.high_usd).filter(|(low, high)| usd(*low) != usd(*high)) {
-        Some((low, high)) if is_saving => format!(" ({kind} {} to {})", signed(low), signed(high)),
-        Some((low, high)) => format!(" ({kind} {} to {})", signed(-high), signed(-low)),
-        None => String::new(),
-    };
-    let (before, after, gap) = (usd(saving.baseline_usd), usd(saving.arm_usd), usd(saving.saving_usd.abs()));
+    let range = saving.low_usd.zip(saving.high_usd);
+    let range = range.and_then(|(low, high)| if is_saving { usd_range(low, high) } else { usd_range(-high, -low) });
+    let range = range.map(|range| format!(" ({} {range})", super::verdict::kind_of_range(study))).unwrap_or_default();
+    let (before, after) = (usd(saving.baseline_usd), usd(saving.arm_usd));
+    let gap = usd(shown_difference(saving.baseline_usd, saving.arm_usd).abs());
     let mut text = format!(
         "{origin}, for {} a month: the bill is {before} with {baseline} and would be {after} with {arm}, which {} {gap} a month{range}.",
         counted(saving.tasks_per_month as f64, "task"),
@@ -27,15 +25,11 @@ pub fn summary(saving: &Saving, study: &Study, decision: &Decision) -> String {
         text += &format!(" A task would take {} instead of {}.", seconds(after), seconds(before));
     }
     text += &match saving.baseline_passes.zip(saving.arm_passes) {
-        Some((before, after)) => format!(" {after} of its trials passed, against {before}."),
+        Some((before, after)) => format!(" {after} trials passed with {arm}, and {before} with {baseline}."),
         None => " No answer was graded.".to_owned(),
     };
     if matches!(decision.outcome(study), Outcome::TooFewRounds | Outcome::Inconclusive) {
         text += " This is not yet a verdict.";
     }
     text
-}
-
-pub fn signed(amount: Decimal) -> String {
-    format!("{}{}", if amount < Decimal::ZERO { "-" } else { "" }, usd(amount.abs()))
 }

@@ -32,7 +32,7 @@ pub fn run(scenarios: &[ScenarioResult], sweeps: &[Sweep]) -> String {
         all if all == scenarios.len() => "estimated by simulation".to_owned(),
         some => format!("{some} of them estimated by simulation"),
     };
-    let doubt = if loose > 0 { format!(", {loose} not firm") } else { String::new() };
+    let doubt = if loose > 0 { format!(", {loose} without a firm winner") } else { String::new() };
     format!(
         "Of {} scenarios ({origin}{doubt}), {}.",
         scenarios.len(),
@@ -54,7 +54,10 @@ pub fn run_notes(scenarios: &[ScenarioResult], suite: &[SuiteForecast]) -> Vec<S
     if let Some(month) = suite.first().filter(|month| month.scenarios.len() < scenarios.len()) {
         let left_out =
             scenarios.iter().map(|scenario| &scenario.label).filter(|label| !month.scenarios.contains(label));
-        notes.push(format!("The monthly total leaves out {}, for want of a volume or a cost.", listed(left_out)));
+        notes.push(format!(
+            "The monthly totals leave out the scenarios that have no volume or no known cost: {}.",
+            listed(left_out)
+        ));
     }
     notes
 }

@@ -8,9 +8,9 @@ use crate::analysis::decide::{Decision, Flaw};
 use crate::analysis::next_step;
 use crate::analysis::study::Study;
 use crate::record::Origin;
-use crate::results::{ArmResult, Eligibility, Grade, Objective, Setup, Status, Verdict};
+use crate::results::{ArmResult, Bounds, Eligibility, Grade, Objective, Setup, Status, Verdict};
 use crate::util::decimal::float;
-use crate::util::words::{change, change_between, listed, per_thousand, percent, seconds};
+use crate::util::words::{listed, per_thousand, percent, seconds};
 
 pub fn verdict(study: &Study, arms: &[ArmResult], decision: &Decision, recorded: Option<Date>) -> Verdict {
     let (setup, firm) = (study.setup, decision.is_firm(study));
@@ -38,6 +38,19 @@ pub fn verdict(study: &Study, arms: &[ArmResult], decision: &Decision, recorded:
         next_step: next.as_ref().map(ToString::to_string),
         next,
     }
+}
+
+pub fn kind_of_range(study: &Study) -> &'static str {
+    if study.is_simulated() { "80% range" } else { "95% CI" }
+}
+
+/// The ends of a range of ratios, as in "54% to 70% less" or "47% less to 15% more"; `None` if they look alike.
+fn less_or_more(Bounds { low, high }: Bounds) -> Option<String> {
+    let (from, to) = (percent(low - 1.0), percent(high - 1.0));
+    if low < 1.0 && high > 1.0 {
+        return Some(format!("{from} less to {to} more"));
+    }
+    (from != to).then(|| if low < 1.0 { format!("{to} to {from} less") } else { format!("{from} to {to} more") })
 }
 
 /// Sets what a log recorded beside the scenario that was made of it.
@@ -77,7 +90,7 @@ impl Writer<'_, '_> {
             Decision::Unpriced => {
                 let unpriced = self.arms.iter().filter(|arm| arm.eligibility == Eligibility::Unpriced);
                 let names = listed(unpriced.map(|arm| &arm.name));
-                ("Cost unknown", format!("the cost of {names} is unknown, for want of a price"))
+                ("Cost unknown", format!("the cost of {names} is unknown, because the price book lacks a rate"))
             }
             Decision::NoArmWorks => ("No arm works", self.why_ineligible()),
             Decision::OnlyOneWorks { arm, .. } => (
@@ -167,7 +180,7 @@ impl Writer<'_, '_> {
         format!("{} {} {}", self.arms[arm].name, self.by_objective("costs", "takes"), self.figures(&[arm]))
     }
 
-    /// "programmatic costs 63% less than direct (95% CI -70% to -54%), $31.20 against $84.10 per 1,000 tasks…"
+    /// "programmatic costs 63% less than direct (95% CI 54% to 70% less), $31.20 against $84.10 per 1,000 tasks…"
     ///
     /// The baseline is always the arm that is compared against, so that the range is the one in the tables.
     fn contrast(&self, leader: usize, rival: usize) -> String {
@@ -175,10 +188,8 @@ impl Writer<'_, '_> {
         let comparison = compare(self.study, pair[1], pair[0]);
         let ratio = comparison.ratio.unwrap_or(1.0);
         let (size, direction) = (percent(1.0 - ratio), if ratio > 1.0 { "more" } else { "less" });
-        let kind = if self.study.is_simulated() { "80% range" } else { "95% CI" };
-        let bounds = comparison.interval.or(comparison.range).filter(|ends| change(ends.low) != change(ends.high));
-        let bounds =
-            bounds.map(|ends| format!(" ({kind} {})", change_between(ends.low, ends.high))).unwrap_or_default();
+        let bounds = comparison.interval.or(comparison.range).and_then(less_or_more);
+        let bounds = bounds.map(|ends| format!(" ({} {ends})", kind_of_range(self.study))).unwrap_or_default();
         let (verb, time) = (self.by_objective("costs", "takes"), self.by_objective("", " time"));
         let (ours, theirs) = (comparison.arm, comparison.baseline);
         format!("{ours} {verb} {size} {direction}{time} than {theirs}{bounds}, {}", self.figures(&pair))

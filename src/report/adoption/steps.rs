@@ -40,9 +40,9 @@ pub fn all(
     let (before, after) = (most_requests(scenario, &baseline.name), most_requests(scenario, &winner.name));
     if after > before || (winner.mode.is_hosted() && after > 0) {
         let why = if winner.mode.is_hosted() { "Each resume of a script counts as a request, and one" } else { "One" };
+        let limit = if is_claude { "`max_iterations` or your own loop's limit" } else { "your loop's limit" };
         steps.push(format!(
-            "Set `max_iterations`, or your own loop's limit, to at least {}. {why} turn took up to {} here, against {} \
-             with {}.",
+            "Allow at least {} requests a turn, in {limit}. {why} turn took up to {} here, against {} with {}.",
             max_iterations(scenario, &winner.name),
             counted(after, "request"),
             number(before as f64),

@@ -8,11 +8,11 @@ use crate::cost::billing::Counts;
 use crate::report::figures::{UNKNOWN, count, duration, number, thousand, usd, usd_parts, usd_per_thousand};
 use crate::report::sheet::status_name;
 use crate::report::table::{Cell, Table};
-use crate::report::tables::{self, by_arm, per_task, usd_range};
+use crate::report::tables::{self, by_arm, per_task};
 use crate::report::{text, words};
 use crate::results::{ArmResult, Forecast, Objective, Routing, ScenarioResult};
 use crate::util::decimal::float;
-use crate::util::words::{change, grouped, plain};
+use crate::util::words::{change, grouped, plain, usd_range};
 
 pub const MOST_ROWS: usize = 50;
 
@@ -29,7 +29,8 @@ fn if_any(scenario: &ScenarioResult, quantity: fn(&Counts) -> Decimal) -> impl F
 
 fn with_range(typical: &Counts, ends: Option<(&Counts, &Counts)>) -> Cell {
     let range = ends.and_then(|(low, high)| low.cost_usd.zip(high.cost_usd));
-    let range = optional(range, |(a, b)| format!("({})", usd_range(thousand(a.min(b)), thousand(a.max(b)))));
+    let range = range.and_then(|(a, b)| usd_range(thousand(a.min(b)), thousand(a.max(b))));
+    let range = optional(range, |range| format!("({range})"));
     Cell::from(usd_per_thousand(typical.cost_usd)).beside(range)
 }
 

@@ -10,8 +10,8 @@ use crate::results::{By, FileTally, Group, ModelTally, Tally, ToolTally, Traffic
 use crate::util::decimal::float;
 use crate::util::words::percent;
 
-pub const TOOLS: &str = "What each tool's definition and results cost, on all the passes that held them. The split of the \
-                         recorded bill is estimated.";
+pub const TOOLS: &str = "A tool's definition and results are paid for on every pass that holds them. This split of the \
+                         recorded bill is an estimate.";
 
 fn share(tally: &Tally, cost: Option<Decimal>) -> String {
     let share = cost.zip(tally.totals.cost_usd).and_then(|(part, whole)| part.checked_div(whole));
@@ -59,10 +59,11 @@ pub fn groups(tally: &Tally, most: usize) -> Builder<'_, Group> {
 }
 
 pub fn tools(tally: &Tally, tools: &[ToolTally], most: usize) -> Table {
+    let part = |tool: &ToolTally, index| usd_parts(&[tool.definition_cost_usd, tool.results_cost_usd]).remove(index);
     Table::of_first(most, "tool", tools, |tool| tool.name.clone())
         .figures("calls", |tool| count(tool.calls.into()))
-        .figures("definition", |tool| usd(tool.definition_cost_usd))
-        .figures("results", |tool| usd(tool.results_cost_usd))
+        .figures("definition", |tool| part(tool, 0))
+        .figures("results", |tool| part(tool, 1))
         .figures("cost", |tool| usd(tool.cost_usd))
         .figures("of the bill", |tool| share(tally, tool.cost_usd))
         .table

@@ -39,7 +39,7 @@ pub fn tally_terminal(tally: &Tally, width: usize) -> String {
         for table in what_if::tables(estimate, 10) {
             screen.table(table);
         }
-        screen.list("Assumed", what_if::notes(estimate), FAINT);
+        screen.list("Assumptions", what_if::notes(estimate), FAINT);
     }
     screen.list("Notes", first_of(LISTED, tally.notes.iter().cloned()), PLAIN);
     screen.list("", words::failures(tally, 100), style(Tone::Bad));
@@ -49,6 +49,6 @@ pub fn tally_terminal(tally: &Tally, width: usize) -> String {
     if let Some(estimate) = &tally.what_if {
         screen.paragraph(&what_if::answer(estimate), BOLD);
     }
-    screen.list("", Vec::from_iter(words::next_step(tally)), PLAIN);
+    screen.list("Next", Vec::from_iter(words::next_step(tally)), PLAIN);
     screen.text
 }

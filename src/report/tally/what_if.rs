@@ -3,7 +3,7 @@
 use rust_decimal::Decimal;
 
 use crate::cost::billing::DAYS_A_MONTH;
-use crate::report::figures::{count, counted, usd};
+use crate::report::figures::{count, counted, usd, usd_saved};
 use crate::report::table::{Cell, Table};
 use crate::results::{Bills, WhatIf, WhatIfRow, WorkloadEstimate};
 use crate::util::decimal::float;
@@ -23,16 +23,17 @@ pub fn answer(what_if: &WhatIf) -> String {
         return "The whole bill is unknown, since a model is unpriced.".into();
     };
     let direction = if all < recorded { "less" } else { "more" };
-    let change = usd(Some((all - recorded).abs()));
+    let change = usd_saved(all.max(recorded), all.min(recorded));
     let mut answer = format!(
-        "Switching everything would cost an estimated {}{period}, which is {change} {direction}.",
-        usd(Some(all))
+        "Switching everything to programmatic calling would cost an estimated {}{period} instead of {}, which is {change} {direction}.",
+        usd(Some(all)),
+        usd(Some(recorded))
     );
     let gaining = what_if.workloads.iter().filter(|workload| workload.saving_usd > Decimal::ZERO).count();
     if gaining == 0 {
         answer += " No workload would gain.";
     } else if selective < all {
-        let saving = usd(Some(recorded - selective));
+        let saving = usd_saved(recorded, selective);
         answer += &format!(" Switching only {} would save {saving}{period}.", counted(gaining, "workload"));
     }
     let share = what_if.estimated_share.map(percent).unwrap_or_else(|| "all".into());
@@ -42,14 +43,19 @@ pub fn answer(what_if: &WhatIf) -> String {
 /// What was assumed, and what was left out.
 pub fn notes(what_if: &WhatIf) -> Vec<String> {
     let mut notes = what_if.assumptions.clone();
+    if !what_if.workloads.is_empty() {
+        notes.push("A workload is the conversations that share a model and tools, and it switches as a whole.".into());
+    }
     if let Some(days) = what_if.days.filter(|_| !what_if.workloads.is_empty()) {
         let span = if days < 1.0 { words::counted(days * 24.0, "hour") } else { words::counted(days, "day") };
         notes.push(format!("A month is {DAYS_A_MONTH} days at the rate of the log's {span}."));
     }
     for it in &what_if.left_out {
         let cost = usd(it.cost_usd);
-        notes
-            .push(format!("Conversations left as recorded because they {}: {} ({cost}).", it.reason, it.conversations));
+        notes.push(format!(
+            "Conversations that {} stay as recorded. The log has {}, at {cost}.",
+            it.reason, it.conversations
+        ));
     }
     notes
 }
@@ -71,7 +77,7 @@ fn bills(what_if: &WhatIf) -> Table {
     let rows: [Bill; 3] = [
         ("as recorded", |bills| bills.recorded_usd),
         ("if everything switched", |bills| bills.programmatic_usd),
-        ("if only those that gain switched", |bills| bills.selective_usd),
+        ("if workloads that gain switched", |bills| bills.selective_usd),
     ];
     let total = &what_if.total;
     let change = |usd: Option<Decimal>| {
@@ -114,6 +120,6 @@ fn conversations(rows: &[WhatIfRow], most: usize) -> Table {
         .figures("calls", |row| count(row.tool_calls.into()))
         .figures("recorded", |row| usd(Some(row.recorded_cost_usd)))
         .figures("simulated", |row| usd(Some(row.estimated_typical_usd)))
-        .figures("saving", |row| usd(Some(row.estimated_saving_usd)))
+        .figures("saving", |row| usd_saved(row.recorded_cost_usd, row.estimated_typical_usd))
         .table
 }

@@ -64,22 +64,19 @@ pub fn next_step(tally: &Tally) -> Option<Sentence> {
         let from: String = paths.iter().map(|path| format!(" --from {path}")).collect();
         let command = format!("callcost init from-logs{from}{prices}");
         if tally.what_if.iter().flat_map(|it| &it.workloads).any(|workload| workload.saving_usd > Decimal::ZERO) {
-            ("Next, turn these conversations into a scenario, which you can simulate or measure live:", command)
+            ("Turn these conversations into a scenario, which you can simulate or measure live:", command)
         } else {
-            (
-                "Next, turn these conversations into a scenario, so that `callcost advise` can look for other savings:",
-                command,
-            )
+            ("Turn these conversations into a scenario, so that `callcost advise` can look for other savings:", command)
         }
     } else if !tally.totals.direct_calls.is_zero() && tally.what_if.is_none() {
-        ("Next, estimate what programmatic tool calling would save:", again("--what-if"))
+        ("Estimate what programmatic tool calling would save:", again("--what-if"))
     } else if tally.days() > Some(1.0) && !tally.grouped_by.contains(&By::Day) {
-        ("Next, see how the cost moves from day to day:", again("--by day"))
+        ("See how the cost moves from day to day:", again("--by day"))
     } else if tally.totals.requests.is_zero() {
         return None;
     } else {
         let command = "callcost init my-agent --agent 'COMMAND'".to_owned();
-        ("Next, since this log has no conversation to compare, measure the agent itself:", command)
+        ("Since this log has no conversation to compare, measure the agent itself:", command)
     };
     Some(Sentence { text: text.to_owned(), command: Some(one_line(&command)) })
 }
