@@ -10,4 +10,4 @@ pub use client::*;
 pub use http::http_client;
 pub use http::http_client_builder;
 pub use messages::*;
-pub use providers::{Abilities, Provider, Rejection, Subject, openai, rejections};
+pub use providers::{Abilities, Provider, Rejection, Subject, bedrock_route, openai, rejections, validator};

@@ -61,44 +61,42 @@ pub async fn lint(path: &Path, book: &PriceBook, options: &LintOptions) -> LintR
 
 async fn examine(path: &Path, options: &LintOptions, book: &PriceBook, report: &mut LintReport) -> Result<()> {
     let mut scenario = Scenario::load(path)?;
+    let store = Store::to_replay(&scenario, options.fixtures.as_deref());
+    let may_connect = options.connect || options.drift;
     if let Some(agent) = &scenario.agent {
         let first = &scenario.tasks[0];
-        let opening = if options.connect || options.drift {
+        let opening = if may_connect {
             let probed = agent::probe(agent, (&first.id, &first.invocation), book, &[]).await;
             Some(probed.map_err(|problem| scenario.locate(problem, "agent.command"))?)
         } else {
-            let recorded = Store::to_replay(&scenario, options.fixtures.as_deref()).trials()?;
-            recorded.into_iter().max_by_key(|trial| trial.recorded_at).and_then(|trial| Some(trial.program?.opening))
+            newest(&store.trials()?).and_then(|trial| Some(trial.program.as_ref()?.opening.clone()))
         };
         let Some(opening) = opening else {
             report.lints = check_unstarted(&scenario, book);
-            report
-                .notes
-                .push("not starting the program, so its model and tools are not checked (--connect does that)".into());
+            let note = "not starting the program, so its model and tools are not checked (--connect does that)";
+            report.notes.push(note.to_owned());
             return Ok(());
         };
         scenario = scenario.with_opening(opening);
     }
     let scenario = Arc::new(scenario);
     let outside = outside_entries(&scenario);
-    let store = Store::to_replay(&scenario, options.fixtures.as_deref());
     // Fixtures stand in for the user's systems, so without those they have nothing to add.
     let trials = if options.drift || !outside.is_empty() { store.trials()? } else { Vec::new() };
-    let mcp_tools = trials.iter().max_by_key(|trial| trial.recorded_at).and_then(|trial| trial.mcp_tools.clone());
+    let mcp_tools = newest(&trials).and_then(|trial| trial.mcp_tools.clone());
     let is_listed = mcp_tools.is_some() || !scenario.tools.iter().any(|entry| matches!(entry, ToolEntry::Mcp(_)));
     let open = async |access| Toolbox::open(Arc::clone(&scenario), access, &HashMap::new()).await;
     let offline = open(Access::Replay { mcp_tools }).await?;
 
-    let connects = (options.connect || options.drift) && !outside.is_empty();
+    let connects = may_connect && !outside.is_empty();
     let toolbox = if connects {
         report.notes.push(format!("connecting to {}; only reads are run", listed(&outside)));
-        open(Access::Run { allow_writes: Vec::new() }).await?
+        let toolbox = open(Access::Run { allow_writes: Vec::new() }).await?;
+        agent::solve_through_program(&toolbox, &scenario, &Arc::new(book.clone()));
+        toolbox
     } else {
         Arc::clone(&offline)
     };
-    if connects {
-        agent::solve_through_program(&toolbox, &scenario, &Arc::new(book.clone()));
-    }
     let functions = outside_reads(offline.tools());
     let reads_outside = |script: &String| functions.iter().any(|function| script.contains(function));
     let with_solution = scenario.tasks.iter().filter(|task| !task.solutions.is_empty());
@@ -134,6 +132,10 @@ async fn examine(path: &Path, options: &LintOptions, book: &PriceBook, report: &
     }
     toolbox.close().await;
     Ok(())
+}
+
+fn newest(trials: &[Trial]) -> Option<&Trial> {
+    trials.iter().max_by_key(|trial| trial.recorded_at)
 }
 
 /// The servers and tools that reach the user's systems, by name.

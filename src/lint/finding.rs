@@ -74,11 +74,9 @@ impl Findings {
                 found.truncate(MOST_PER_RULE);
                 found[MOST_PER_RULE - 1].1.message += &format!(" (and {more} more like it)");
             }
-            lints.extend(found.into_iter().map(|(key, problem)| Lint {
-                rule,
-                severity,
-                problem: scenario.locate(problem, &key),
-            }));
+            for (key, problem) in found {
+                lints.push(Lint { rule, severity, problem: scenario.locate(problem, &key) });
+            }
         }
         lints
     }

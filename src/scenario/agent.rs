@@ -7,10 +7,10 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::paths::{at, existing, folder_of};
+use super::paths::{existing, folder_of};
 use super::settings::{AnswerFrom, Cache, Callers, Effect};
 use super::spec::ScenarioSpec;
-use super::template::{as_text, fill};
+use super::template::{as_text, fill, replace_placeholders};
 use super::tool::{Definition, Patterns, Source, Tool, ToolOptions, any_object};
 use crate::api::{OfferedTool, Settings, SharedSettings};
 use crate::util::problem::{Problem, Result};
@@ -23,8 +23,8 @@ pub struct Agent {
     #[serde(skip)]
     pub folder: PathBuf,
     pub env: IndexMap<String, String>,
-    read: Vec<String>,
-    finals: Vec<String>,
+    read: Patterns,
+    finals: Patterns,
     stubs: IndexMap<String, String>,
     pub answer: AnswerFrom,
     #[serde(skip)]
@@ -62,8 +62,8 @@ impl Agent {
         Self {
             folder,
             env: IndexMap::new(),
-            read: Vec::new(),
-            finals: Vec::new(),
+            read: Patterns::default(),
+            finals: Patterns::default(),
             stubs: IndexMap::new(),
             answer: AnswerFrom::default(),
             timeout: Duration::from_secs(120),
@@ -74,11 +74,11 @@ impl Agent {
 
     /// Whether the model hands the program its answer through this tool.
     pub fn is_final(&self, name: &str) -> bool {
-        Patterns::any_matches(&self.finals, name)
+        self.finals.matches(name)
     }
 
     pub fn only_reads(&self, name: &str) -> bool {
-        Patterns::any_matches(&self.read, name) || self.is_final(name)
+        self.read.matches(name) || self.is_final(name)
     }
 
     /// Whether the program may see calls of this tool.
@@ -150,23 +150,13 @@ pub(super) fn resolve(spec: &ScenarioSpec, document: &Document) -> Result<Option
     let default = Agent::new(folder);
     Ok(Some(Agent {
         env: agent.env.clone(),
-        read: agent.read.to_vec(),
-        finals: agent.finals.to_vec(),
+        read: Patterns(agent.read.to_vec()),
+        finals: Patterns(agent.finals.to_vec()),
         stubs: agent.stubs.iter().map(|(name, stub)| (name.clone(), as_text(stub))).collect(),
         answer: agent.answer,
         timeout: agent.timeout.map_or(default.timeout, |span| span.0),
         ..default
     }))
-}
-
-/// The command of one task, for a scenario file.
-pub(super) fn invocation(
-    words: &[String],
-    turns: &[String],
-    params: &Map<String, Value>,
-    document: &Document,
-) -> Result<Invocation> {
-    Invocation::new(words, turns, params).map_err(|problem| at(problem, document, "agent.command"))
 }
 
 impl Invocation {
@@ -208,9 +198,10 @@ impl Invocation {
 
     /// The words of a command line, as a shell would split them. A placeholder needs no quotes.
     pub fn split(line: &str) -> Result<Vec<String>> {
-        let placeholder = regex::Regex::new(r"\{\{ *([\w-]+) *\}\}").expect("it is valid");
-        let words = shlex::split(&placeholder.replace_all(line, "{{$1}}"));
-        let words = words.ok_or_else(|| Problem::new("the command has a quote that is never closed"))?;
-        Ok(words.iter().map(|word| placeholder.replace_all(word, "{{ $1 }}").into_owned()).collect())
+        // Names are compared without their spaces and underscores, so this still names the same parameter.
+        let unspaced = replace_placeholders(line, |name| Some(["{{", &name.replace(' ', "_"), "}}"].concat()));
+        let words =
+            shlex::split(&unspaced).ok_or_else(|| Problem::new("the command has a quote that is never closed"))?;
+        Ok(words.iter().map(|word| replace_placeholders(word, |name| Some(["{{ ", name, " }}"].concat()))).collect())
     }
 }

@@ -5,8 +5,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use wildmatch::WildMatch;
 
-use super::request_keys::{CacheTtl, ClearResults};
-use super::settings::{Cache, Callers, Mode, ToolSearch};
+use super::settings::{Cache, CacheTtl, Callers, ClearResults, Mode, ToolSearch};
 use super::spec::{ArmSpec, ClearResultsSpec, ScenarioSpec};
 use super::tool::{Family, ToolOptions};
 use crate::api::Settings;
@@ -83,14 +82,7 @@ pub(super) fn resolve(scenario: &ScenarioSpec, document: &Document) -> Result<Ve
         if mode == Mode::SelfHosted && spec.tool_search.is_some() {
             return Err(problem("tool_search", "a self-hosted arm has one tool, so there is nothing to search"));
         }
-        let code_execution = spec
-            .code_execution
-            .as_ref()
-            .map(|version| format!("code_execution_{}", version.0.trim_start_matches("code_execution_")));
-        if code_execution.as_ref().is_some_and(|kind| Family::of(kind).is_none()) {
-            let problem = problem("code_execution", "this is not a version of the code execution tool");
-            return Err(problem.help("choose from: 20250825, 20260120, 20260521"));
-        }
+        let code_execution = code_execution(spec, &key, document)?;
         check_request_keys(spec, scenario, &key, document)?;
         let (mut models, own) = (&spec.model.as_ref().unwrap_or(&scenario.model)[..], [String::new()]);
         if models.is_empty() && scenario.agent.is_some() {
@@ -101,15 +93,11 @@ pub(super) fn resolve(scenario: &ScenarioSpec, document: &Document) -> Result<Ve
             return Err(document.problem("model", "the model is empty").help("`callcost prices` lists the models"));
         }
         for model in models.iter() {
-            let name = match models.len() {
-                1 => name.clone(),
-                _ => format!("{name}@{}", model.trim_start_matches("claude-")),
-            };
+            let short_id = model.trim_start_matches("claude-");
+            let name = if models.len() == 1 { name.clone() } else { format!("{name}@{short_id}") };
             if arms.iter().any(|arm| arm.name == name) || arms.len() == MOST_ARMS {
-                return Err(problem(
-                    "model",
-                    &format!("`{name}` repeats an arm, or passes the limit of {MOST_ARMS} arms"),
-                ));
+                let message = format!("`{name}` repeats an arm, or passes the limit of {MOST_ARMS} arms");
+                return Err(problem("model", &message));
             }
             arms.push(Arm {
                 name,
@@ -137,6 +125,20 @@ pub(super) fn resolve(scenario: &ScenarioSpec, document: &Document) -> Result<Ve
         return Err(document.problem("arms", "the scenario has no arm").help("remove `arms` to get the default two"));
     }
     Ok(arms)
+}
+
+/// The `type` of the code execution tool, if the arm names a version.
+fn code_execution(spec: &ArmSpec, key: &str, document: &Document) -> Result<Option<String>> {
+    const PREFIX: &str = "code_execution_";
+    let Some(version) = &spec.code_execution else { return Ok(None) };
+    let kind = format!("{PREFIX}{}", version.0.trim_start_matches(PREFIX));
+    if Family::of(&kind).is_none() {
+        let known: Vec<&str> = Family::TYPES.iter().filter_map(|(kind, _)| kind.strip_prefix(PREFIX)).collect();
+        let problem =
+            document.problem(&format!("{key}.code_execution"), "this is not a version of the code execution tool");
+        return Err(problem.help(format!("choose from: {}", known.join(", "))));
+    }
+    Ok(Some(kind))
 }
 
 fn check_request_keys(spec: &ArmSpec, scenario: &ScenarioSpec, key: &str, document: &Document) -> Result<()> {

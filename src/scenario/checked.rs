@@ -111,6 +111,11 @@ impl Scenario {
         self.document.problem(key, message)
     }
 
+    /// Whether the scenario's file writes this key out.
+    pub(crate) fn has_key(&self, key: &str) -> bool {
+        self.document.has(key)
+    }
+
     /// Points a problem at a key of the scenario's file, unless it already points into another.
     pub fn locate(&self, problem: Problem, key: &str) -> Problem {
         at(problem, &self.document, key)

@@ -35,6 +35,14 @@ pub struct Expect {
     pub solution: bool,
 }
 
+impl Expect {
+    /// The source of the `python` check. In a task's expectation, a file that it names has been read.
+    pub(crate) fn python_source(&self) -> Option<&str> {
+        let Some(TextOrFile::Text(source)) = &self.python else { return None };
+        Some(source)
+    }
+}
+
 /// A number, and how far off it may be.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Number {

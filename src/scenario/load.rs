@@ -79,19 +79,7 @@ impl Scenario {
         let mut spec: ScenarioSpec = document.parse()?;
         let mut spelled = as_typed::restore(&mut spec, &document)?;
         let changed = apply(&mut spec, &mut spelled, overrides).map_err(|problem| problem.in_file(document.path()))?;
-        let at_least_one = |key: &str, value: Option<u32>, default: u32| match value {
-            Some(0) => Err(document.problem(key, format!("`{key}` must be at least 1"))),
-            value => Ok(value.unwrap_or(default)),
-        };
-        if !(1..=1_000_000).contains(&spec.volume.tasks_per_container) {
-            return Err(document.problem("volume.tasks_per_container", "a container serves from 1 to 1,000,000 tasks"));
-        }
-        if spec.volume.tasks_per_month.is_some_and(|tasks| !(1..=super::MOST_TASKS_A_MONTH).contains(&tasks)) {
-            return Err(document.problem("volume.tasks_per_month", "a month has from 1 to a trillion tasks"));
-        }
-        if spec.reset.as_ref().is_some_and(Vec::is_empty) {
-            return Err(document.problem("reset", "the command is empty"));
-        }
+        check_ranges(&spec, &document)?;
         let system = match &spec.system {
             None => None,
             Some(TextOrFile::Text(text)) => {
@@ -109,9 +97,9 @@ impl Scenario {
             name: spec.name.clone().unwrap_or_else(|| stem.into_owned()),
             agent,
             system: system.filter(|text| !text.trim().is_empty()),
-            max_tokens: at_least_one("max_tokens", spec.max_tokens, 16_000)?,
-            max_passes: at_least_one("max_passes", spec.max_passes, 50)?,
-            max_requests: at_least_one("max_requests", spec.max_requests, 1000)?,
+            max_tokens: spec.max_tokens.unwrap_or(16_000),
+            max_passes: spec.max_passes.unwrap_or(50),
+            max_requests: spec.max_requests.unwrap_or(1000),
             script_timeout: spec.script_timeout.map_or(Duration::from_secs(30), |span| span.0),
             inputs: private::inputs(&spec, &document, &tools, &tasks),
             has_private_inputs: Default::default(),
@@ -140,26 +128,53 @@ impl Scenario {
             reset: spec.reset,
             document,
         };
-        let arm_names = || scenario.arms.iter().map(|arm| arm.name.as_str());
-        if let Some(unknown) = scenario.gate.arms.iter().find(|name| arm_names().all(|known| known != *name)) {
-            return Err(scenario
+        scenario.select_and_redact(overrides)?;
+        Ok(scenario)
+    }
+
+    /// Keeps the arms and tasks that the command line names, and takes customer data out of the tasks' ids.
+    fn select_and_redact(&mut self, overrides: &Overrides) -> Result<()> {
+        let arm_names = || self.arms.iter().map(|arm| arm.name.as_str());
+        if let Some(unknown) = self.gate.arms.iter().find(|name| arm_names().all(|known| known != *name)) {
+            return Err(self
                 .problem("gate.arms", format!("there is no arm `{unknown}`"))
                 .suggest(unknown, arm_names()));
         }
-        let path = scenario.path().to_owned();
-        select(&mut scenario.arms, &overrides.arms, "arm", |arm| &arm.name).map_err(|p| p.in_file(&path))?;
-        let redactor = Redactor::new(&scenario.redact).map_err(|problem| scenario.locate(problem, "redact"))?;
+        let path = self.document.path();
+        select(&mut self.arms, &overrides.arms, "arm", |arm| &arm.name).map_err(|problem| problem.in_file(path))?;
+        let redactor = Redactor::new(&self.redact).map_err(|problem| self.locate(problem, "redact"))?;
         // `--task` takes an id as it is written, or as reports show it.
         let places: Vec<_> =
-            overrides.tasks.iter().map(|id| scenario.tasks.iter().position(|task| task.id == *id)).collect();
-        scenario.released_names = private::redact_names(&mut scenario.tasks, &mut scenario.changed, &redactor);
-        scenario.description = scenario.description.map(|text| redactor.redact(&text).into_owned());
-        let shown = |(id, place): (&String, Option<usize>)| place.map_or(id, |place| &scenario.tasks[place].id).clone();
+            overrides.tasks.iter().map(|id| self.tasks.iter().position(|task| task.id == *id)).collect();
+        self.released_names = private::redact_names(&mut self.tasks, &mut self.changed, &redactor);
+        self.description = self.description.as_ref().map(|text| redactor.redact(text).into_owned());
+        let shown = |(id, place): (&String, Option<usize>)| place.map_or(id, |place| &self.tasks[place].id).clone();
         let wanted: Vec<String> = overrides.tasks.iter().zip(places).map(shown).collect();
-        let left_out = select(&mut scenario.tasks, &wanted, "task", |task| &task.id).map_err(|p| p.in_file(&path))?;
-        scenario.weights_left_out = left_out.iter().map(|task| task.weight).collect();
-        Ok(scenario)
+        let left_out =
+            select(&mut self.tasks, &wanted, "task", |task| &task.id).map_err(|problem| problem.in_file(path))?;
+        self.weights_left_out = left_out.iter().map(|task| task.weight).collect();
+        Ok(())
     }
+}
+
+fn check_ranges(spec: &ScenarioSpec, document: &Document) -> Result<()> {
+    for (key, limit) in
+        [("max_tokens", spec.max_tokens), ("max_passes", spec.max_passes), ("max_requests", spec.max_requests)]
+    {
+        if limit == Some(0) {
+            return Err(document.problem(key, format!("`{key}` must be at least 1")));
+        }
+    }
+    if !(1..=1_000_000).contains(&spec.volume.tasks_per_container) {
+        return Err(document.problem("volume.tasks_per_container", "a container serves from 1 to 1,000,000 tasks"));
+    }
+    if spec.volume.tasks_per_month.is_some_and(|tasks| !(1..=super::MOST_TASKS_A_MONTH).contains(&tasks)) {
+        return Err(document.problem("volume.tasks_per_month", "a month has from 1 to a trillion tasks"));
+    }
+    if spec.reset.as_ref().is_some_and(Vec::is_empty) {
+        return Err(document.problem("reset", "the command is empty"));
+    }
+    Ok(())
 }
 
 /// Applies the overrides, and returns those that differ from the file.

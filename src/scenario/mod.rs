@@ -5,11 +5,9 @@ mod arms;
 mod as_typed;
 mod checked;
 mod expect;
-mod from_log;
 mod load;
 mod paths;
 mod private;
-mod request_keys;
 mod settings;
 mod spec;
 mod tasks;
@@ -23,10 +21,11 @@ pub use agent::{Agent, Invocation, Opening};
 pub use arms::Arm;
 pub use checked::{MOST_TASKS_A_MONTH, Scenario, Task, Workspace};
 pub use expect::{CallPattern, CallRule, Expect, Number};
-pub use from_log::FromLog;
 pub use load::{Overrides, find};
-pub use request_keys::{CacheTtl, ClearResults};
-pub use settings::{AnswerFrom, Assumed, Cache, Callers, Effect, Gate, Mode, ToolSearch, Volume};
+pub use settings::{
+    AnswerFrom, Assumed, Cache, CacheTtl, Callers, ClearResults, Effect, FromLog, Gate, Mode, ToolSearch, Volume,
+};
+pub use template::placeholders;
 pub use tool::{
     BuiltIn, Definition, Family, McpServer, McpTransport, Patterns, SCRIPT_TOOL, Source, Tool, ToolEntry, ToolOptions,
 };

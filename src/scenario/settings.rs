@@ -176,3 +176,41 @@ pub enum Assumed {
     Fixed(f64),
     Range([f64; 3]),
 }
+
+/// How long a cache entry lives after its last use. The longer life costs more to write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum CacheTtl {
+    #[serde(rename = "5m", alias = "30m")]
+    FiveMinutes,
+    #[serde(rename = "1h", alias = "12h")]
+    OneHour,
+}
+
+/// When the API takes old tool results out of the prompt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ClearResults {
+    /// The size of the prompt, in tokens, past which results are cleared (30000).
+    pub trigger: u64,
+    /// How many of the latest results stay (3).
+    pub keep: u64,
+    /// The fewest tokens that are worth clearing, since each clearing breaks the cache (5000).
+    pub clear_at_least: u64,
+}
+
+impl Default for ClearResults {
+    fn default() -> Self {
+        Self { trigger: 30_000, keep: 3, clear_at_least: 5_000 }
+    }
+}
+
+/// What the log that this scenario was made of recorded.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct FromLog {
+    /// The mean cost of a conversation, which the verdict sets beside the first arm's.
+    #[schemars(with = "Option<f64>")]
+    pub cost_per_task_usd: Option<Decimal>,
+    /// The share of the log's dollars that the scenario stands for. The verdict says so if it is under 90%.
+    pub share_of_bill: Option<Share>,
+}

@@ -6,9 +6,9 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::expect::ExpectSpec;
-use super::from_log::FromLog;
-use super::request_keys::{CacheTtl, ClearResults};
-use super::settings::{AnswerFrom, Assumed, Cache, Callers, Effect, Gate, Mode, ToolSearch, Volume};
+use super::settings::{
+    AnswerFrom, Assumed, Cache, CacheTtl, Callers, ClearResults, Effect, FromLog, Gate, Mode, ToolSearch, Volume,
+};
 use super::values::{List, Share, Span, TextOrFile, Word};
 
 /// A model, its tools, some tasks, and the ways of calling the tools to compare.

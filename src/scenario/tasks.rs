@@ -7,9 +7,10 @@ use serde_json::{Map, Value};
 use super::paths::{at, existing, read_text};
 use super::spec::{ScenarioSpec, TaskSpec};
 use super::template::{as_text, fill, fill_json, lookup};
-use super::{Expect, Task, TextOrFile, agent};
+use super::{Expect, Invocation, Task, TextOrFile};
 use crate::util::problem::{Problem, Result};
 use crate::util::table::Table;
+use crate::util::words::counted;
 use crate::util::yaml::Document;
 
 const MOST_TASKS: usize = 100_000;
@@ -24,7 +25,7 @@ pub(super) fn resolve(scenario: &ScenarioSpec, spelled: &Map<String, Value>, doc
         for row in entry.rows()? {
             let task = entry.task(row, &shared, tasks.len() + 1, command)?;
             if !ids.insert(task.id.clone()) {
-                let problem = entry.locate(Problem::new(format!("two tasks have the id `{}`", task.id)), "id");
+                let problem = entry.problem("id", format!("two tasks have the id `{}`", task.id));
                 return Err(problem.help("give each task its own id"));
             }
             tasks.push(task);
@@ -61,28 +62,32 @@ impl<'a> Entry<'a> {
         let python = python.transpose()?.map(TextOrFile::Text);
         let expect = written.map(|expect| Expect { python, ..expect.clone() });
         let entry = Self { spec, key, document, solutions, expect };
-        let (turns, scripts) = (spec.prompt.len(), entry.solutions.len());
-        if scripts != 0 && scripts != turns {
-            let problem = Problem::new(format!("the task has {turns} turns and {scripts} solutions"));
-            return Err(entry.locate(problem, "solution").help("give a list with one script a turn"));
+        let turns = spec.prompt.len();
+        for (field, noun, count) in
+            [("solution", "script", spec.solution.len()), ("answer", "answer", spec.answer.len())]
+        {
+            if count != 0 && count != turns {
+                let message =
+                    format!("the task has {} and {}", counted(turns as f64, "turn"), counted(count as f64, field));
+                return Err(entry.problem(field, message).help(format!("give a list with one {noun} a turn")));
+            }
         }
-        let answers = spec.answer.len();
-        if answers != 0 && answers != turns {
-            let problem = Problem::new(format!("the task has {turns} turns and {answers} answers"));
-            return Err(entry.locate(problem, "answer").help("give a list with one answer a turn"));
-        }
-        if answers != 0 && entry.expect.as_ref().is_some_and(|expect| expect.solution) {
-            let problem = Problem::new(
-                "`expect: solution` takes what the solution prints for the answer, and `answer` gives another",
-            );
+        let expects_solution = entry.expect.as_ref().is_some_and(|expect| expect.solution);
+        if expects_solution && !spec.answer.is_empty() {
+            let message =
+                "`expect: solution` takes what the solution prints for the answer, and `answer` gives another";
             return Err(entry
-                .locate(problem, "answer")
+                .problem("answer", message)
                 .help("remove `answer`, or say in `expect` what the answer must hold"));
         }
-        if scripts == 0 && entry.expect.as_ref().is_some_and(|expect| expect.solution) {
-            return Err(entry.locate(Problem::new("`expect: solution` needs a `solution`"), "expect"));
+        if expects_solution && spec.solution.is_empty() {
+            return Err(entry.problem("expect", "`expect: solution` needs a `solution`"));
         }
         Ok(entry)
+    }
+
+    fn problem(&self, field: &str, message: impl Into<String>) -> Problem {
+        self.locate(Problem::new(message), field)
     }
 
     fn locate(&self, problem: Problem, field: &str) -> Problem {
@@ -94,9 +99,8 @@ impl<'a> Entry<'a> {
         let path = existing(file, self.document, &format!("{}.file", self.key))?;
         let table = Table::read(&path, self.spec.decimal).map_err(|problem| self.locate(problem, "file"))?;
         if !(1..=MOST_TASKS).contains(&table.len()) {
-            let problem =
-                Problem::new(format!("{file} has {} rows, and a task file has 1 to {MOST_TASKS}", table.len()));
-            return Err(self.locate(problem, "file"));
+            let message = format!("{file} has {} rows, and a task file has 1 to {MOST_TASKS}", table.len());
+            return Err(self.problem("file", message));
         }
         let spelled = Table::read_as_typed(&path, self.spec.decimal).map_err(|problem| self.locate(problem, "file"))?;
         Ok((0..table.len()).map(|row| Params { values: table.row(row), spelled: spelled.row(row) }).collect())
@@ -123,14 +127,13 @@ impl<'a> Entry<'a> {
         let weight = self.spec.weight.as_ref().map(|weight| fill(&weight.0, &params)).transpose();
         let weight = weight.map_err(|problem| self.locate(problem, "weight"))?.or(weight_column);
         let weight = weight.map_or(Some(1.0), |text| text.parse().ok()).filter(|weight| (1e-9..=1e12).contains(weight));
-        let not_positive =
-            || self.locate(Problem::new(format!("the weight of task `{id}` is not a positive number")), "weight");
+        let not_positive = || self.problem("weight", format!("the weight of task `{id}` is not a positive number"));
         let file = |name: &String| existing(&filled(name, "files")?, self.document, &format!("{}.files", self.key));
         let expect = self.expect.clone().map(|expect| fill_expectation(expect, &params, &spelled)).transpose();
         let in_task = |problem: Problem| Problem { message: format!("in task `{id}`, {}", problem.message), ..problem };
-        let invocation = command.map(|words| agent::invocation(words, &turns, &spelled, self.document));
+        let invocation = command.map(|words| Invocation::new(words, &turns, &spelled)).transpose();
         Ok(Task {
-            invocation: invocation.transpose()?.unwrap_or_default(),
+            invocation: invocation.map_err(|problem| at(problem, self.document, "agent.command"))?.unwrap_or_default(),
             weight: weight.ok_or_else(not_positive)?,
             files: self.spec.files.iter().map(file).collect::<Result<_>>()?,
             expect: expect.map_err(in_task).map_err(|problem| self.locate(problem, "expect"))?,

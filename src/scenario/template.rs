@@ -6,22 +6,20 @@ use crate::util::problem::{Problem, Result};
 
 type Params = Map<String, Value>;
 
-/// Fills a text. Where there are parameters, an unknown name is a slip; with none, braces are just text.
+/// Fills a text. Where there are parameters, an unknown name is a mistake; with none, braces are just text.
 pub(super) fn fill(text: &str, params: &Params) -> Result<String> {
-    let mut unknown = None;
-    let filled = substitute(text, params, |name| unknown = Some(name.to_owned()));
-    match unknown.filter(|_| !params.is_empty()) {
-        None => Ok(filled),
-        Some(name) => {
-            let problem = Problem::new(format!("there is no parameter or column `{name}`"));
-            Err(problem.suggest(&name, params.keys().map(String::as_str)))
-        }
+    if !params.is_empty()
+        && let Some(name) = placeholders(text).into_iter().find(|name| lookup(name, params).is_none())
+    {
+        let problem = Problem::new(format!("there is no parameter or column `{name}`"));
+        return Err(problem.suggest(name, params.keys().map(String::as_str)));
     }
+    Ok(fill_known(text, params))
 }
 
 /// Fills the names that are known, and leaves the others.
 pub(super) fn fill_known(text: &str, params: &Params) -> String {
-    substitute(text, params, |_| {})
+    replace_placeholders(text, |name| lookup(name, params).map(as_text))
 }
 
 /// Fills every string in a JSON value. A string that is one placeholder takes the parameter's own type.
@@ -33,22 +31,20 @@ pub(super) fn fill_json(value: &mut Value, params: &Params) -> Result<()> {
                 Some(param) => param.clone(),
                 None => fill(text, params)?.into(),
             };
-            Ok(())
         }
         Value::Array(items) => {
             for item in items {
                 fill_json(item, params)?;
             }
-            Ok(())
         }
         Value::Object(fields) => {
             for field in fields.values_mut() {
                 fill_json(field, params)?;
             }
-            Ok(())
         }
-        _ => Ok(()),
+        _ => {}
     }
+    Ok(())
 }
 
 pub(super) fn lookup<'a>(name: &str, params: &'a Params) -> Option<&'a Value> {
@@ -57,27 +53,31 @@ pub(super) fn lookup<'a>(name: &str, params: &'a Params) -> Option<&'a Value> {
 }
 
 pub(super) fn as_text(value: &Value) -> String {
-    match value {
-        Value::String(text) => text.clone(),
-        Value::Null => String::new(),
-        other => other.to_string(),
-    }
+    if value.is_null() { String::new() } else { crate::util::words::plain(value) }
 }
 
-fn substitute(text: &str, params: &Params, mut on_unknown: impl FnMut(&str)) -> String {
-    let is_name = |name: &&str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_- ".contains(c));
+/// The name in each `{{ name }}` of a text.
+pub fn placeholders(text: &str) -> Vec<&str> {
+    text.split("{{").skip(1).filter_map(name_and_rest).map(|(name, _)| name).collect()
+}
+
+/// Replaces each `{{ name }}` for which there is a replacement.
+pub(super) fn replace_placeholders(text: &str, replacement: impl Fn(&str) -> Option<String>) -> String {
     let mut pieces = text.split("{{");
     let mut filled = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        let (name, rest) = piece.split_once("}}").unwrap_or_default();
-        let name = Some(name.trim()).filter(is_name);
-        match name.and_then(|name| lookup(name, params)) {
-            Some(value) => filled.extend([&as_text(value), rest]),
-            None => {
-                name.map(&mut on_unknown);
-                filled.extend(["{{", piece]);
-            }
+        match name_and_rest(piece).and_then(|(name, rest)| Some((replacement(name)?, rest))) {
+            Some((value, rest)) => filled.extend([&value, rest]),
+            None => filled.extend(["{{", piece]),
         }
     }
     filled
+}
+
+/// Splits what follows a `{{`, if it is a placeholder.
+fn name_and_rest(piece: &str) -> Option<(&str, &str)> {
+    let (name, rest) = piece.split_once("}}")?;
+    let name = name.trim();
+    let is_name = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_- ".contains(c));
+    is_name.then_some((name, rest))
 }

@@ -141,16 +141,12 @@ pub enum McpTransport {
 }
 
 /// Tool names, in which `*` and `?` are wildcards.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Patterns(pub Vec<String>);
 
 impl Patterns {
     pub fn matches(&self, name: &str) -> bool {
-        Self::any_matches(&self.0, name)
-    }
-
-    pub(super) fn any_matches(patterns: &[String], name: &str) -> bool {
-        patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name))
+        self.0.iter().any(|pattern| WildMatch::new(pattern).matches(name))
     }
 
     /// The effect of a tool, where these patterns name the reads.

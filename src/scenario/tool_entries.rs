@@ -12,12 +12,11 @@ use super::template::as_text;
 use super::tool::any_object;
 use super::{BuiltIn, Definition, Effect, Family, McpServer, McpTransport, Patterns, SCRIPT_TOOL};
 use super::{Source, Tool, ToolEntry, ToolOptions};
+use crate::api::limits::{LONGEST_TOOL_NAME, is_tool_name};
 use crate::util::files::{self, MIB};
 use crate::util::problem::{Problem, Result};
+use crate::util::table::LARGEST_RESULT;
 use crate::util::yaml::Document;
-
-/// No request may be larger, so no result can usefully be.
-const LARGEST_RESULT_BYTES: u64 = 32 * MIB;
 
 pub(super) fn resolve(specs: Vec<ToolSpec>, document: &Document) -> Result<Vec<ToolEntry>> {
     let mut entries = Vec::new();
@@ -31,9 +30,8 @@ pub(super) fn resolve(specs: Vec<ToolSpec>, document: &Document) -> Result<Vec<T
                 ToolEntry::Mcp(_) => None,
             };
             if let Some(name) = name.filter(|name| !names.insert((*name).to_owned())) {
-                return Err(entry
-                    .problem("name", format!("the name `{name}` is already taken"))
-                    .help("rename one tool"));
+                let problem = entry.problem("name", format!("the name `{name}` is already taken"));
+                return Err(problem.help("rename one tool"));
             }
             entries.push(resolved);
         }
@@ -72,26 +70,21 @@ impl Entry<'_> {
             (Some(server), ..) => Ok(vec![ToolEntry::Mcp(self.mcp(server)?)]),
             (_, Some(kind), _) => Ok(vec![ToolEntry::BuiltIn(self.built_in(kind)?)]),
             (_, _, Some(file)) => self.definitions(file),
-            _ => {
-                self.allow_only(
-                    "a single tool",
-                    &["name", "description", "input_schema", "source", "effect", "strict"],
-                )?;
-                let name = spec
-                    .name
-                    .clone()
-                    .ok_or_else(|| self.problem("name", "the tool has no name").help("add `name:`"))?;
-                let definition = Definition {
-                    name,
-                    description: spec.description.clone().unwrap_or_default(),
-                    input_schema: spec.input_schema.clone().unwrap_or_else(any_object),
-                    strict: spec.strict,
-                    input_examples: spec.input_examples.clone(),
-                    eager_input_streaming: spec.eager_input_streaming,
-                };
-                Ok(vec![self.tool(definition, spec.effect)?])
-            }
+            _ => Ok(vec![self.tool(self.definition()?, spec.effect)?]),
         }
+    }
+
+    fn definition(&self) -> Result<Definition> {
+        let spec = self.spec;
+        self.allow_only("a single tool", &["name", "description", "input_schema", "source", "effect", "strict"])?;
+        Ok(Definition {
+            name: spec.name.clone().ok_or_else(|| self.problem("name", "the tool has no name").help("add `name:`"))?,
+            description: spec.description.clone().unwrap_or_default(),
+            input_schema: spec.input_schema.clone().unwrap_or_else(any_object),
+            strict: spec.strict,
+            input_examples: spec.input_examples.clone(),
+            eager_input_streaming: spec.eager_input_streaming,
+        })
     }
 
     /// Refuses a key that belongs to another form of entry, since it would be ignored.
@@ -119,8 +112,9 @@ impl Entry<'_> {
 
     fn options(&self) -> Result<ToolOptions> {
         let spec = self.spec;
-        if spec.max_result_bytes.is_some_and(|bytes| bytes > LARGEST_RESULT_BYTES) {
-            return Err(self.problem("max_result_bytes", "a result cannot pass 32 MiB, the API's limit on a request"));
+        if spec.max_result_bytes.is_some_and(|bytes| bytes > LARGEST_RESULT) {
+            let message = format!("a result cannot pass {} MiB, since no request could hold it", LARGEST_RESULT / MIB);
+            return Err(self.problem("max_result_bytes", message));
         }
         let default = ToolOptions::new(self.key.clone());
         Ok(ToolOptions {
@@ -137,10 +131,9 @@ impl Entry<'_> {
 
     fn tool(&self, definition: Definition, effect: Option<Effect>) -> Result<ToolEntry> {
         let name = &definition.name;
-        if !crate::api::limits::is_tool_name(name) {
-            return Err(self
-                .problem("name", format!("`{name}` is not a tool name"))
-                .help("use 1 to 128 letters, digits, _ or -"));
+        if !is_tool_name(name) {
+            let problem = self.problem("name", format!("`{name}` is not a tool name"));
+            return Err(problem.help(format!("use 1 to {LONGEST_TOOL_NAME} letters, digits, _ or -")));
         }
         if definition.input_schema["type"] != "object" {
             let problem = self.problem("input_schema", format!("the schema of `{name}` does not describe an object"));
@@ -161,26 +154,22 @@ impl Entry<'_> {
     fn source(&self, spec: &SourceSpec, tool: &str) -> Result<Source> {
         let file = |name: &String, kind: &str| existing(name, self.document, &format!("{}.source.{kind}", self.key));
         let named = |text: &String| text.replace("{tool}", tool);
-        let mut sources = [
+        let command = spec.command.as_ref().filter(|words| !words.is_empty());
+        let kinds = [
             spec.text.clone().map(|text| Ok(Source::Text(text))),
             spec.table.as_ref().map(|name| Ok(Source::Table { file: file(name, "table")?, decimal: spec.decimal })),
             spec.python.as_ref().map(|name| file(name, "python").map(Source::Python)),
             spec.recorded.as_ref().map(|name| file(name, "recorded").map(Source::Recorded)),
-            spec.command
-                .as_ref()
-                .filter(|words| !words.is_empty())
-                .map(|words| Ok(Source::Command(words.iter().map(named).collect()))),
+            command.map(|words| Ok(Source::Command(words.iter().map(named).collect()))),
             spec.http.as_ref().map(|url| Ok(Source::Http { url: named(url), headers: spec.headers.clone() })),
             spec.rust.then_some(Ok(Source::Rust)),
-        ]
-        .into_iter()
-        .flatten();
-        match (sources.next(), sources.next()) {
-            (Some(source), None) => source,
-            _ => Err(self
-                .problem("source", "a source has exactly one kind")
-                .help("choose from: text, table, python, recorded, command, http")),
+        ];
+        let mut given = kinds.into_iter().flatten();
+        if let (Some(source), None) = (given.next(), given.next()) {
+            return source;
         }
+        let problem = self.problem("source", "a source has exactly one kind");
+        Err(problem.help("choose from: text, table, python, recorded, command, http"))
     }
 
     fn definitions(&self, file: &str) -> Result<Vec<ToolEntry>> {
@@ -193,9 +182,8 @@ impl Entry<'_> {
             definitions.retain(|definition| only.matches(&definition.name));
         }
         if definitions.is_empty() {
-            return Err(self
-                .problem("definitions", format!("{file} gives no tool"))
-                .help("check the file, and `only`"));
+            let problem = self.problem("definitions", format!("{file} gives no tool"));
+            return Err(problem.help("check the file, and `only`"));
         }
         if self.spec.read.is_some() && self.spec.effect.is_some() {
             return Err(self.problem("effect", "`read` and `effect` both say which tools write").help("keep one"));
@@ -221,9 +209,8 @@ impl Entry<'_> {
 
     fn built_in(&self, kind: &str) -> Result<BuiltIn> {
         if kind.starts_with("tool_search") {
-            return Err(self
-                .problem("type", "tool search is a setting of an arm")
-                .help("add `tool_search: bm25` to an arm"));
+            let problem = self.problem("type", "tool search is a setting of an arm");
+            return Err(problem.help("add `tool_search: bm25` to an arm"));
         }
         let unknown = || {
             self.problem("type", format!("`{kind}` is not a built-in tool that callcost supports"))

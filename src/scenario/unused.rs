@@ -1,6 +1,6 @@
 //! Finds a `--set` or `--sweep` that changes nothing, which would pass one experiment off as two.
 
-use super::{Scenario, Source, Task, TextOrFile, ToolEntry};
+use super::{Expect, Scenario, Source, Task, ToolEntry};
 use crate::util::files::{self, MIB};
 use crate::util::problem::{Problem, Result};
 
@@ -32,9 +32,7 @@ fn python_of(scenario: &Scenario) -> Vec<String> {
     let mut code = Vec::new();
     for task in &scenario.tasks {
         code.extend(task.solutions.iter().cloned());
-        if let Some(TextOrFile::Text(check)) = task.expect.as_ref().and_then(|expect| expect.python.as_ref()) {
-            code.push(check.clone());
-        }
+        code.extend(task.expect.as_ref().and_then(Expect::python_source).map(str::to_owned));
     }
     for entry in &scenario.tools {
         if let ToolEntry::Custom(tool) = entry

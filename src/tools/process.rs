@@ -1,6 +1,7 @@
 //! Child processes that never see the API key, and never outlive their use.
 
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
@@ -33,11 +34,10 @@ impl Program {
         let (name, arguments) = words.split_first().ok_or_else(|| Problem::new("the command is empty"))?;
         let folder = std::path::absolute(folder).map_err(|error| Problem::io("open", folder, error))?;
         let search = std::env::var_os("PATH").unwrap_or_default();
-        let path = match name.contains(std::path::is_separator) {
-            true => Some(folder.join(name)).filter(|path| is_executable(path)),
-            false => {
-                std::env::split_paths(&search).map(|bin| folder.join(bin).join(name)).find(|path| is_executable(path))
-            }
+        let path = if name.contains('/') {
+            Some(folder.join(name)).filter(|path| is_executable(path))
+        } else {
+            std::env::split_paths(&search).map(|bin| folder.join(bin).join(name)).find(|path| is_executable(path))
         };
         let help = match folder.join(name) {
             beside if is_executable(&beside) => format!("write `./{name}` for a program beside the scenario"),
@@ -103,12 +103,7 @@ fn failure(status: ExitStatus, said: &str) -> String {
 }
 
 fn is_executable(path: &Path) -> bool {
-    let Ok(metadata) = path.metadata() else { return false };
-    #[cfg(unix)]
-    if std::os::unix::fs::MetadataExt::mode(&metadata) & 0o111 == 0 {
-        return false;
-    }
-    metadata.is_file()
+    path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.mode() & 0o111 != 0)
 }
 
 /// A child and all that it starts. Dropping it kills them.
@@ -121,7 +116,6 @@ pub struct ProcessGroup {
 
 impl ProcessGroup {
     pub fn spawn(command: &mut Command) -> io::Result<(Self, ChildStdin, ChildStdout)> {
-        #[cfg(unix)]
         command.process_group(0);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
         let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
@@ -151,7 +145,6 @@ impl ProcessGroup {
     }
 
     pub fn kill(&mut self) {
-        #[cfg(unix)]
         if let Some(id) = self.id.take() {
             // SAFETY: the call takes no pointer, and the id is that of the group which `spawn` made.
             unsafe { libc::killpg(id as libc::pid_t, libc::SIGKILL) };

@@ -39,7 +39,7 @@ pub fn misfit(call: &ToolCall, recorded: &Settings, today: &Settings) -> Option<
     let (name, then) = (&call.name, schema(recorded)?);
     let fits = |schema: &Value| {
         let input = serde_json::from_str(call.input.get()).unwrap_or_default();
-        jsonschema::options().offline().build(schema).map_or(true, |validator| validator.is_valid(&input))
+        crate::api::validator(schema).is_none_or(|validator| validator.is_valid(&input))
     };
     let message = match schema(today) {
         None => format!("there is no tool `{name}`"),

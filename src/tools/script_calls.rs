@@ -3,6 +3,7 @@
 use futures_util::{StreamExt, stream};
 
 use super::limits::CALLS_AT_ONCE;
+use super::sandbox::{Call, PythonError, ScriptState, Scripts};
 use crate::api::Text;
 use crate::record::ToolCall;
 use crate::util::files::MIB;
@@ -24,8 +25,25 @@ impl ScriptCalls {
         Self { script: format!("script_{script}"), ..Self::default() }
     }
 
+    /// Runs the script to its end, and gives its output and its error. `Err` says why it was stopped.
+    pub async fn run<F: Future<Output = ToolCall>>(
+        &mut self,
+        scripts: &mut Scripts,
+        code: &str,
+        mut answer: impl FnMut(Call) -> F,
+    ) -> Result<(String, Option<PythonError>), String> {
+        let mut state = scripts.start(code).await?;
+        loop {
+            let calls = match state {
+                ScriptState::Waiting(calls) => calls.into_iter().map(&mut answer).collect(),
+                ScriptState::Done { stdout, error } => return Ok((stdout, error)),
+            };
+            state = scripts.resume(self.make(calls).await?).await?;
+        }
+    }
+
     /// Makes a batch of calls, notes each under an id, and gives their results in order.
-    pub async fn make(&mut self, calls: Vec<impl Future<Output = ToolCall>>) -> Result<Vec<Text>, String> {
+    async fn make(&mut self, calls: Vec<impl Future<Output = ToolCall>>) -> Result<Vec<Text>, String> {
         let batch = self.batches.push_mut(Vec::with_capacity(calls.len()));
         let mut answered = stream::iter(calls).buffered(CALLS_AT_ONCE);
         while let Some(call) = answered.next().await {

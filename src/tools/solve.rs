@@ -13,7 +13,7 @@ use super::toolbox::Toolbox;
 use super::trial::TrialTools;
 use crate::record::{Timing, ToolCall};
 use crate::scenario::Task;
-use crate::tools::sandbox::{Call, Cause, Limits, PythonError, ScriptState, Scripts};
+use crate::tools::sandbox::{Call, Cause, Limits, PythonError, Scripts};
 use crate::util::files::clip;
 use crate::util::problem::{Problem, Result};
 
@@ -30,15 +30,31 @@ impl Toolbox {
             self.redactor.redact_value(value);
         }
         let limits = Limits { time: self.scenario.script_timeout, ..Limits::USER };
-        let scripts = Scripts::of_the_user(names, params, limits);
-        let mut solver = Solver { tools: self.for_trial(task, None), scripts, made: HashMap::new() };
-        solver.tools.stubs_every_write = true;
+        let mut scripts = Scripts::of_the_user(names, params, limits);
+        let mut tools = self.for_trial(task, None);
+        tools.stubs_every_write = true;
+        let mut outside_calls = HashMap::<_, Arc<OnceCell<ToolCall>>>::new();
         let mut turns = Vec::new();
         for code in &task.solutions {
-            let mut made = ScriptCalls::new(turns.len() + 1);
-            let stdout = solver.run(&self.redactor.redact(code), &mut made).await;
-            let stdout = stdout.map_err(|error| self.failed(task, &error, &made.batches))?;
-            turns.push(Solved { batches: made.batches, stdout });
+            let (mut made, origin) = (ScriptCalls::new(turns.len() + 1), Instant::now());
+            let answer = |call: Call| {
+                // A call that reaches the user's systems is made only once. A `recorded` tool must see each repeat.
+                let cell = if self.tool(&call.name).is_some_and(|tool| tool.source.is_pure()) {
+                    Arc::default()
+                } else {
+                    Arc::clone(outside_calls.entry((call.name.clone(), canonical(&call.input))).or_default())
+                };
+                call_once(&tools, call, cell, origin)
+            };
+            let error = match made.run(&mut scripts, &self.redactor.redact(code), answer).await {
+                Ok((stdout, None)) => {
+                    turns.push(Solved { batches: made.batches, stdout });
+                    continue;
+                }
+                Ok((_, Some(error))) => error,
+                Err(reason) => PythonError::other(format!("The script was stopped: {reason}.")),
+            };
+            return Err(self.failed(task, &error, &made.batches));
         }
         Ok(turns)
     }
@@ -60,44 +76,8 @@ impl Toolbox {
     }
 }
 
-struct Solver {
-    tools: TrialTools,
-    scripts: Scripts,
-    /// The calls that reached the user's systems, each of which is made only once.
-    made: HashMap<(String, String), Arc<OnceCell<ToolCall>>>,
-}
-
-impl Solver {
-    /// Gives what the script printed.
-    async fn run(&mut self, code: &str, made: &mut ScriptCalls) -> Result<String, PythonError> {
-        let stopped = |reason| PythonError::other(format!("The script was stopped: {reason}."));
-        let origin = Instant::now();
-        let mut state = self.scripts.start(code).await.map_err(stopped)?;
-        loop {
-            let calls = match state {
-                ScriptState::Waiting(calls) => calls,
-                ScriptState::Done { error: Some(error), .. } => return Err(error),
-                ScriptState::Done { stdout, .. } => return Ok(stdout),
-            };
-            let cells: Vec<_> = calls.iter().map(|call| self.cell_for(call)).collect();
-            let tools = &self.tools;
-            let calls = calls.iter().zip(cells).map(|(call, cell)| call_once(tools, call, cell, origin)).collect();
-            let results = made.make(calls).await.map_err(stopped)?;
-            state = self.scripts.resume(results).await.map_err(stopped)?;
-        }
-    }
-
-    /// Where a call's answer is kept. Repeats share it, unless the tool is pure: a `recorded` one must see them.
-    fn cell_for(&mut self, call: &Call) -> Arc<OnceCell<ToolCall>> {
-        match self.tools.toolbox.tool(&call.name).is_some_and(|tool| tool.source.is_pure()) {
-            true => Arc::default(),
-            false => Arc::clone(self.made.entry((call.name.clone(), canonical(&call.input))).or_default()),
-        }
-    }
-}
-
-async fn call_once(tools: &TrialTools, call: &Call, cell: Arc<OnceCell<ToolCall>>, origin: Instant) -> ToolCall {
-    let start_us = origin.elapsed().as_micros() as u64;
+async fn call_once(tools: &TrialTools, call: Call, cell: Arc<OnceCell<ToolCall>>, origin: Instant) -> ToolCall {
+    let (start_us, input) = (origin.elapsed().as_micros() as u64, crate::api::raw(&call.input));
     let first = cell.get_or_init(|| tools.call_from_script(call, origin)).await.clone();
-    ToolCall { input: crate::api::raw(&call.input), timing: Timing { start_us, ..first.timing }, ..first }
+    ToolCall { input, timing: Timing { start_us, ..first.timing }, ..first }
 }

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 
 use super::limits::{off_thread, too_large};
-use super::sandbox::{Call, Limits, PythonError, ScriptState, Scripts};
+use super::sandbox::{Call, Limits, Scripts};
 use super::script_calls::ScriptCalls;
 use super::sources::{OpenSource, Outside, Params, Pure, canonical};
 use super::toolbox::Toolbox;
@@ -83,8 +83,8 @@ impl TrialTools {
             Scripts::of_a_model(offered.map(|tool| tool.definition.name.clone()).collect(), limits)
         });
         *count += 1;
-        let mut made = ScriptCalls::new(*count);
-        let answer = match self.run_to_end(scripts, code, &mut made).await {
+        let (mut made, origin) = (ScriptCalls::new(*count), Instant::now());
+        let answer = match made.run(scripts, code, |call| self.call_from_script(call, origin)).await {
             Ok((stdout, None)) if stdout.is_empty() => Answer::ok("(the script printed nothing)"),
             Ok((stdout, None)) => Answer::ok(stdout),
             Ok((stdout, Some(error))) => Answer::error(stdout + &error.text),
@@ -97,33 +97,13 @@ impl TrialTools {
         Answer { nested, ..self.finish(answer, u64::MAX).await }
     }
 
-    /// Gives the script's output and its error.
-    async fn run_to_end(
-        &self,
-        scripts: &mut Scripts,
-        code: &str,
-        made: &mut ScriptCalls,
-    ) -> Result<(String, Option<PythonError>), String> {
-        let origin = Instant::now();
-        let mut state = scripts.start(code).await?;
-        loop {
-            let calls = match state {
-                ScriptState::Waiting(calls) => calls,
-                ScriptState::Done { stdout, error } => return Ok((stdout, error)),
-            };
-            let calls = calls.iter().map(|call| self.call_from_script(call, origin)).collect();
-            state = scripts.resume(made.make(calls).await?).await?;
-        }
-    }
-
     /// Makes a script's call, and times it from `origin`. The caller numbers it.
-    pub(super) async fn call_from_script(&self, call: &Call, origin: Instant) -> ToolCall {
-        let start = origin.elapsed();
-        let answer = self.call_tool(&call.name, call.input.clone(), true).await;
+    pub(super) async fn call_from_script(&self, call: Call, origin: Instant) -> ToolCall {
+        let (start, input) = (origin.elapsed(), api::raw(&call.input));
+        let answer = self.call_tool(&call.name, call.input, true).await;
         let duration_us = (origin.elapsed() - start).as_micros() as u64;
         let timing = Timing { start_us: start.as_micros() as u64, first_token_us: None, duration_us };
-        let (name, input) = (call.name.clone(), api::raw(&call.input));
-        ToolCall { id: String::new(), name, input, script: None, timing, answer }
+        ToolCall { id: String::new(), name: call.name, input, script: None, timing, answer }
     }
 
     fn callers_of(&self, tool: &Tool) -> Callers {
@@ -220,7 +200,7 @@ impl TrialTools {
 impl Toolbox {
     /// The first few ways in which arguments break a tool's schema.
     fn violations(&self, index: usize, input: &Value) -> Option<String> {
-        let compile = || jsonschema::options().offline().build(&self.tools[index].definition.input_schema).ok();
+        let compile = || api::validator(&self.tools[index].definition.input_schema);
         let validator = self.slots[index].validator.get_or_init(compile).as_ref()?;
         let describe = |error: jsonschema::ValidationError| {
             // Masked, since a value that is cut short would escape redaction.
@@ -228,8 +208,10 @@ impl Toolbox {
             let subject = if place.is_empty() { "the input".to_owned() } else { format!("`{}`", &place[1..]) };
             error.masked_with(subject).to_string()
         };
-        (!validator.is_valid(input))
-            .then(|| validator.iter_errors(input).take(3).map(describe).collect::<Vec<_>>().join("; "))
+        if validator.is_valid(input) {
+            return None;
+        }
+        Some(validator.iter_errors(input).take(3).map(describe).collect::<Vec<_>>().join("; "))
     }
 
     fn bound_and_clean(&self, answer: Answer, limit: u64) -> Answer {
@@ -243,10 +225,8 @@ impl Toolbox {
 
     /// Removes secrets and customer data.
     fn clean(&self, answer: Answer) -> Answer {
-        let scrubbed = match answer.is_error {
-            true => self.secrets.scrub_failure(&answer.result).into(),
-            false => self.secrets.scrub(&answer.result),
-        };
+        let (secrets, result) = (&self.secrets, &answer.result);
+        let scrubbed = if answer.is_error { secrets.scrub_failure(result).into() } else { secrets.scrub(result) };
         let changed = match (&scrubbed, self.redactor.redact(&scrubbed)) {
             (Cow::Borrowed(_), Cow::Borrowed(_)) => None,
             (_, cleaned) => Some(cleaned.into_owned()),

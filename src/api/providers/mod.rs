@@ -10,8 +10,10 @@ mod provider;
 mod rejection;
 mod schema;
 
+pub use anthropic::bedrock_route;
 pub use dispatch::rejections;
 pub(super) use host::Host;
 pub(super) use protocol::{Folding, Protocol};
 pub use provider::Provider;
 pub use rejection::{Abilities, Rejection, Subject};
+pub use schema::validator;

@@ -13,6 +13,11 @@ pub struct SchemaFault {
     pub fix: &'static str,
 }
 
+/// Compiles a schema, if it can be. It never fetches a `$ref`.
+pub fn validator(schema: &Value) -> Option<jsonschema::Validator> {
+    jsonschema::options().offline().build(schema).ok()
+}
+
 /// The first fault that every provider would find.
 pub fn fault(schema: &Value) -> Option<SchemaFault> {
     let found = |what: String, fix| Some(SchemaFault { field: "input_schema", what, fix });
@@ -25,10 +30,8 @@ pub fn fault(schema: &Value) -> Option<SchemaFault> {
     }
     if let Err(error) = jsonschema::draft202012::meta::validate(schema) {
         let what = format!("is not valid JSON Schema 2020-12 at {} ({})", error.instance_path(), brief(&error));
-        return found(
-            what,
-            "correct that keyword; older drafts write `required`, `items` and `exclusiveMinimum` otherwise",
-        );
+        let fix = "correct that keyword; older drafts write `required`, `items` and `exclusiveMinimum` otherwise";
+        return found(what, fix);
     }
     None
 }
@@ -43,7 +46,7 @@ pub fn argument_name_fault(schema: &Value) -> Option<SchemaFault> {
 
 pub fn example_fault(schema: &Value, examples: &Value) -> Option<SchemaFault> {
     let examples = examples.as_array().filter(|examples| !examples.is_empty())?;
-    let validator = jsonschema::options().offline().build(schema).ok()?;
+    let validator = validator(schema)?;
     let (index, error) = examples.iter().enumerate().find_map(|(i, one)| Some((i, validator.validate(one).err()?)))?;
     let what = format!("does not allow its own input example {} ({})", index + 1, brief(&error));
     Some(SchemaFault { field: "input_examples", what, fix: "correct the example, or remove it" })
@@ -60,10 +63,8 @@ pub fn strict_fault(schema: &Value, allows_nullable: bool) -> Option<SchemaFault
             return found("is strict, and has an object without `additionalProperties: false`", fix);
         }
         if !allows_nullable && part.get("nullable").is_some() {
-            return found(
-                "is strict, and uses `nullable`",
-                "write `type: [string, \"null\"]`, say, or remove `strict`",
-            );
+            let fix = "write `type: [string, \"null\"]`, say, or remove `strict`";
+            return found("is strict, and uses `nullable`", fix);
         }
     }
     None
@@ -110,11 +111,11 @@ pub fn has_cycle(schema: &Value) -> bool {
     // Depth first, on a stack of our own: the second visit to a pointer closes it.
     let (mut is_open, mut stack) = (HashMap::new(), vec![("", false)]);
     while let Some((pointer, leaving)) = stack.pop() {
-        match is_open.insert(pointer, !leaving) {
-            _ if leaving => {}
-            Some(true) => return true,
-            Some(false) => drop(is_open.insert(pointer, false)),
+        match is_open.get(pointer) {
+            Some(true) if !leaving => return true,
+            Some(_) => _ = is_open.insert(pointer, false),
             None => {
+                is_open.insert(pointer, true);
                 let mut next = Vec::new();
                 targets(schema.pointer(pointer).unwrap_or(&Value::Null), &mut next);
                 stack.push((pointer, true));

@@ -5,7 +5,7 @@ use crate::cost::catalog::{Model, PriceBook};
 use crate::scenario::{Arm, Scenario, Source, Tool, ToolEntry};
 
 /// What one arm sends, less its messages.
-pub(super) struct Sent<'a> {
+pub(super) struct ArmRequest<'a> {
     pub scenario: &'a Scenario,
     pub arm: &'a Arm,
     pub tools: &'a [Tool],
@@ -15,7 +15,7 @@ pub(super) struct Sent<'a> {
     pub request: Settings,
 }
 
-impl Sent<'_> {
+impl ArmRequest<'_> {
     /// Whether code in the hosted container may call any tool.
     pub fn is_programmatic(&self) -> bool {
         self.request.tools.iter().any(|tool| tool.is_callable_from_code())
@@ -32,13 +32,7 @@ impl Sent<'_> {
     /// The key of a setting that the arm may state or take from the top of the file.
     pub fn setting_key(&self, field: &str) -> String {
         let own = self.arm_key(field);
-        // A key that the file lacks is placed at its parent, whose line does not name it.
-        let line = self.scenario.problem(&own, "").place.and_then(|place| place.excerpt).unwrap_or_default();
-        if line.contains(&format!("{field}:")) || line.contains(&format!("{field}\":")) {
-            own
-        } else {
-            field.to_owned()
-        }
+        if self.scenario.has_key(&own) { own } else { field.to_owned() }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use wildmatch::WildMatch;
 
-use super::arm::{Sent, tool_names};
+use super::arm::{ArmRequest, tool_names};
 use super::solutions::Timings;
 use crate::api::is_filtering_web_tool;
 use crate::api::limits::SCRIPT_WAITS;
@@ -11,7 +11,7 @@ use crate::scenario::{Callers, Family, Mode, Source, Tool};
 use crate::util::problem::Problem;
 use crate::util::words::listed;
 
-pub(super) fn check(sent: &Sent, timings: Option<&Timings>, found: &mut Findings) {
+pub(super) fn check(sent: &ArmRequest, timings: Option<&Timings>, found: &mut Findings) {
     let from_code = sent.tools.iter().filter(|tool| callers(sent, tool).code());
     if sent.arm.mode.is_hosted() && sent.has_containers() {
         for tool in from_code.clone() {
@@ -28,7 +28,7 @@ pub(super) fn check(sent: &Sent, timings: Option<&Timings>, found: &mut Findings
     caller_choices(sent, found);
 }
 
-fn callers(sent: &Sent, tool: &Tool) -> Callers {
+fn callers(sent: &ArmRequest, tool: &Tool) -> Callers {
     sent.arm.callers_of(&tool.definition.name, &tool.options)
 }
 
@@ -72,7 +72,7 @@ fn slow_tool(tool: &Tool, timings: Option<&Timings>, found: &mut Findings) {
     }
 }
 
-fn second_runtime(sent: &Sent, found: &mut Findings) {
+fn second_runtime(sent: &ArmRequest, found: &mut Findings) {
     let declared = sent.scenario.built_ins().find(|tool| tool.family == Family::CodeExecution);
     let web = sent.scenario.built_ins().find(|tool| is_filtering_web_tool(&tool.kind));
     if let (Some(declared), Some(web)) = (declared, web) {
@@ -82,7 +82,7 @@ fn second_runtime(sent: &Sent, found: &mut Findings) {
     }
 }
 
-fn caller_choices(sent: &Sent, found: &mut Findings) {
+fn caller_choices(sent: &ArmRequest, found: &mut Findings) {
     let (arm, names) = (sent.arm, tool_names(sent.scenario, sent.tools));
     for pattern in arm.callers.keys() {
         let matcher = WildMatch::new(pattern);
@@ -103,10 +103,8 @@ fn caller_choices(sent: &Sent, found: &mut Findings) {
     let all_direct = !sent.tools.is_empty() && sent.tools.iter().all(|tool| !callers(sent, tool).code());
     if arm.mode != Mode::Direct && all_direct && names.is_some() && !sent.is_programmatic() {
         let message = format!("no tool of arm `{}` can be called from code, so it does not test its mode", arm.name);
-        let key = match arm.callers.is_empty() {
-            true => format!("{}.caller", sent.tools[0].options.key),
-            false => sent.arm_key("callers"),
-        };
+        let first_tool = &sent.tools[0].options.key;
+        let key = if arm.callers.is_empty() { format!("{first_tool}.caller") } else { sent.arm_key("callers") };
         found.warn("nothing-from-code", &key, message, "give at least one tool `caller: code`");
     }
 }

@@ -51,12 +51,11 @@ fn definitions(recorded: &[Tool], today: &[Tool], found: &mut Findings) {
         let (tool, change) = match &cause {
             Cause::ToolAdded(name) => (today[&**name], "is new"),
             Cause::ToolRemoved(name) => (recorded[&**name], "is gone"),
-            Cause::Definition(name)
-                if recorded[&**name].definition.input_schema != today[&**name].definition.input_schema =>
-            {
-                (today[&**name], "has another input schema")
+            Cause::Definition(name) => {
+                let (then, now) = (recorded[&**name], today[&**name]);
+                let is_reworded = then.definition.input_schema == now.definition.input_schema;
+                (now, if is_reworded { "has another description" } else { "has another input schema" })
             }
-            Cause::Definition(name) => (today[&**name], "has another description"),
             _ => continue,
         };
         let message = format!("since the recording, `{}` {change}", tool.definition.name);
@@ -98,13 +97,13 @@ async fn repeat_reads<'a>(
         for turn in &task.turns {
             redactor.redact(turn);
         }
-        let session = toolbox.for_trial(task, None);
+        let tools = toolbox.for_trial(task, None);
         for call in trial.calls().filter(was_answered).filter(|call| reads.contains(&*call.name)) {
             let sizes = by_tool.entry(&*call.name).or_default();
             let wants_more = sizes.calls < MOST_CALLS_PER_TOOL && sizes.broken.is_none();
             if wants_more
                 && made.insert((&call.name, call.input.get()))
-                && let Some(answer) = session.repeat(call).await
+                && let Some(answer) = tools.repeat(call).await
             {
                 sizes.add(&call.answer, &answer);
             }

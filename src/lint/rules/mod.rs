@@ -11,7 +11,7 @@ mod tasks;
 
 use jiff::civil::Date;
 
-use self::arm::Sent;
+use self::arm::ArmRequest;
 use self::solutions::Timings;
 use super::finding::{Findings, Lint};
 use crate::cost::catalog::{Model, PriceBook};
@@ -35,7 +35,8 @@ pub(super) fn check_with(
     let unknown = Model::default();
     for arm in &scenario.arms {
         let request = crate::runner::request::settings(scenario, arm, tools, &Redactor::default());
-        let sent = Sent { scenario, arm, tools, book, model: book.model(&arm.model).unwrap_or(&unknown), request };
+        let sent =
+            ArmRequest { scenario, arm, tools, book, model: book.model(&arm.model).unwrap_or(&unknown), request };
         rejected::check(&sent, &mut found);
         model::check(&sent, today, &mut found);
         calling::check(&sent, timings, &mut found);

@@ -2,7 +2,7 @@
 
 use jiff::civil::Date;
 
-use super::arm::Sent;
+use super::arm::ArmRequest;
 use crate::api::Provider;
 use crate::cost::catalog::{PriceBook, how_to_add};
 use crate::lint::finding::Findings;
@@ -11,7 +11,7 @@ use crate::scenario::Scenario;
 /// How long before a retirement it is worth a warning.
 const NOTICE_DAYS: i32 = 90;
 
-pub(super) fn check(sent: &Sent, today: Date, found: &mut Findings) {
+pub(super) fn check(sent: &ArmRequest, today: Date, found: &mut Findings) {
     availability(sent, today, found);
     retention(sent, found);
     sampling(sent, found);
@@ -30,22 +30,18 @@ pub(super) fn agent_providers(scenario: &Scenario, book: &PriceBook, found: &mut
 }
 
 /// It is a warning, since a gateway or an older `anthropic-version` header may still take these.
-fn sampling(sent: &Sent, found: &mut Findings) {
+fn sampling(sent: &ArmRequest, found: &mut Findings) {
     for field in ["temperature", "top_p", "top_k"] {
         let is_set = sent.arm.request.get(field).is_some_and(|value| !value.is_null());
         if is_set && sent.model.provider.unwrap_or_default() == Provider::Anthropic {
             let message = format!("the current version of the Messages API rejects `{field}`, on every model");
-            found.warn(
-                "sampling",
-                &format!("{}.request.{field}", sent.arm.key),
-                message,
-                "remove it, and repeat trials instead",
-            );
+            let key = sent.arm_key(&format!("request.{field}"));
+            found.warn("sampling", &key, message, "remove it, and repeat trials instead");
         }
     }
 }
 
-fn availability(sent: &Sent, today: Date, found: &mut Findings) {
+fn availability(sent: &ArmRequest, today: Date, found: &mut Findings) {
     let (id, key) = (&sent.arm.model, || sent.setting_key("model"));
     if sent.book.model(id).is_none() {
         let message = format!("the price book has no {id}, so its cost and its abilities are unknown");
@@ -73,19 +69,19 @@ fn availability(sent: &Sent, today: Date, found: &mut Findings) {
     }
 }
 
-/// The model that an unknown id is a part or a slip of. All ids are much alike, so a nearest one would say nothing.
+/// The model that an unknown id is a part or a typo of. All ids are much alike, so a nearest one would say nothing.
 fn meant<'a>(book: &'a PriceBook, id: &str) -> Option<&'a String> {
-    const MOST_SLIPS: usize = 2;
+    const MOST_TYPOS: usize = 2;
     let id = id.to_lowercase().replace(['.', ' ', '_'], "-");
-    let slips = |name: &&String| strsim::damerau_levenshtein(name, &id);
+    let typos = |name: &&String| strsim::damerau_levenshtein(name, &id);
     let names = || book.models.keys();
     let part_of = names()
         .find(|name| name.trim_start_matches("claude-") == id)
         .or_else(|| names().find(|name| name.contains(&id)));
-    part_of.or_else(|| names().min_by_key(slips).filter(|name| slips(name) <= MOST_SLIPS))
+    part_of.or_else(|| names().min_by_key(typos).filter(|name| typos(name) <= MOST_TYPOS))
 }
 
-fn retention(sent: &Sent, found: &mut Findings) {
+fn retention(sent: &ArmRequest, found: &mut Findings) {
     if !sent.scenario.zero_data_retention {
         return;
     }
@@ -95,9 +91,10 @@ fn retention(sent: &Sent, found: &mut Findings) {
              `zero_data_retention: true`",
             sent.arm.name
         );
-        let fix = match sent.arm.mode.is_hosted() {
-            true => "use `mode: self-hosted`, which runs scripts on this machine",
-            false => "remove the code execution tool and the tasks' `files`",
+        let fix = if sent.arm.mode.is_hosted() {
+            "use `mode: self-hosted`, which runs scripts on this machine"
+        } else {
+            "remove the code execution tool and the tasks' `files`"
         };
         found.error("container-retention", "zero_data_retention", message, fix);
     }

@@ -1,11 +1,11 @@
 //! Places what the API would reject in the scenario file. The rules themselves are in `api`.
 
-use super::arm::{Sent, tool_names};
+use super::arm::{ArmRequest, tool_names};
 use crate::api::{self, Rejection, Subject};
 use crate::lint::finding::Findings;
 use crate::scenario::{Family, Source};
 
-pub(super) fn check(sent: &Sent, found: &mut Findings) {
+pub(super) fn check(sent: &ArmRequest, found: &mut Findings) {
     let built_in = |name: &str| sent.scenario.built_ins().find(|tool| tool.family.tool_name() == name);
     for Rejection { rule, subject, message, mut fix } in api::rejections(&sent.request, &sent.model.abilities()) {
         let key = match subject {

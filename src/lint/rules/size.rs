@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::arm::Sent;
+use super::arm::ArmRequest;
 use crate::cost::tokens;
 use crate::lint::finding::Findings;
 use crate::scenario::Cache;
@@ -10,7 +10,7 @@ use crate::scenario::Cache;
 const MOST_DEFINITION_TOKENS: u64 = 10_000;
 
 /// `count` asks for tokens to be counted. Otherwise bytes stand in for them wherever they can.
-pub(super) fn check(sent: &Sent, count: bool, found: &mut Findings) {
+pub(super) fn check(sent: &ArmRequest, count: bool, found: &mut Findings) {
     let tokenizer = sent.book.tokenizer(&sent.arm.model);
     let mut request = sent.request.to_value();
     let offered = request["tools"].as_array().into_iter().flatten();
@@ -20,9 +20,10 @@ pub(super) fn check(sent: &Sent, count: bool, found: &mut Findings) {
 
     // A token of a definition is between two and six bytes.
     let is_near = (bytes / 6..=bytes / 2).contains(&MOST_DEFINITION_TOKENS);
-    let definitions = match count || is_near {
-        true => loaded.iter().map(|tool| tokens::definition(tokenizer, tool, false)).sum(),
-        false => from_bytes(bytes),
+    let definitions = if count || is_near {
+        loaded.iter().map(|tool| tokens::definition(tokenizer, tool, false)).sum()
+    } else {
+        from_bytes(bytes)
     };
     if definitions > MOST_DEFINITION_TOKENS && sent.scenario.arms.iter().all(|arm| arm.tool_search.is_none()) {
         let message = format!(

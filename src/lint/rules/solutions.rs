@@ -75,11 +75,7 @@ fn grade(task: &Task, turns: &[Solved], toolbox: &Toolbox, key: &str, found: &mu
     };
     if let Err(failure) = grader.grade(&attempt) {
         let message = format!("the solution of task `{}` fails its own expectation: {}", task.id, failure.detail);
-        found.warn(
-            RULE,
-            key,
-            message,
-            "correct the solution or `expect`; one of them is wrong, or the data has changed",
-        );
+        let fix = "correct the solution or `expect`; one of them is wrong, or the data has changed";
+        found.warn(RULE, key, message, fix);
     }
 }

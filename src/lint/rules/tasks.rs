@@ -1,13 +1,10 @@
 //! Prompts and expectations that would not test what they seem to.
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use super::arm::tool_names;
 use crate::lint::finding::{Findings, Severity};
-use crate::scenario::{Expect, SCRIPT_TOOL, Scenario, Task, Tool};
+use crate::scenario::{Expect, SCRIPT_TOOL, Scenario, Task, Tool, placeholders};
 use crate::util::problem::Problem;
 
 pub(super) fn check(scenario: &Scenario, tools: &[Tool], found: &mut Findings) {
@@ -24,11 +21,8 @@ pub(super) fn check(scenario: &Scenario, tools: &[Tool], found: &mut Findings) {
         // The rows of a task file all name the same tools.
         let Some(names) = names.as_ref().filter(|_| entries.insert(&task.key)) else { continue };
         for (field, rules) in [("calls", &expect.calls), ("no_calls", &expect.no_calls)] {
-            for name in rules
-                .iter()
-                .map(|rule| rule.0.tool.as_str())
-                .filter(|name| !names.contains(name) && *name != SCRIPT_TOOL)
-            {
+            let named = rules.iter().map(|rule| rule.0.tool.as_str());
+            for name in named.filter(|name| !names.contains(name) && *name != SCRIPT_TOOL) {
                 let problem = Problem::new(format!("`{field}` names `{name}`, which is not a tool")).help("remove it");
                 let key = format!("{}.expect.{field}", task.key);
                 found.add(Severity::Warning, "unknown-tool", &key, problem.suggest(name, names.iter().copied()));
@@ -38,19 +32,9 @@ pub(super) fn check(scenario: &Scenario, tools: &[Tool], found: &mut Findings) {
 }
 
 fn unfilled(text: &str, key: &str, found: &mut Findings) {
-    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\{\{ *([\w -]+?) *\}\}").expect("it is valid"));
-    // Most texts have no braces, and then the expression is never compiled.
-    if !text.contains("{{") {
-        return;
-    }
-    for placeholder in PLACEHOLDER.captures_iter(text) {
-        let message = format!("`{}` is not filled in, so the model would see the braces", &placeholder[0]);
-        found.warn(
-            "unfilled-placeholder",
-            key,
-            message,
-            format!("add `{}` to `params`, or remove it", &placeholder[1]),
-        );
+    for name in placeholders(text) {
+        let message = format!("`{{{{ {name} }}}}` is not filled in, so the model would see the braces");
+        found.warn("unfilled-placeholder", key, message, format!("add `{name}` to `params`, or remove it"));
     }
 }
 

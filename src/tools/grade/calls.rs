@@ -6,6 +6,7 @@ use serde_json::value::RawValue;
 use super::Failure;
 use super::json::{Fit, fits};
 use crate::scenario::{CallPattern, CallRule, Expect};
+use crate::util::words::counted;
 
 const LISTED: usize = 10;
 
@@ -36,7 +37,7 @@ fn count(rule: &CallRule, bounds: (usize, usize), calls: &[(&str, &RawValue)], t
         return Ok(());
     }
 
-    let number = |count: usize| format!("{count} {}", if count == 1 { "call" } else { "calls" });
+    let number = |count: usize| counted(count as f64, "call");
     let list = |calls: &[&str]| {
         if calls.is_empty() { String::new() } else { format!(": {}", calls[..calls.len().min(LISTED)].join(", ")) }
     };

@@ -78,15 +78,17 @@ fn stands_for(actual: &Value, expected: &Value) -> bool {
 fn assign(item: usize, expected: &[Value], actual: &[Value], owners: &mut [Option<usize>], tried: &mut [bool]) -> bool {
     let suits = |index: usize| fits(&expected[item], &actual[index], Fit::Subset);
     let free = (0..actual.len()).find(|&index| owners[index].is_none() && suits(index));
-    let found = free.or_else(|| {
-        (0..actual.len()).find(|&index| {
-            let owner = owners[index].filter(|_| !tried[index] && suits(index));
-            tried[index] |= owner.is_some();
-            owner.is_some_and(|owner| assign(owner, expected, actual, owners, tried))
-        })
-    });
-    if let Some(index) = found {
+    if let Some(index) = free {
         owners[index] = Some(item);
+        return true;
     }
-    found.is_some()
+    for index in 0..actual.len() {
+        let Some(owner) = owners[index].filter(|_| !tried[index] && suits(index)) else { continue };
+        tried[index] = true;
+        if assign(owner, expected, actual, owners, tried) {
+            owners[index] = Some(item);
+            return true;
+        }
+    }
+    false
 }

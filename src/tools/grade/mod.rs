@@ -38,11 +38,8 @@ impl Grader {
     /// With no solution's source to go by, every word that one prints counts as a value.
     pub fn new(expect: &Expect, redactor: &Redactor) -> Self {
         let mut expect = expect.clone();
-        let code = expect.python.iter_mut().filter_map(|python| match python {
-            TextOrFile::Text(code) => Some(code),
-            TextOrFile::File { .. } => None,
-        });
-        for text in expect.contains.0.iter_mut().chain(&mut expect.not_contains.0).chain(code) {
+        expect.python = expect.python_source().map(|code| TextOrFile::Text(redactor.redact(code).into_owned()));
+        for text in expect.contains.0.iter_mut().chain(&mut expect.not_contains.0) {
             *text = redactor.redact(text).into_owned();
         }
         for value in expect.json.iter_mut().chain(&mut expect.json_subset) {
@@ -57,20 +54,19 @@ impl Grader {
 
     /// The first check that fails. Calls come first: a wrong write matters more than wrong words.
     pub fn grade(&self, attempt: &Attempt) -> Result<(), Failure> {
-        let Expect { json, json_subset, python, .. } = &self.expect;
         calls::check(&self.expect, attempt.calls)?;
         let prose = Prose::new(attempt.answer);
         self.check_text(attempt.answer, &prose)?;
-        for expected in json.iter() {
+        if let Some(expected) = &self.expect.json {
             json::check(expected, Fit::Equal, attempt.answer)?;
         }
-        for expected in json_subset.iter() {
+        if let Some(expected) = &self.expect.json_subset {
             json::check(expected, Fit::Subset, attempt.answer)?;
         }
         if self.expect.solution {
             solution::check(&self.redactor.redact(attempt.solution_output.unwrap_or_default()), &self.labels, &prose)?;
         }
-        for code in python.iter() {
+        if let Some(code) = self.expect.python_source() {
             python::check(code, attempt, redacted(attempt.params, &self.redactor))?;
         }
         Ok(())

@@ -3,24 +3,20 @@
 use serde_json::{Map, Value, json};
 
 use super::{Attempt, Failure};
-use crate::scenario::TextOrFile;
 use crate::tools::sandbox;
 
-pub(super) fn check(code: &TextOrFile, attempt: &Attempt, params: Map<String, Value>) -> Result<(), Failure> {
-    let TextOrFile::Text(code) = code else {
-        return Err(Failure::new("`python`: the check was not loaded", "Python source", "the name of a file"));
-    };
+pub(super) fn check(code: &str, attempt: &Attempt, params: Map<String, Value>) -> Result<(), Failure> {
     let calls = attempt.calls.iter().map(|(tool, arguments)| json!({ "tool": tool, "args": arguments })).collect();
     let globals = [("answer", attempt.answer.into()), ("calls", Value::Array(calls)), ("params", params.into())];
-    let (reason, outcome) =
-        match sandbox::evaluate(code, globals.map(|(name, value)| (name.into(), value)).into_iter().collect()) {
-            Ok(Value::Null) if ends_on_a_definition(code) => {
-                ("`python`: the check ends on a function that it never calls", "only defined a function".to_owned())
-            }
-            Ok(value) if passes(&value, code) => return Ok(()),
-            Ok(value) => ("`python`: the check ended on a false value", format!("ended on {value}")),
-            Err(error) => ("`python`: the check raised an error", format!("raised {}", error.summary)),
-        };
+    let globals = globals.into_iter().map(|(name, value)| (name.into(), value)).collect();
+    let (reason, outcome) = match sandbox::evaluate(code, globals) {
+        Ok(Value::Null) if ends_on_a_definition(code) => {
+            ("`python`: the check ends on a function that it never calls", "only defined a function".to_owned())
+        }
+        Ok(value) if passes(&value, code) => return Ok(()),
+        Ok(value) => ("`python`: the check ended on a false value", format!("ended on {value}")),
+        Err(error) => ("`python`: the check raised an error", format!("raised {}", error.summary)),
+    };
     Err(Failure::new(reason, &format!("the Python check to pass, but it {outcome}"), attempt.answer))
 }
 

@@ -48,14 +48,15 @@ impl Servers {
         if entries(scenario).next().is_none() {
             return Ok(Self::default());
         }
-        let (running, snapshot) = match access {
-            Access::Replay { mcp_tools } => (HashMap::new(), mcp_tools.clone()),
-            Access::Live { recorded_mcp_tools: Some(recorded), .. } => {
-                let (running, listed) = start_all(scenario, secrets).await?;
-                (running, Some(if same_tools(&listed, recorded) { recorded.clone() } else { listed }))
-            }
-            Access::Run { .. } | Access::Live { .. } => {
-                start_all(scenario, secrets).await.map(|(running, listed)| (running, Some(listed)))?
+        let (running, snapshot) = if let Access::Replay { mcp_tools } = access {
+            (HashMap::new(), mcp_tools.clone())
+        } else {
+            let (running, listed) = start_all(scenario, secrets).await?;
+            match access {
+                Access::Live { recorded_mcp_tools: Some(recorded), .. } if same_tools(&listed, recorded) => {
+                    (running, Some(recorded.clone()))
+                }
+                _ => (running, Some(listed)),
             }
         };
         // A live run reads its own snapshot too, so a replay cannot see anything else.
@@ -140,10 +141,10 @@ async fn start_all(scenario: &Scenario, secrets: &mut Secrets) -> Result<(HashMa
             let started = Server::start(address, entry.options.timeout, secrets).await;
             let (server, listed) = started.map_err(|problem| at(entry, "mcp", problem))?;
             let definitions: Vec<Definition> = listed.into_iter().map(|tool| tool.definition).collect();
-            for (field, patterns) in entry.only.iter().map(|only| ("mcp.only", only)).chain([("mcp.read", &entry.read)])
-            {
-                check_patterns(patterns, &definitions).map_err(|problem| at(entry, field, problem))?;
+            if let Some(only) = &entry.only {
+                check_patterns(only, &definitions).map_err(|problem| at(entry, "mcp.only", problem))?;
             }
+            check_patterns(&entry.read, &definitions).map_err(|problem| at(entry, "mcp.read", problem))?;
             Ok::<_, Problem>(((index, Arc::new(server)), definitions))
         });
     }
@@ -151,14 +152,14 @@ async fn start_all(scenario: &Scenario, secrets: &mut Secrets) -> Result<(HashMa
     Ok((running, secrets.scrub(api::raw(&listed).get()).into_owned().into()))
 }
 
-/// A slip in `read` would have a tool stubbed, and the run would measure the stub. A spare wildcard is harmless.
+/// A typo in `read` would have a tool stubbed, and the run would measure the stub. A spare wildcard is harmless.
 fn check_patterns(patterns: &Patterns, tools: &[Definition]) -> Result<()> {
     let names = || tools.iter().map(|tool| tool.name.as_str());
     let none_match = !names().any(|name| patterns.matches(name));
-    let is_slip =
+    let is_typo =
         |pattern: &&String| none_match || (!pattern.contains(['*', '?']) && names().all(|name| name != *pattern));
-    match patterns.0.iter().find(is_slip) {
-        Some(slip) => Err(Problem::new(format!("`{slip}` matches no tool of this server")).suggest(slip, names())),
+    match patterns.0.iter().find(is_typo) {
+        Some(typo) => Err(Problem::new(format!("`{typo}` matches no tool of this server")).suggest(typo, names())),
         None => Ok(()),
     }
 }

@@ -62,7 +62,7 @@ impl Address {
     }
 
     /// Tries the handshake that most servers speak, and then the protocol that has none.
-    async fn connect(&self, patience: Duration) -> Result<Connection> {
+    async fn connect(&self, start_timeout: Duration) -> Result<Connection> {
         let attempts = async {
             let discover = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
             match self.attempt(ClientLifecycleMode::Initialize).await {
@@ -70,7 +70,7 @@ impl Address {
                 connected => connected,
             }
         };
-        timeout(patience, attempts).await.unwrap_or_else(|_| Err(Problem::new(timed_out(patience))))
+        timeout(start_timeout, attempts).await.unwrap_or_else(|_| Err(Problem::new(timed_out(start_timeout))))
     }
 
     async fn attempt(&self, lifecycle: ClientLifecycleMode) -> Result<Connection> {
@@ -153,7 +153,7 @@ impl Connection {
 
 pub struct Server {
     address: Address,
-    patience: Duration,
+    start_timeout: Duration,
     /// Each tool as the server has it, by its name in the API.
     tools: HashMap<String, rmcp::model::Tool>,
     /// Calls in flight share the connection, so one that has been replaced lives until they end.
@@ -172,17 +172,14 @@ impl Server {
             message: format!("the MCP server {what}: {}", secrets.scrub_failure(&cause.message)),
             ..cause
         };
-        let patience = call_timeout.max(START_TIMEOUT);
-        let connection = address.connect(patience).await.map_err(|error| failed("did not start", error))?;
-        let tools = within(patience, connection.list_tools()).await;
+        let start_timeout = call_timeout.max(START_TIMEOUT);
+        let connection = address.connect(start_timeout).await.map_err(|error| failed("did not start", error))?;
+        let tools = within(start_timeout, connection.list_tools()).await;
         let tools = tools.map_err(|error| failed("did not list its tools", Problem::new(error)))?;
         let listed: Vec<ListedTool> = tools.iter().map(content::listed).collect();
-        let names = listed.iter().map(|ours| ours.definition.name.clone()).zip(tools);
+        let tools = listed.iter().map(|ours| ours.definition.name.clone()).zip(tools).collect();
         let connection = Mutex::new(Some(Arc::new(connection)));
-        Ok((
-            Self { address, patience, tools: names.collect(), connection, holds_writes: AtomicBool::new(false) },
-            listed,
-        ))
+        Ok((Self { address, start_timeout, tools, connection, holds_writes: AtomicBool::new(false) }, listed))
     }
 
     pub async fn call(&self, tool: &Tool, input: Value) -> Result<String, String> {
@@ -219,7 +216,7 @@ impl Server {
         if self.holds_writes.load(Ordering::Relaxed) {
             return Err("the MCP server has stopped, and is not restarted because it has run a write".to_owned());
         }
-        let fresh = self.address.connect(self.patience).await;
+        let fresh = self.address.connect(self.start_timeout).await;
         let fresh = fresh.map_err(|error| format!("the MCP server did not start again: {}", error.message))?;
         Ok(Arc::clone(slot.insert(Arc::new(fresh))))
     }

@@ -7,7 +7,7 @@ use monty_types::{ExcType, ExtFunctionResult, MontyException, MontyObject, NameL
 use serde_json::{Map, Value};
 
 use super::convert::{to_dict, to_json, type_error};
-use super::limits::{Limits, Watch};
+use super::limits::{Limits, Output};
 use super::names::function_names;
 use super::protocol::{Call, PythonError, ScriptState};
 
@@ -22,7 +22,7 @@ pub(super) struct Interpreter {
     params: MontyObject,
     limits: Limits,
     state: State,
-    watch: Watch,
+    output: Output,
     /// The calls that the script has made since it last paused, and monty's id of each.
     batch: Vec<Call>,
     batch_ids: Vec<u32>,
@@ -51,7 +51,7 @@ impl Interpreter {
             params: to_dict(params),
             limits,
             state: State::Fresh,
-            watch: Watch::new(limits),
+            output: Output::new(limits),
             batch: Vec::new(),
             batch_ids: Vec::new(),
             calls_made: 0,
@@ -77,12 +77,12 @@ impl Interpreter {
             }
         };
         repl.tracker_mut().set_max_duration(self.limits.time);
-        self.watch = Watch::new(self.limits);
+        self.output = Output::new(self.limits);
         (self.batch, self.batch_ids, self.calls_made) = Default::default();
-        if let Err(error) = repl.feed_run(&self.definitions_for(code), inputs, self.watch.writer()) {
+        if let Err(error) = repl.feed_run(&self.definitions_for(code), inputs, self.output.writer()) {
             return self.end(repl, Some(error));
         }
-        let step = repl.feed_start(code, Vec::new(), self.watch.writer());
+        let step = repl.feed_start(code, Vec::new(), self.output.writer());
         self.drive(step)
     }
 
@@ -93,7 +93,7 @@ impl Interpreter {
             State::Waiting(paused) if ids.len() == results.len() => {
                 let results = results.iter().map(|text| MontyObject::String((*text).to_owned()).into());
                 let results = ids.into_iter().zip(results).collect();
-                let step = paused.resume(results, self.watch.writer());
+                let step = paused.resume(results, self.output.writer());
                 self.drive(step)
             }
             _ => {
@@ -120,11 +120,15 @@ impl Interpreter {
         loop {
             step = match step {
                 Ok(ReplProgress::FunctionCall(call)) => self.queue(call),
-                Ok(ReplProgress::NameLookup(lookup)) => lookup.resume(NameLookupResult::Undefined, self.watch.writer()),
-                Ok(ReplProgress::OsCall(call)) => call.resume_with(self.watch.writer(), |os| os.on_no_handler().into()),
+                Ok(ReplProgress::NameLookup(lookup)) => {
+                    lookup.resume(NameLookupResult::Undefined, self.output.writer())
+                }
+                Ok(ReplProgress::OsCall(call)) => {
+                    call.resume_with(self.output.writer(), |os| os.on_no_handler().into())
+                }
                 Ok(ReplProgress::ResolveFutures(paused)) if self.batch.is_empty() => {
                     let error = MontyException::runtime_error("the script awaits a call of an earlier script");
-                    paused.abort(error, self.watch.writer())
+                    paused.abort(error, self.output.writer())
                 }
                 Ok(ReplProgress::ResolveFutures(paused)) => {
                     self.state = State::Waiting(Box::new(paused));
@@ -139,20 +143,20 @@ impl Interpreter {
     fn queue(&mut self, mut call: ReplFunctionCall) -> Step {
         if call.function_name != HOST {
             let unknown = ExtFunctionResult::NotFound(call.function_name.clone());
-            return call.resume(unknown, self.watch.writer());
+            return call.resume(unknown, self.output.writer());
         }
         self.calls_made += 1;
         if self.calls_made > self.limits.calls {
             let message = format!("the script passed the limit of {} tool calls", self.limits.calls);
-            return call.abort(MontyException::runtime_error(message), self.watch.writer());
+            return call.abort(MontyException::runtime_error(message), self.output.writer());
         }
         match self.read_call(take(&mut call.args)) {
             Ok(made) => {
                 self.batch.push(made);
                 self.batch_ids.push(call.call_id);
-                call.resume_pending(self.watch.writer())
+                call.resume_pending(self.output.writer())
             }
-            Err(error) => call.resume(error, self.watch.writer()),
+            Err(error) => call.resume(error, self.output.writer()),
         }
     }
 
@@ -174,7 +178,7 @@ impl Interpreter {
     }
 
     fn end(&mut self, repl: MontyRepl, error: Option<MontyException>) -> ScriptState {
-        let stdout = take(&mut self.watch.stdout);
+        let stdout = take(&mut self.output.stdout);
         // monty promises nothing about its heap once it has run out of time or memory.
         let used_up = match &error {
             Some(_) if repl.tracker().check_time().is_err() => {

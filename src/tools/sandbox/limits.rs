@@ -37,7 +37,7 @@ impl Limits {
     pub const MODEL: Self = Self { output_bytes: MIB, calls: 10_000, ..Self::USER };
 
     pub(super) fn repl(self) -> MontyRepl {
-        // Without its own allocator, monty applies this only to single large values. `Watch` covers growth.
+        // Without its own allocator, monty applies this only to single large values. `Output` covers growth.
         let limits = ResourceLimits::default().max_memory(MEMORY_BYTES as usize).max_duration(self.time);
         let mut repl = MontyRepl::new("script", ResourceTracker::new(limits), CompileOptions::default());
         // It can fail only for lack of time, and then so does the script.
@@ -56,7 +56,7 @@ pub(super) fn on_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
 }
 
 /// Collects what a script prints, and stops it when its output or its memory passes the limit.
-pub(super) struct Watch {
+pub(super) struct Output {
     pub stdout: String,
     printed_bytes: u64,
     output_bytes: u64,
@@ -64,7 +64,7 @@ pub(super) struct Watch {
     first_peak: Option<u64>,
 }
 
-impl Watch {
+impl Output {
     pub fn new(limits: Limits) -> Self {
         Self { stdout: String::new(), printed_bytes: 0, output_bytes: limits.output_bytes, first_peak: None }
     }
@@ -74,15 +74,15 @@ impl Watch {
     }
 }
 
-impl PrintWriterCallback for Watch {
-    fn stdout_write(&mut self, output: Cow<'_, str>) -> Result<(), MontyException> {
-        self.printed_bytes += output.len() as u64;
+impl PrintWriterCallback for Output {
+    fn stdout_write(&mut self, text: Cow<'_, str>) -> Result<(), MontyException> {
+        self.printed_bytes += text.len() as u64;
         if self.printed_bytes > self.output_bytes {
             let message = format!("the script printed more than the limit of {} MiB", self.output_bytes / MIB);
             self.stdout = format!("[output discarded: {message}]\n");
             return Err(MontyException::runtime_error(message));
         }
-        self.stdout.push_str(&output);
+        self.stdout.push_str(&text);
         Ok(())
     }
 

@@ -7,7 +7,7 @@ use monty_types::{MontyException, MontyObject};
 use serde_json::{Map, Value};
 
 use super::convert::{to_json, to_python};
-use super::limits::{Limits, Watch};
+use super::limits::{Limits, Output};
 use super::protocol::PythonError;
 
 /// A file whose top level has run.
@@ -69,5 +69,5 @@ pub(super) fn run(
 ) -> Result<MontyObject, MontyException> {
     repl.tracker_mut().set_max_duration(limits.time);
     let inputs = globals.iter().map(|(name, value)| (name.clone(), to_python(value))).collect();
-    repl.feed_run(code, inputs, Watch::new(limits).writer())
+    repl.feed_run(code, inputs, Output::new(limits).writer())
 }

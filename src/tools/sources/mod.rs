@@ -6,7 +6,6 @@ mod recorded;
 mod tables;
 
 use std::collections::HashMap;
-use std::hash::Hash;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -77,47 +76,46 @@ impl<'a> Loader<'a> {
         self.scenario.tools.iter().filter_map(description).collect()
     }
 
+    /// The redactor learns each file. A replay serves other tools' stand-ins from its fixture, and only our files can
+    /// say what those stood for.
     async fn open(&mut self, tool: &Tool) -> Result<OpenSource> {
         let name = &tool.definition.name;
-        // A replay serves other tools' stand-ins from its fixture, and only our files can say what those stood for.
-        let redacts = !self.scenario.redact.is_empty();
-        let learn = |text: &str| self.redactor.learn(text);
         Ok(match &tool.source {
             Source::Text(text) => OpenSource::Pure(Pure::Text(text.as_str().into())),
             Source::Table { file, decimal } => {
                 let key = (file.clone(), *decimal);
-                let is_new = !self.tables.contains_key(&key);
-                if is_new {
+                if !self.tables.contains_key(&key) {
                     let (cache, wanted) =
                         (self.cache.clone(), (file.clone(), *decimal, self.descriptions_of(&tool.source)));
-                    self.tables
-                        .insert(key.clone(), off_thread(move || cache.read(wanted)).await.map_err(Problem::new)??);
+                    let index = read_off_thread(move || cache.read(wanted)).await?;
+                    if self.redactor.is_active() {
+                        self.redactor.learn(&index.lookup(&Map::new()).unwrap_or_default());
+                    }
+                    self.tables.insert(key.clone(), index);
                 }
-                let index = Arc::clone(&self.tables[&key]);
-                if redacts && is_new {
-                    learn(&index.lookup(&Map::new()).unwrap_or_default());
-                }
-                OpenSource::Pure(Pure::Table(index))
+                OpenSource::Pure(Pure::Table(Arc::clone(&self.tables[&key])))
             }
             Source::Python(path) => {
-                let params =
-                    Params::new(self.scenario.tasks.first().map(|task| task.params.clone()).unwrap_or_default());
-                let read = move |path: PathBuf| PythonSource::read(&path, &params);
-                let (file, is_new) = shared(&mut self.python, path.clone(), read).await?;
-                if redacts && is_new {
-                    learn(&file.source);
+                if !self.python.contains_key(path) {
+                    let params = self.scenario.tasks.first().map(|task| task.params.clone()).unwrap_or_default();
+                    let owned = path.clone();
+                    let file = read_off_thread(move || PythonSource::read(&owned, &Params::new(params))).await?;
+                    self.redactor.learn(&file.source);
+                    self.python.insert(path.clone(), Arc::new(file));
                 }
+                let file = Arc::clone(&self.python[path]);
                 OpenSource::Pure(Pure::Python { function: file.function_for(name)?, file })
             }
             Source::Recorded(path) => {
-                let read = |path: PathBuf| RecordedResults::read(&path);
-                let (recording, is_new) = shared(&mut self.recordings, path.clone(), read).await?;
-                if redacts && is_new {
+                if !self.recordings.contains_key(path) {
+                    let owned = path.clone();
+                    let recording = read_off_thread(move || RecordedResults::read(&owned)).await?;
                     for input in recording.inputs() {
-                        learn(input);
+                        self.redactor.learn(input);
                     }
+                    self.recordings.insert(path.clone(), Arc::new(recording));
                 }
-                OpenSource::Recorded(recording)
+                OpenSource::Recorded(Arc::clone(&self.recordings[path]))
             }
             Source::Command(words) => {
                 OpenSource::Outside(Outside::Command(Program::find(words, self.scenario.folder())?))
@@ -125,9 +123,10 @@ impl<'a> Loader<'a> {
             Source::Http { url, headers } => {
                 let endpoint = ToolUrl::new(url, headers, self.secrets)?;
                 let host = endpoint.url.origin().ascii_serialization();
-                let client = self.clients.get(&host).cloned().map_or_else(|| endpoint.client(), Ok)?;
-                self.clients.insert(host, client.clone());
-                OpenSource::Outside(Outside::Http(client, endpoint))
+                if !self.clients.contains_key(&host) {
+                    self.clients.insert(host.clone(), endpoint.client()?);
+                }
+                OpenSource::Outside(Outside::Http(self.clients[&host].clone(), endpoint))
             }
             Source::Mcp(entry) => OpenSource::Outside(Outside::Mcp(self.servers.running(*entry))),
             Source::Rust | Source::Agent => {
@@ -141,17 +140,6 @@ impl<'a> Loader<'a> {
     }
 }
 
-/// What was read for this key, and whether that happened just now.
-async fn shared<K: Clone + Eq + Hash + Send + 'static, T: Send + 'static>(
-    known: &mut HashMap<K, Arc<T>>,
-    key: K,
-    read: impl FnOnce(K) -> Result<T> + Send + 'static,
-) -> Result<(Arc<T>, bool)> {
-    if let Some(found) = known.get(&key) {
-        return Ok((Arc::clone(found), false));
-    }
-    let argument = key.clone();
-    let fresh = Arc::new(off_thread(move || read(argument)).await.map_err(Problem::new)??);
-    known.insert(key, Arc::clone(&fresh));
-    Ok((fresh, true))
+async fn read_off_thread<T: Send + 'static>(read: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    off_thread(read).await.map_err(Problem::new)?
 }

@@ -50,7 +50,7 @@ impl RecordedResults {
             // A result that is not a string stands for its own JSON text.
             let result = serde_json::from_str::<Text>(line.result.get()).unwrap_or_else(|_| line.result.get().into());
             let answer = Answer { is_error: line.is_error, ..Answer::ok(result) };
-            let answers = answers.entry((line.tool, key(line.input.into()))).or_default();
+            let answers = answers.entry((line.tool, key(&line.input.into()))).or_default();
             if let Some(task) = line.task {
                 answers.by_task.entry(task).or_default().push(answer.clone());
             }
@@ -61,7 +61,7 @@ impl RecordedResults {
 
     /// The answer to a call that has been made `repeats` times before. The last one stands from then on.
     pub fn answer(&self, task: &str, tool: &str, input: &Value, repeats: usize) -> Option<Answer> {
-        let answers = self.0.get(&(tool.to_owned(), key(input.clone())))?;
+        let answers = self.0.get(&(tool.to_owned(), key(input)))?;
         let answers = answers.by_task.get(task).unwrap_or(&answers.all);
         answers.get(repeats).or(answers.last()).cloned()
     }
@@ -72,28 +72,10 @@ impl RecordedResults {
 }
 
 /// Arguments as they are matched. JSON writers differ on whether a whole number is `2` or `2.0`.
-fn key(mut input: Value) -> String {
-    fn plain_numbers(value: &mut Value) {
-        match value {
-            Value::Array(items) => {
-                for item in items {
-                    plain_numbers(item);
-                }
-            }
-            Value::Object(fields) => {
-                for item in fields.values_mut() {
-                    plain_numbers(item);
-                }
-            }
-            _ => {
-                if let Some(whole) = value.as_f64().filter(|number| number.fract() == 0.0 && number.abs() < 1e15) {
-                    *value = (whole as i64).into();
-                }
-            }
-        }
-    }
-    plain_numbers(&mut input);
-    canonical(&input)
+fn key(input: &Value) -> String {
+    let mut json = Vec::new();
+    crate::util::table::compact_json(&canonical(input), &mut json);
+    String::from_utf8(json).expect("it was text")
 }
 
 /// Arguments as text that does not depend on the order of their keys.

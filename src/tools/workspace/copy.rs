@@ -45,25 +45,23 @@ pub(super) struct WorkspaceCopy(TempDir);
 impl WorkspaceCopy {
     pub fn empty() -> Result<Self> {
         let create = || {
-            let mut builder = tempfile::Builder::new();
-            #[cfg(unix)]
-            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-            let scratch = Self(builder.prefix("callcost-").tempdir()?);
-            fs::create_dir(scratch.workspace())?;
-            fs::create_dir(scratch.tmp())?;
-            io::Result::Ok(scratch)
+            let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+            let trial_copy = Self(tempfile::Builder::new().permissions(private).prefix("callcost-").tempdir()?);
+            fs::create_dir(trial_copy.workspace())?;
+            fs::create_dir(trial_copy.tmp())?;
+            io::Result::Ok(trial_copy)
         };
         create().map_err(|error| Problem::io("create a workspace in", &std::env::temp_dir(), error))
     }
 
-    pub fn copy_of(scenario: &Scenario) -> Result<Self> {
-        let (entries, scratch) = (entries(scenario)?, Self::empty()?);
+    pub fn of(scenario: &Scenario) -> Result<Self> {
+        let (entries, trial_copy) = (entries(scenario)?, Self::empty()?);
         let folder = scenario.workspace.folder.clone().unwrap_or_default();
         for (from, kind) in entries {
-            let to = scratch.workspace().join(from.strip_prefix(&folder).expect("the walk began there"));
+            let to = trial_copy.workspace().join(from.strip_prefix(&folder).expect("the walk began there"));
             copy(&from, &to, kind).map_err(|error| Problem::io("copy", &from, error))?;
         }
-        Ok(scratch)
+        Ok(trial_copy)
     }
 
     pub fn workspace(&self) -> PathBuf {
@@ -77,13 +75,14 @@ impl WorkspaceCopy {
 
 /// A link stays a link, which leads nowhere if it leads out. Sockets, pipes and devices are left behind.
 fn copy(from: &Path, to: &Path, kind: FileType) -> io::Result<()> {
-    match kind {
-        _ if kind.is_dir() => fs::create_dir(to),
-        _ if kind.is_file() => fs::copy(from, to).map(drop),
-        #[cfg(unix)]
-        _ if kind.is_symlink() => std::os::unix::fs::symlink(fs::read_link(from)?, to),
-        _ => Ok(()),
+    if kind.is_dir() {
+        fs::create_dir(to)?;
+    } else if kind.is_file() {
+        fs::copy(from, to)?;
+    } else if kind.is_symlink() {
+        std::os::unix::fs::symlink(fs::read_link(from)?, to)?;
     }
+    Ok(())
 }
 
 impl Drop for WorkspaceCopy {
@@ -93,7 +92,6 @@ impl Drop for WorkspaceCopy {
             if fs::remove_dir_all(self.0.path()).is_ok() {
                 return;
             }
-            #[cfg(unix)]
             if let Ok(root) = cap_std::fs::Dir::open_ambient_dir(self.0.path(), cap_std::ambient_authority()) {
                 unlock(&root);
             }
@@ -102,7 +100,6 @@ impl Drop for WorkspaceCopy {
     }
 }
 
-#[cfg(unix)]
 fn unlock(root: &cap_std::fs::Dir) {
     use cap_std::fs::{Permissions, PermissionsExt};
 

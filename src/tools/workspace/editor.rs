@@ -105,7 +105,6 @@ impl Editor {
 
     fn open_file(&self, path: &Path, options: &mut OpenOptions) -> io::Result<File> {
         // Opening a named pipe would wait for ever.
-        #[cfg(unix)]
         cap_std::fs::OpenOptionsExt::custom_flags(options, libc::O_NONBLOCK);
         let file = self.root.open_with(path, options)?;
         if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
@@ -122,20 +121,18 @@ impl Editor {
     }
 
     fn create_parent(&self, path: &Path) -> io::Result<()> {
-        if let Some(parent) = path.parent() {
-            self.root.create_dir_all(parent)?;
-        }
-        Ok(())
+        self.root.create_dir_all(path.parent().unwrap_or(Path::new("")))
     }
 
     fn write(&self, path: &str, text: &str) -> Result<(), String> {
         self.at(path, |path| {
             let open = || self.open_file(path, OpenOptions::new().write(true).create(true).truncate(true));
-            let missing = |error: io::Error| match error.kind() {
-                io::ErrorKind::NotFound => self.create_parent(path).and_then(|()| open()),
-                _ => Err(error),
-            };
-            open().or_else(missing)?.write_all(text.as_bytes())
+            let mut file = open();
+            if file.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
+                self.create_parent(path)?;
+                file = open();
+            }
+            file?.write_all(text.as_bytes())
         })
     }
 
@@ -197,7 +194,10 @@ fn list(folder: &Dir, shown: &Path, depth: usize, lines: &mut Vec<String>) -> io
         // A name with a line break must not pass for two entries.
         let name = path.to_string_lossy().replace(char::is_control, "?");
         lines.push(if is_folder { name + "/" } else { name });
-        if let Some(Ok(inner)) = (is_folder && depth > 1).then(|| entry.open_dir()) {
+        if is_folder
+            && depth > 1
+            && let Ok(inner) = entry.open_dir()
+        {
             list(&inner, &path, depth - 1, lines)?;
         }
     }

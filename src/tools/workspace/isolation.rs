@@ -36,8 +36,8 @@ impl Isolation {
 
     /// Fails before any money is spent. A wrapper may be slow to start, so it only has to exist.
     pub fn check(&self, scenario: &Scenario, key: &str) -> Result<()> {
-        let scratch = WorkspaceCopy::empty()?;
-        let command = self.command(&scratch);
+        let copy = WorkspaceCopy::empty()?;
+        let command = self.command(&copy);
         if self.wrapper.is_some() {
             return command.map(drop).map_err(|problem| scenario.locate(problem, "workspace.wrapper"));
         }
@@ -52,17 +52,17 @@ impl Isolation {
     }
 
     /// The command that starts a shell in this copy of the workspace.
-    pub fn command(&self, scratch: &WorkspaceCopy) -> Result<Command> {
+    pub fn command(&self, copy: &WorkspaceCopy) -> Result<Command> {
         let mut command = match &self.wrapper {
-            Some(words) => wrapper(Program::find(words, &self.folder)?, scratch),
-            None => bubblewrap(Program::find(&["bwrap".to_owned()], &self.folder)?, scratch, &self.private),
+            Some(words) => wrapper(Program::find(words, &self.folder)?, copy),
+            None => bubblewrap(Program::find(&["bwrap".to_owned()], &self.folder)?, copy, &self.private),
         };
-        command.args(BASH).current_dir(scratch.workspace());
+        command.args(BASH).current_dir(copy.workspace());
         Ok(command)
     }
 }
 
-fn bubblewrap(program: Program, scratch: &WorkspaceCopy, private: &[PathBuf]) -> Command {
+fn bubblewrap(program: Program, copy: &WorkspaceCopy, private: &[PathBuf]) -> Command {
     let mut command = Command::new(program.path);
     // The sandbox can read bubblewrap's own environment in /proc, so that is cleared too.
     command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
@@ -74,14 +74,14 @@ fn bubblewrap(program: Program, scratch: &WorkspaceCopy, private: &[PathBuf]) ->
     for folder in private {
         command.arg("--tmpfs").arg(folder);
     }
-    command.arg("--bind").arg(scratch.workspace()).arg(MOUNT).arg("--bind").arg(scratch.tmp()).arg("/tmp");
+    command.arg("--bind").arg(copy.workspace()).arg(MOUNT).arg("--bind").arg(copy.tmp()).arg("/tmp");
     command.args(["--proc", "/proc", "--dev", "/dev", "--remount-ro", "/", "--chdir", MOUNT, "--"]);
     command
 }
 
-fn wrapper(program: Program, scratch: &WorkspaceCopy) -> Command {
+fn wrapper(program: Program, copy: &WorkspaceCopy) -> Command {
     let mut command = Command::new(program.path);
-    let workspace = scratch.workspace();
+    let workspace = copy.workspace();
     command.args(program.arguments.iter().map(|word| word.replace("{workspace}", &workspace.to_string_lossy())));
     command.env_clear().envs(WRAPPER_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
     command

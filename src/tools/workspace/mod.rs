@@ -37,13 +37,13 @@ pub struct Workspace {
     shell: Mutex<Option<Shell>>,
     isolation: Isolation,
     allow: Option<Vec<String>>,
-    scratch: WorkspaceCopy,
+    copy: WorkspaceCopy,
 }
 
 impl Workspace {
     pub fn create(scenario: &Scenario) -> Result<Self> {
-        let (scratch, allow) = (WorkspaceCopy::copy_of(scenario)?, scenario.workspace.allow.clone());
-        Ok(Self { shell: Mutex::default(), isolation: Isolation::of(scenario), allow, scratch })
+        let (copy, allow) = (WorkspaceCopy::of(scenario)?, scenario.workspace.allow.clone());
+        Ok(Self { shell: Mutex::default(), isolation: Isolation::of(scenario), allow, copy })
     }
 
     /// Runs one call within the tool's time and size limits: its result, or its error's text.
@@ -52,7 +52,7 @@ impl Workspace {
         if tool.family == Family::Bash {
             return self.bash(&mut shell, tool, input).await;
         }
-        let (root, tool, input) = (self.scratch.workspace(), tool.clone(), input.clone());
+        let (root, tool, input) = (self.copy.workspace(), tool.clone(), input.clone());
         off_thread(move || Editor::open(&root, &tool)?.run(&input)).await?
     }
 
@@ -73,7 +73,7 @@ impl Workspace {
             let mut shell = match slot.take() {
                 Some(shell) => shell,
                 None => {
-                    let isolated = self.isolation.command(&self.scratch).map_err(|problem| problem.message)?;
+                    let isolated = self.isolation.command(&self.copy).map_err(|problem| problem.message)?;
                     Shell::start(isolated, self.allow.is_some()).await?
                 }
             };

@@ -7,7 +7,7 @@ use csv::StringRecord;
 use super::layout::{self, is_blank, offset};
 use super::number;
 use super::rows::{Table, check_size};
-use super::typing::{self, Doubt, Kind, Survey, is_number};
+use super::typing::{self, Ambiguity, Kind, Survey, is_number};
 use crate::util::files::clip;
 use crate::util::problem::{Problem, Result};
 
@@ -37,7 +37,7 @@ pub(super) fn read(mut text: String, path: &Path, decimal: Option<char>, as_type
     if as_typed {
         return sheet.table(&vec![Kind::Text; surveys.len()]);
     }
-    let kinds = typing::decide(&surveys, separator, decimal).map_err(|doubt| sheet.explain(&doubt))?;
+    let kinds = typing::decide(&surveys, separator, decimal).map_err(|ambiguity| sheet.explain(&ambiguity))?;
     sheet.table(&kinds)
 }
 
@@ -215,24 +215,20 @@ impl<'a> Sheet<'a> {
         Ok(false)
     }
 
-    fn explain(&self, doubt: &Doubt) -> Problem {
-        let (name, cell) = (&self.names[doubt.column], &doubt.example.cell);
+    fn explain(&self, ambiguity: &Ambiguity) -> Problem {
+        let (name, cell) = (&self.names[ambiguity.column], &ambiguity.example.cell);
         let reading = |mark| number::parse(cell, mark).unwrap_or_default();
-        let message = match doubt.rival {
-            None => format!("`{cell}` in column `{name}` could be {} or {}", reading('.'), reading(',')),
-            Some(rival) => format!(
-                "`{cell}` in column `{name}` has a decimal comma, but `{}` on line {} has a decimal point",
-                rival.cell,
-                self.line(rival.offset)
-            ),
+        let Some(with_point) = ambiguity.with_point else {
+            let message = format!("`{cell}` in column `{name}` could be {} or {}", reading('.'), reading(','));
+            let help = r#"name the decimal mark beside the file in the scenario: `decimal: "."` or `decimal: ","`"#;
+            return self.problem(ambiguity.example.offset, message).help(help);
         };
-        let help = match doubt.rival {
-            None => r#"name the decimal mark beside the file in the scenario: `decimal: "."` or `decimal: ","`"#,
-            Some(_) => {
-                r#"use one mark throughout; or, if these are no numbers, add `decimal: "."` to keep them as text"#
-            }
-        };
-        self.problem(doubt.example.offset, message).help(help)
+        let (other, line) = (&with_point.cell, self.line(with_point.offset));
+        let message = format!(
+            "`{cell}` in column `{name}` has a decimal comma, but `{other}` on line {line} has a decimal point"
+        );
+        let help = r#"use one mark throughout; or, if these are no numbers, add `decimal: "."` to keep them as text"#;
+        self.problem(ambiguity.example.offset, message).help(help)
     }
 
     fn table(&self, kinds: &[Kind]) -> Result<Table> {

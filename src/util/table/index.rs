@@ -13,8 +13,8 @@ use crate::util::files::MIB;
 
 /// A model chooses the arguments, so the sets of columns whose index is kept must be bounded.
 const MOST_KEPT: usize = 16;
-/// No request to the API may be larger.
-const LARGEST_RESULT: usize = 32 * MIB as usize;
+/// The limit on any tool's result, since no request to the API could hold more.
+pub const LARGEST_RESULT: u64 = 32 * MIB;
 
 /// Each row's hash and number, in that order.
 type Hashes = Vec<(u64, u32)>;
@@ -95,8 +95,8 @@ impl Index {
                 json.extend(value);
             }
             json.push(b'}');
-            if json.len() > LARGEST_RESULT {
-                return Err(format!("The matching rows are over the limit of {} MiB.", LARGEST_RESULT as u64 / MIB));
+            if json.len() as u64 > LARGEST_RESULT {
+                return Err(format!("The matching rows are over the limit of {} MiB.", LARGEST_RESULT / MIB));
             }
         }
         json.push(b']');

@@ -145,7 +145,7 @@ impl<'de> Visitor<'de> for Row<'de> {
 }
 
 /// Writes valid JSON without spaces, and with one spelling for each string and number.
-pub(super) fn compact(json: &str, out: &mut Vec<u8>) {
+pub fn compact(json: &str, out: &mut Vec<u8>) {
     for (_, token) in tokens(json) {
         let unescaped = || crate::util::json::parse::<String>(token).ok();
         match token.as_bytes()[0] {

@@ -13,8 +13,8 @@ mod typing;
 
 use std::path::Path;
 
-pub use index::Index;
-pub(crate) use json::tokens as json_tokens;
+pub use index::{Index, LARGEST_RESULT};
+pub(crate) use json::{compact as compact_json, tokens as json_tokens};
 pub use parquet::{PARQUET_JOB, serve_parquet};
 use rows::MOST_BYTES;
 pub use rows::{Table, same_name};

@@ -14,8 +14,7 @@ use polars::prelude::{
 use polars_parquet::read::{BasicDecompressor, PageReader, column_iter_to_arrays};
 
 use super::number;
-use super::rows::{MOST_BYTES, Table, check_size, too_large, write_string};
-use crate::util::files::MIB;
+use super::rows::{MOST_BYTES, Table, check_bytes, check_size, write_string};
 use crate::util::problem::{Problem, Result};
 use crate::util::worker;
 
@@ -86,9 +85,7 @@ fn unpack(bytes: &[u8]) -> Result<Table> {
     let chunks = || groups.iter().flat_map(|group| group.parquet_columns());
     let rows = groups.iter().map(|group| group.num_rows()).fold(0, usize::saturating_add);
     check_size(rows, schema.len(), chunks().map(|chunk| chunk.num_values() as usize).fold(0, usize::saturating_add))?;
-    if chunks().map(|chunk| chunk.uncompressed_size() as u64).fold(0, u64::saturating_add) > MOST_BYTES {
-        return Err(too_large(format!("{} MiB of values", MOST_BYTES / MIB)));
-    }
+    check_bytes(chunks().map(|chunk| chunk.uncompressed_size() as u64).fold(0, u64::saturating_add))?;
 
     let mut table = Table { columns: schema.iter_names().map(ToString::to_string).collect(), ..Table::default() };
     for group in groups {

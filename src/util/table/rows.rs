@@ -99,9 +99,7 @@ impl Table {
 
     /// Closes the cell whose JSON was just added to `values`.
     pub(super) fn end_cell(&mut self, column: usize) -> Result<()> {
-        if self.values.len() as u64 > MOST_BYTES {
-            return Err(too_large(format!("{} MiB of values", MOST_BYTES / MIB)));
-        }
+        check_bytes(self.values.len() as u64)?;
         self.cells.push(Cell { column: column as u32, end: self.values.len() as u32 });
         Ok(())
     }
@@ -124,7 +122,11 @@ pub(super) fn check_size(rows: usize, columns: usize, cells: usize) -> Result<()
     }
 }
 
-pub(super) fn too_large(limit: String) -> Problem {
+pub(super) fn check_bytes(bytes: u64) -> Result<()> {
+    if bytes > MOST_BYTES { Err(too_large(format!("{} MiB of values", MOST_BYTES / MIB))) } else { Ok(()) }
+}
+
+fn too_large(limit: String) -> Problem {
     Problem::new(format!("the table is larger than the limit of {limit}"))
         .help("keep only the rows and columns that the tasks need")
 }

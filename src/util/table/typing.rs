@@ -45,7 +45,7 @@ pub(super) struct Example {
 pub(super) struct Survey {
     has_text: bool,
     has_booleans: bool,
-    pub has_numbers: bool,
+    has_numbers: bool,
     /// The first number that needs a decimal point, such as `1.5`.
     point: Option<Example>,
     /// The first that needs a decimal comma, such as `1,5`.
@@ -59,19 +59,24 @@ impl Survey {
         if self.has_text {
             return;
         }
-        let with_point = number::parse(cell, '.');
-        let example = match (with_point.is_some(), cell.contains(['.', ','])) {
-            (true, false) => None,
-            (true, true) if self.point.is_some() && self.comma.is_some() => None,
-            (point, _) => match (point, number::parse(cell, ',').is_some()) {
-                (true, true) => Some(&mut self.either),
-                (true, false) => Some(&mut self.point),
-                (false, true) => Some(&mut self.comma),
-                (false, false) if boolean(cell).is_some() => return self.has_booleans = true,
-                (false, false) => return self.has_text = !MISSING.iter().any(|word| cell.eq_ignore_ascii_case(word)),
-            },
+        let fits_point = number::parse(cell, '.').is_some();
+        // Once a number has needed a point, another that allows one shows nothing new.
+        if fits_point && (self.point.is_some() || !cell.contains(['.', ','])) {
+            self.has_numbers = true;
+            return;
+        }
+        let example = match (fits_point, number::parse(cell, ',').is_some()) {
+            (true, true) => &mut self.either,
+            (true, false) => &mut self.point,
+            (false, true) => &mut self.comma,
+            (false, false) => {
+                let is_boolean = boolean(cell).is_some();
+                self.has_booleans |= is_boolean;
+                self.has_text = !is_boolean && !MISSING.iter().any(|word| cell.eq_ignore_ascii_case(word));
+                return;
+            }
         };
-        example.map(|slot| slot.get_or_insert_with(|| Example { offset, cell: cell.to_owned() }));
+        example.get_or_insert_with(|| Example { offset, cell: cell.to_owned() });
         self.has_numbers = true;
     }
 
@@ -90,15 +95,15 @@ impl Survey {
 }
 
 /// A number whose value the file leaves open.
-pub(super) struct Doubt<'a> {
+pub(super) struct Ambiguity<'a> {
     pub column: usize,
     pub example: &'a Example,
     /// A number of the same column that has the other mark.
-    pub rival: Option<&'a Example>,
+    pub with_point: Option<&'a Example>,
 }
 
 /// The kind of each column. `decimal` is the mark that the scenario gives.
-pub(super) fn decide(surveys: &[Survey], separator: u8, decimal: Option<char>) -> Result<Vec<Kind>, Doubt<'_>> {
+pub(super) fn decide(surveys: &[Survey], separator: u8, decimal: Option<char>) -> Result<Vec<Kind>, Ambiguity<'_>> {
     let [has_points, has_commas] = ['.', ','].map(|mark| surveys.iter().any(|survey| survey.mark() == Some(mark)));
     let of_file = match (has_points, has_commas) {
         (true, false) => Some('.'),
@@ -118,10 +123,12 @@ pub(super) fn decide(surveys: &[Survey], separator: u8, decimal: Option<char>) -
             Some(',') if point.is_some() => Kind::Text,
             Some(mark) => Kind::Number(mark),
             None => match (point, comma, either, survey.mark().or(of_file)) {
-                (Some(rival), Some(example), ..) => return Err(Doubt { column, example, rival: Some(rival) }),
+                (Some(with_point), Some(example), ..) => {
+                    return Err(Ambiguity { column, example, with_point: Some(with_point) });
+                }
                 (.., Some(mark)) => Kind::Number(mark),
                 (_, _, Some(example), None) if separator != b',' || example.cell.contains(',') || has_commas => {
-                    return Err(Doubt { column, example, rival: None });
+                    return Err(Ambiguity { column, example, with_point: None });
                 }
                 _ => Kind::Number('.'),
             },

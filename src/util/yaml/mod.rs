@@ -75,6 +75,13 @@ impl Document {
         Problem::new(message).at(self.place(key, self.line_of(key)))
     }
 
+    /// Whether the file writes this key out.
+    pub fn has(&self, key: &str) -> bool {
+        let mut is_found = false;
+        self.walk(|path, _, _| is_found |= path == key);
+        is_found
+    }
+
     fn place(&self, key: &str, line: Option<usize>) -> Place {
         let excerpt = line.and_then(|line| self.text.lines().nth(line.saturating_sub(1)));
         Place {
@@ -86,10 +93,9 @@ impl Document {
     }
 
     fn syntax_problem(&self, error: &Error) -> Problem {
-        let cause = UserMessageFormatter.format_message(error.original_error()).replace(char::is_control, " ");
         let problem = Problem::new(match error.budget_breach() {
-            Some(_) => format!("the file passes a limit on YAML size, nesting or aliases: {cause}"),
-            None => cause,
+            Some(_) => "the file passes a limit on YAML size, nesting or aliases".to_owned(),
+            None => UserMessageFormatter.format_message(error.original_error()).replace(char::is_control, " "),
         });
         let Some(location) = error.location().filter(|location| location.line() > 0) else {
             return problem.in_file(&self.path);
@@ -103,7 +109,7 @@ impl Document {
         problem.at(self.place(&key, Some(location.line() as usize)))
     }
 
-    /// Two slips give errors that do not hint at them.
+    /// Two mistakes give errors that do not hint at them.
     fn with_likely_cause(&self, problem: Problem) -> Problem {
         // Text pasted from a web page or a chat brings these along, and no editor shows them.
         let has_odd_space = |text: &str| text.trim_start_matches(' ').starts_with('\u{a0}') || text.contains(":\u{a0}");

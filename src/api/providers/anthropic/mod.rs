@@ -5,4 +5,5 @@ mod protocol;
 mod rules;
 
 pub(super) use platform::{host, host_from_env};
+pub use protocol::bedrock_route;
 pub(super) use rules::rejections;

@@ -24,10 +24,13 @@ pub(super) enum Messages {
     },
 }
 
-/// What comes before `anthropic.` in one of Bedrock's model ids: `us` in `us.anthropic.claude-sonnet-5-5`.
-pub(super) fn bedrock_route(model: &str) -> Option<&str> {
-    let id = model.rsplit('/').next()?;
-    Some(id.split_once("anthropic.claude")?.0.trim_end_matches('.'))
+/// The route of a Bedrock id that has no prefix: the region of the host that is asked.
+const OWN_REGION: &str = "regional";
+
+/// The route that a Bedrock id names: `global`, a region such as `us`, or `regional` where it has no prefix.
+pub fn bedrock_route(id: &str) -> Option<&str> {
+    let prefix = id.rsplit('/').next()?.split_once("anthropic.")?.0;
+    Some(prefix.strip_suffix('.').unwrap_or(OWN_REGION))
 }
 
 impl Protocol for Messages {
@@ -80,7 +83,7 @@ impl Protocol for Messages {
     fn region(&self, model: &str) -> Option<String> {
         let region = match (self, bedrock_route(model)) {
             (Self::Vertex { location, .. }, _) => location,
-            (Self::Plain { region }, Some("")) => region.as_deref().unwrap_or("regional"),
+            (Self::Plain { region: Some(region) }, Some(OWN_REGION)) => region,
             (Self::Plain { .. }, route) => route?,
         };
         (region != "global").then(|| region.to_owned())

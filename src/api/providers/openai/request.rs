@@ -64,8 +64,7 @@ pub(super) fn body(request: &[u8], model: &Abilities) -> serde_json::Result<Vec<
 
     // A warm arm marks the end of what its trials share. A cold one marks only the conversation.
     let system_blocks = given.system.as_ref().and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
-    let is_warm = system_blocks.iter().any(|block| block.get("cache_control").is_some())
-        || given.tools.iter().any(|tool| tool.cache_control.is_some());
+    let is_warm = given.marks_prefix();
     let has_options = model.cache_options != Some(false);
     let system = match &given.system {
         Some(Value::String(text)) => text.clone(),
@@ -95,7 +94,7 @@ pub(super) fn body(request: &[u8], model: &Abilities) -> serde_json::Result<Vec<
     for (key, value) in given.other {
         match (settings.get_mut(&key), value) {
             (Some(Value::Object(ours)), Value::Object(more)) => ours.extend(more),
-            (_, value) => drop(settings.insert(key, value)),
+            (_, value) => _ = settings.insert(key, value),
         }
     }
     add_history(&turns, &mut input)?;

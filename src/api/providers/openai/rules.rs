@@ -54,23 +54,18 @@ fn of_tool(tool: &OfferedTool, settings: &Settings) -> Option<Rejection> {
         let message = format!("`{name}` is longer than the {LONGEST_TOOL_NAME} characters that OpenAI allows");
         return reject("tool-name", "name", message, "shorten it");
     }
-    if let Some(fault) = schema::fault(schema) {
+    let is_strict = tool.field("strict") == true;
+    let mut fault = schema::fault(schema);
+    if is_strict && fault.is_none() {
+        fault = schema::strict_fault(schema, true);
+    }
+    if let Some(fault) = fault {
         return reject("schema", fault.field, format!("OpenAI rejects `{name}`: its schema {}", fault.what), fault.fix);
     }
-    if tool.field("strict") != true {
-        return None;
-    }
-    if let Some(fault) = schema::strict_fault(schema, true) {
-        return reject("schema", fault.field, format!("OpenAI rejects `{name}`: its schema {}", fault.what), fault.fix);
-    }
-    let optional = schema::parts(schema).into_iter().find_map(optional_property)?;
+    let optional = schema::parts(schema).into_iter().find_map(optional_property).filter(|_| is_strict)?;
     let message = format!("OpenAI rejects `{name}`: it is strict, and `{optional}` is not in `required`");
-    reject(
-        "schema",
-        "strict",
-        message,
-        "require every property, allowing null where it is optional, or remove `strict`",
-    )
+    let fix = "require every property, allowing null where it is optional, or remove `strict`";
+    reject("schema", "strict", message, fix)
 }
 
 fn optional_property(schema: &Value) -> Option<&String> {

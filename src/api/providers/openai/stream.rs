@@ -28,9 +28,8 @@ struct Event<'a> {
     response: Option<&'a RawValue>,
 }
 
-impl Fold {
-    /// Takes one event's JSON.
-    pub fn event(&mut self, data: &[u8]) -> Result<(), StreamError> {
+impl Folding for Fold {
+    fn event(&mut self, data: &[u8]) -> Result<(), StreamError> {
         if data.trim_ascii() == b"[DONE]" {
             return Ok(());
         }
@@ -57,16 +56,6 @@ impl Fold {
         Ok(())
     }
 
-    pub fn finish(self) -> Result<Message, StreamError> {
-        self.message.ok_or(StreamError::Unfinished)
-    }
-}
-
-impl Folding for Fold {
-    fn event(&mut self, data: &[u8]) -> Result<(), StreamError> {
-        self.event(data)
-    }
-
     fn progress(&self) -> Progress {
         self.progress
     }
@@ -80,6 +69,6 @@ impl Folding for Fold {
     }
 
     fn into_message(self: Box<Self>) -> Result<Message, StreamError> {
-        self.finish()
+        self.message.ok_or(StreamError::Unfinished)
     }
 }
