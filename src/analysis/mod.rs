@@ -27,7 +27,7 @@ pub use wording::advice as advice_wording;
 pub use wording::checks::offer_as_reference;
 pub use wording::summaries::chance as chance_in_words;
 
-use crate::cost::billing::Counts;
+use crate::cost::billing::{self, Counts};
 use crate::cost::catalog::PriceBook;
 use crate::record::Case;
 use crate::results::{Basis, CheckKind, Evidence, FORMAT, Objective, PricesUsed, Results, ScenarioResult, TrialResult};
@@ -66,12 +66,10 @@ pub fn analyse(evidence: Vec<Evidence>, incomplete: Option<String>, terms: Terms
             .extend(gate::reference::checks(old, new, book).into_iter().map(|(kind, passed)| check(new, kind, passed)));
     }
     let sweeps = sweep::sweeps(&scenarios, terms.objective);
-    let typical =
-        scenarios.iter().flat_map(|scenario| &scenario.trials).filter(|trial| trial.record.case == Case::Typical);
     let suite = forecast::suite(book, &scenarios.iter().zip(minutes.iter().map(Vec::as_slice)).collect::<Vec<_>>());
     Results {
         format: FORMAT,
-        totals: Counts::total(typical.map(|trial| &trial.counts)),
+        totals: totals(&scenarios, book),
         summary: summaries::run(&scenarios, &sweeps),
         incomplete,
         objective: terms.objective,
@@ -82,6 +80,19 @@ pub fn analyse(evidence: Vec<Evidence>, incomplete: Option<String>, terms: Terms
         sweeps,
         checks,
     }
+}
+
+/// All that a run used. That includes the tokens which a stream reported before it broke, as the budget does.
+fn totals(scenarios: &[ScenarioResult], book: &PriceBook) -> Counts {
+    let trials = scenarios.iter().flat_map(|scenario| &scenario.trials);
+    let typical = trials.filter(|trial| trial.record.case == Case::Typical);
+    let mut totals = Counts::total(typical.clone().map(|trial| &trial.counts));
+    for broken in typical.flat_map(|trial| &trial.record.broken_requests).filter(|broken| !broken.lacks_usage) {
+        let (used, none) = (billing::price(book, std::slice::from_ref(broken)), Counts::default());
+        let Counts { requests, passes, latency_ms, api_ms, tool_ms, first_token_ms, .. } = none;
+        totals.add(&Counts { requests, passes, latency_ms, api_ms, tool_ms, first_token_ms, ..used });
+    }
+    totals
 }
 
 /// Whether the rounds so far are too few for a verdict, given how the cost is spread over the tasks.

@@ -110,7 +110,8 @@ impl Output {
             console::say(format_args!("Report: {}", page.display()));
         }
         if self.json {
-            console::print_bytes(&report::json(results));
+            // A reader that has gone, such as `head`, is no error.
+            let _ = report::write_json(results, &mut std::io::stdout().lock());
             explain_failures(results);
         } else {
             console::print(&report::terminal(results, console::width()));

@@ -30,7 +30,7 @@ use crate::util::words::amount;
 
 /// The most values that one sweep may have.
 pub const MOST_SWEEP_VALUES: usize = 100;
-/// The most trials in a run. They are all held in memory, at up to 60 KB each.
+/// The most trials in a run. The counts of each one stay in memory until its end.
 const MOST_TRIALS: u64 = 50_000;
 
 /// What a run gives.

@@ -59,6 +59,11 @@ pub fn hide_fixtures(folder: &Path) -> Result<bool> {
     ignore_only(folder, &["*"])
 }
 
+/// Whether callcost keeps a folder's fixtures or reports from git.
+pub fn is_hidden(folder: &Path) -> bool {
+    files::read_text(&folder.join(".gitignore"), 16 * MIB).is_ok_and(|text| text.replace("\r\n", "\n").contains(HEADER))
+}
+
 /// Only `commit_fixtures` calls for this: a scenario that is harmless today may have older trials that are not.
 pub fn show_fixtures(folder: &Path) -> Result<()> {
     ignore_only(folder, &[]).map(drop)
@@ -74,8 +79,7 @@ pub fn hide_reports(folder: &Path) -> Result<bool> {
 
 /// Lets git see reports that have just been written anew, but not the files that a private run left beside them.
 pub fn show_reports(folder: &Path) -> Result<()> {
-    let were_hidden = std::fs::read_to_string(folder.join(".gitignore")).is_ok_and(|text| text.contains(HEADER));
-    let left: &[&str] = if were_hidden && folder.join("files").exists() { &["/files/"] } else { &[] };
+    let left: &[&str] = if is_hidden(folder) && folder.join("files").exists() { &["/files/"] } else { &[] };
     ignore_only(folder, left).map(drop)
 }
 

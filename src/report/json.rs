@@ -1,6 +1,6 @@
 //! JSON that is indented for reading, with one line for each item of the long lists.
 
-use std::io::{Result, Write};
+use std::io::{BufWriter, Result, Write};
 
 use serde::Serialize;
 use serde_json::ser::Formatter;
@@ -12,10 +12,15 @@ const LONG_LISTS: [&str; 6] = ["trials", "tasks", "estimate", "tools", "files", 
 
 pub fn readable(value: &impl Serialize) -> Vec<u8> {
     let mut bytes = Vec::new();
-    let mut serializer = serde_json::Serializer::with_formatter(&mut bytes, Layout::default());
-    value.serialize(&mut serializer).expect("our types have string keys");
-    bytes.push(b'\n');
+    write(value, &mut bytes).expect("our types have string keys");
     bytes
+}
+
+pub fn write(value: &impl Serialize, out: &mut dyn Write) -> Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, out);
+    value.serialize(&mut serde_json::Serializer::with_formatter(&mut out, Layout::default()))?;
+    out.write_all(b"\n")?;
+    out.flush()
 }
 
 #[derive(Default)]

@@ -34,7 +34,7 @@ use crate::util::problem::Result;
 pub fn write(results: &Results, folder: &Path) -> Result<()> {
     files::remove(&folder.join("trials.parquet"))?;
     files::remove(&folder.join("requests.parquet"))?;
-    files::write(&folder.join("results.json"), &json(results))?;
+    files::write_with(&folder.join("results.json"), &|file| write_json(results, file))?;
     files::write(&folder.join("trials.csv"), &sheet::trials(results).csv())?;
     files::write(&folder.join("summary.md"), markdown::summary(results).as_bytes())?;
     files::write(&folder.join("junit.xml"), &junit::report(results))?;
@@ -47,9 +47,9 @@ pub fn write_parquet(results: &Results, folder: &Path) -> Result<()> {
     parquet::write(sheet::requests(results), &folder.join("requests.parquet"))
 }
 
-/// The bytes of `results.json`.
-pub fn json(results: &Results) -> Vec<u8> {
-    json::readable(results)
+/// Writes what `results.json` holds.
+pub fn write_json(results: &Results, out: &mut dyn std::io::Write) -> std::io::Result<()> {
+    json::write(results, out)
 }
 
 /// The tables and the closing sentence, with ANSI styles that the caller may strip.

@@ -204,7 +204,7 @@ pub struct TrialRecord {
     pub detail: Option<String>,
     pub failed_attempts: u32,
     pub possibly_billed_attempts: u32,
-    /// The usage that those attempts reported before they broke off. It is in no total, since it may not be billed.
+    /// The usage that those attempts reported before they broke off. It is in the run's totals, and in no arm's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub broken_requests: Vec<RequestUse>,
     /// Estimated tokens of the results that went to a script, and so never into the context.

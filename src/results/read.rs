@@ -1,8 +1,11 @@
 //! Reads a `results.json` that this release or an earlier one wrote.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
-use serde::Deserialize;
+use serde::Deserializer;
+use serde::de::{IgnoredAny, MapAccess, Visitor};
 
 use super::schema::{FORMAT, Results, ScenarioResult};
 use super::status::{Grade, Status};
@@ -31,23 +34,40 @@ pub fn read(path: &Path) -> Result<Results> {
 
 /// Refuses to write over results that only a newer release can read.
 pub fn check_replaceable(path: &Path) -> Result<()> {
-    check_format(path, &files::read_text(path, LARGEST_FILE).unwrap_or_default())
+    let mut start = Vec::new();
+    let _ = File::open(path).and_then(|file| file.take(1 << 16).read_to_end(&mut start));
+    check_format(path, &encoding_rs::UTF_8.decode(&start).0)
 }
 
+/// Reads only as far as the key `format`, which comes first in a file that may be very large.
 fn check_format(path: &Path, text: &str) -> Result<()> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        format: u32,
-    }
-    match serde_json::from_str(text) {
-        Ok(Versioned { format }) if format != FORMAT => {
-            let message = format!(
-                "these results have format {format} and this callcost reads format {FORMAT}, so a newer callcost wrote them"
-            );
-            Err(Problem::new(message).in_file(path).help("update callcost; the file has not been touched"))
+    struct Finder<'f>(&'f mut u32);
+    impl<'de> Visitor<'de> for Finder<'_> {
+        type Value = ();
+
+        fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+            out.write_str("results")
         }
-        _ => Ok(()),
+
+        fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
+            while let Some(key) = fields.next_key::<String>()? {
+                if key == "format" {
+                    return fields.next_value().map(|format| *self.0 = format);
+                }
+                fields.next_value::<IgnoredAny>()?;
+            }
+            Ok(())
+        }
     }
+    let mut format = FORMAT;
+    let _ = serde_json::Deserializer::from_str(text).deserialize_map(Finder(&mut format));
+    if format == FORMAT {
+        return Ok(());
+    }
+    let message = format!(
+        "these results have format {format} and this callcost reads format {FORMAT}, so a newer callcost wrote them"
+    );
+    Err(Problem::new(message).in_file(path).help("update callcost; the file has not been touched"))
 }
 
 /// Release 0.1.0 stored an unfinished trial as it stored a wrong answer. These are the signs that it got no grade.

@@ -24,7 +24,7 @@ pub const FORMAT: u32 = 1;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Results {
     pub format: u32,
-    /// All that the run used, priming and failed trials included.
+    /// All that the run used, with priming, failed trials and what broken streams reported.
     pub totals: Counts,
     /// One sentence on the whole run, fit for a pull request.
     pub summary: String,

@@ -99,7 +99,7 @@ fn built_in(tool: &BuiltIn, arm: &Arm, code_tool: &str) -> OfferedTool {
 }
 
 /// Redacts a definition's descriptions and examples, at any depth. Its names and types must stay as they are.
-fn redact_prose(fields: &mut serde_json::Map<String, Value>, redactor: &Redactor) {
+pub fn redact_prose(fields: &mut serde_json::Map<String, Value>, redactor: &Redactor) {
     for (key, value) in fields {
         match (key.as_str(), value) {
             (_, Value::Object(inner)) => redact_prose(inner, redactor),

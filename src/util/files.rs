@@ -1,7 +1,7 @@
 //! Reading the user's files within a limit, and writing ours whole or not at all.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use crate::util::problem::{Problem, Result};
@@ -40,12 +40,17 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
 
 /// Replaces a file in one step, so that no reader sees half of it.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    replace(path, bytes, |_| Ok(()))
+    replace(path, &|file| file.write_all(bytes))
 }
 
 /// Like [`write`], and the bytes have reached the disk when it returns.
 pub fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
-    replace(path, bytes, File::sync_data)
+    replace(path, &|file| file.write_all(bytes).and_then(|()| file.sync_data()))
+}
+
+/// Like [`write`], for content that is too large to be put together in memory.
+pub fn write_with(path: &Path, fill: &dyn Fn(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    replace(path, &|file| fill(file))
 }
 
 /// Removes a file, if it is there.
@@ -56,14 +61,13 @@ pub fn remove(path: &Path) -> Result<()> {
     }
 }
 
-fn replace(path: &Path, bytes: &[u8], flush: fn(&File) -> std::io::Result<()>) -> Result<()> {
+fn replace(path: &Path, fill: &dyn Fn(&mut File) -> io::Result<()>) -> Result<()> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let attempt = || {
         fs::create_dir_all(folder)?;
         // `create_new` keeps the user's umask, where a plain temporary file would be private.
         let mut draft = tempfile::Builder::new().prefix(DRAFT_PREFIX).make_in(folder, |name| File::create_new(name))?;
-        draft.write_all(bytes)?;
-        flush(draft.as_file())?;
+        fill(draft.as_file_mut())?;
         draft.persist(path).map(drop).map_err(|failed| failed.error)
     };
     attempt().map_err(|error| Problem::io("write", path, error))

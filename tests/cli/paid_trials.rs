@@ -57,6 +57,71 @@ fn a_task_that_has_not_been_tried_is_not_taken_to_cost_what_the_others_do() {
     assert_eq!(api.requests().len(), 3);
 }
 
+#[test]
+fn requests_in_which_the_server_loops_do_not_pass_the_budget_together() {
+    let served = AtomicUsize::new(0);
+    let api = Api::raw(move |_, request| {
+        let cents = if served.fetch_add(1, Ordering::SeqCst) < 2 { 1 } else { 240 };
+        streamed(&costing(cents, stock_reply(request))).set_delay(Duration::from_millis(100))
+    });
+    let project = stock_project("");
+    let results = project.run_live(&api.url, "run --live --arm programmatic --rounds 9 --json").exits(3).json();
+    assert_eq!(json!([results["totals"]["token_cost_usd"], api.requests().len()]), json!(["4.82", 4]));
+}
+
+#[test]
+fn a_renamed_scenario_task_or_arm_is_not_paid_for_again() {
+    let arms = "arms: { plain: { mode: direct }, coded: { mode: programmatic } }";
+    let (api, project) = (stock_api(), stock_project(arms));
+    let live = |more: &str| project.run_live(&api.url, &format!("run --live --rounds 2 {more}")).exits(0);
+    let totals = live("--json").json()["totals"].take();
+    for (old, new) in [("id: count", "id: units"), ("coded:", "scripted:"), ("name: stock", "name: depot")] {
+        project.write("scenarios/s.yaml", project.read("scenarios/s.yaml").replace(old, new));
+        live("").snapshot_stderr();
+        assert_eq!(project.run("run --json").exits(0).json()["totals"], totals);
+    }
+    assert_eq!(api.requests().len(), 8);
+    assert!(!project.path("fixtures/depot/live/count").exists());
+}
+
+#[test]
+fn a_task_that_is_put_before_numbered_ones_is_the_only_one_paid_for() {
+    let with_tasks = |prompts: &str| format!("{}tasks: [{prompts}]", STOCK.split_once("tasks:").unwrap().0);
+    let (api, project) = (stock_api(), stock_project(""));
+    for (prompts, requests) in [("{prompt: B}, {prompt: C}", 8), ("{prompt: A}, {prompt: B}, {prompt: C}", 12)] {
+        project.write("scenarios/s.yaml", with_tasks(prompts));
+        project.run_live(&api.url, "run --live --rounds 1").exits(0);
+        assert_eq!(api.requests().len(), requests);
+        project.run("run").exits(0);
+    }
+}
+
+#[test]
+fn another_arm_does_not_take_the_trials_of_one_that_is_gone_or_left_out() {
+    let (api, project) = (stock_api(), stock_project("arms: { old: { mode: direct } }"));
+    project.run_live(&api.url, "run --live --rounds 1").exits(0);
+    let paid = project.files("fixtures/stock/live/count/old");
+    for arms in ["{ new: { mode: direct, betas: [some-beta] } }", "{ old: { mode: direct }, new: { mode: direct } }"] {
+        project.write("scenarios/s.yaml", format!("{STOCK}arms: {arms}"));
+        project.run_live(&api.url, "run --live --rounds 1 --arm new").exits(0);
+        assert_eq!(project.files("fixtures/stock/live/count/old"), paid);
+    }
+    assert_eq!(api.requests().len(), 6);
+}
+
+#[test]
+fn a_long_recording_is_read_in_parts_and_gives_the_same_trials() {
+    // Each result is new, and together they are more than a recording holds in memory.
+    let (api, project) = (stock_api(), project_with_command("printf %040000d $$", ""));
+    let trials = |outcome: Outcome| outcome.exits(0).json()["scenarios"][0]["trials"].take();
+    let live = "run --live --arm direct --rounds 140 --json";
+    let played = trials(project.run_live(&api.url, live));
+    assert!(played == trials(project.run("run --arm direct --json")));
+    assert!(played == trials(project.run_live(&api.url, live)));
+    let shown = played.as_array().unwrap().iter().filter(|trial| !trial["transcript"].is_null());
+    assert_eq!((shown.count(), api.requests().len()), (1, 280));
+}
+
 /// Ten requests of this price, and the trial is done.
 fn long_trials(cents: u64) -> Api {
     Api::new(move |request| {
@@ -92,11 +157,12 @@ fn a_broken_stream_is_charged_what_it_reported() {
         1 => ResponseTemplate::new(200).set_body_raw(format!("{start}{error}"), "text/event-stream"),
         _ => streamed(&costing(6, says("seven"))),
     });
-    stock_project("")
-        .run_live(&api.url, "run --live --rounds 1 --arm direct")
-        .exits(0)
-        .says("$0.10 is spent, and broken requests may have cost up to $0.011 more")
-        .says("for the $0.040 of usage that they reported");
+    let project = stock_project("");
+    project.run_live(&api.url, "run --live --rounds 1 --arm direct").snapshot_stderr();
+    let results = project.run("run --arm direct --json").exits(0).json();
+    let figures = |totals: &Value| json!([totals["requests"], totals["input_tokens"], totals["cost_usd"]]);
+    assert_eq!(figures(&results["totals"]), json!([1, 50_000, "0.1"]));
+    assert_eq!(figures(&results["scenarios"][0]["arms"][0]["totals"]), json!([1, 30_000, "0.06"]));
 }
 
 #[test]

@@ -264,7 +264,7 @@ fn a_live_run_that_the_simulator_answered_is_never_called_measured() {
     let (project, _) = measured(&scenario(), "E07");
     let mut served = results(&project);
     served.scenarios[0].setup.provenance.from_simulator = true;
-    project.write("served.json", callcost::internals::report::json(&served));
+    project.write("served.json", serde_json::to_vec(&served).unwrap());
     let stdout = project.run("report served.json --out out").exits(0).stdout;
     let files =
         ["index.html", "summary.md", "junit.xml", "trials.csv"].map(|file| project.read(&format!("out/{file}")));

@@ -74,13 +74,15 @@ fn on_trials(study: &Study, arms: &[ArmResult], trials: &[TrialResult]) -> Vec<S
     if !abandoned.is_zero() {
         let broken: Vec<_> = trials.iter().flat_map(|trial| trial.record.broken_requests.iter().cloned()).collect();
         let amount = match billing::price(study.book, &broken).cost_usd.filter(|_| !broken.is_empty()) {
-            Some(cost) => format!("for the {} of usage that they reported and any output after it", usd(cost)),
-            None => "for an amount that is unknown".to_owned(),
+            Some(cost) => format!(
+                "The run's total includes the {} of usage reported until then, which no arm's figures do. Any output after that may have been billed too.",
+                usd(cost)
+            ),
+            None => {
+                "Such requests may have been billed, for an amount that is unknown and so is in no total.".to_owned()
+            }
         };
-        let requests = counted(float(abandoned), "request");
-        notes.push(format!(
-            "The totals leave out {requests} that broke off after reaching the API. Such requests may have been billed, {amount}."
-        ));
+        notes.push(format!("{} broke off after reaching the API. {amount}", counted(float(abandoned), "request")));
     }
     let refused: Decimal = arms.iter().map(|arm| arm.totals.refused_writes).sum();
     if !refused.is_zero() {

@@ -5,17 +5,15 @@ mod transcript;
 
 use std::collections::{BTreeSet, HashMap};
 
-use self::counter::RecordBuilder;
-use super::prepared::{Prepared, programs};
-use crate::cost::billing::{self, pricing_notes};
-use crate::cost::meter;
-use crate::record::{Case, Draws, Origin, StoredFile, Trial, TrialKey};
-use crate::results::{Evidence, RequestFields, Setup, TrialRecord};
-use crate::scenario::Cache;
-use crate::util::decimal::float;
+pub(super) use counter::{Counted, Counter};
 
-/// How many transcripts an arm keeps of its first round, and how many more of failures.
-const TRANSCRIPTS_KEPT: usize = 5;
+use super::prepared::Prepared;
+use crate::cost::billing::{self, pricing_notes};
+use crate::record::{Case, Draws, Origin, StoredFile, Trial, TrialKey};
+use crate::results::{Evidence, Setup, TrialRecord};
+use crate::scenario::{Cache, Mode};
+use crate::util::decimal::float;
+use crate::util::words::counted;
 
 /// One point's share of a run.
 pub(super) struct Observed {
@@ -24,22 +22,23 @@ pub(super) struct Observed {
 }
 
 impl Prepared<'_> {
-    /// The evidence of these trials, in the scenario's order.
-    pub fn observe(&self, mut setup: Setup, trials: &[Trial]) -> Observed {
+    /// The evidence of trials that are all at hand.
+    pub fn observe(&self, setup: Setup, trials: &[Trial]) -> Observed {
+        let counter = Counter::new(self);
+        self.gather(setup, &counter, trials.iter().map(|trial| counter.count(trial)).collect())
+    }
+
+    /// The evidence of the trials that `counter` has counted, in the scenario's order.
+    pub fn gather(&self, mut setup: Setup, counter: &Counter, trials: Vec<Counted>) -> Observed {
         setup.provenance.origin = trials.iter().map(|trial| trial.origin).fold(setup.provenance.origin, Origin::max);
         setup.provenance.from_simulator = setup.provenance.origin == Origin::Rehearsal;
-        for arm in &mut setup.arms {
-            arm.draws = self.mean_draws(&arm.name, trials);
-            let sent = trials.iter().find(|trial| trial.key.arm == arm.name && trial.key.task.is_some());
-            arm.request = sent.map(|trial| RequestFields::of(&trial.settings, &trial.betas));
+        for (index, arm) in setup.arms.iter_mut().enumerate() {
+            (arm.draws, arm.request) = (self.mean_draws(index, &trials), counter.request(index));
         }
-        let downloads =
-            trials.iter().flat_map(|trial| trial.downloads.iter().map(|file| (trial.key.clone(), file.clone())));
-        let mut evidence = Evidence { setup, trials: self.gather(trials, self.experiment.transcripts, true) };
-        let requests = evidence.trials.iter().flat_map(|trial| &trial.requests);
+        let requests = trials.iter().flat_map(|trial| &trial.record.requests);
         let mut notes: BTreeSet<String> =
             requests.flat_map(|request| pricing_notes(&self.experiment.book, request)).collect();
-        if !evidence.setup.provenance.origin.is_measured() {
+        if !setup.provenance.origin.is_measured() {
             for arm in self.scenario.arms.iter().filter(|arm| !arm.request.is_empty() || !arm.betas.is_empty()) {
                 notes.insert(format!(
                     "The simulator does not model the `request` and `betas` of arm `{}`. Only a live run shows what they change.",
@@ -48,66 +47,71 @@ impl Prepared<'_> {
             }
         }
         // A replayed simulation brings its notes along.
-        notes.retain(|note| !evidence.setup.notes.contains(note));
-        evidence.setup.notes.extend(notes);
+        notes.retain(|note| !setup.notes.contains(note));
+        setup.notes.extend(notes);
+        let downloads = trials.iter().flat_map(|trial| trial.downloads.iter().map(|file| (trial.key(), file.clone())));
+        let downloads = downloads.collect();
+        let mut evidence = Evidence { setup, trials: self.in_order(trials) };
         if !self.experiment.transcripts {
             evidence.remove_text();
         }
-        Observed { evidence, downloads: downloads.collect() }
+        Observed { evidence, downloads }
     }
 
     /// The draws of an arm's mean task, if every one of its tasks has them.
-    fn mean_draws(&self, arm: &str, trials: &[Trial]) -> Option<Draws> {
+    fn mean_draws(&self, arm: usize, trials: &[Counted]) -> Option<Draws> {
         let book = &self.experiment.book;
         let mut tasks = Vec::new();
-        for trial in trials.iter().filter(|trial| trial.key.arm == arm && trial.key.round == 1) {
-            let Some(task) = self.cell(&trial.key).0.filter(|_| trial.key.case == Case::Typical) else { continue };
-            let (draws, requests) = (trial.draws.as_ref()?, meter::trial(trial));
-            let counts = billing::price(book, &requests);
-            let cold = billing::cold_cache_cost(book, &requests, Cache::Warm);
-            tasks.push((
-                draws,
-                [counts.token_cost_usd?, cold?, counts.latency_ms?].map(|part| float(part) * task.weight),
-            ));
+        for Counted { record, cell, draws, .. } in trials.iter().filter(|trial| trial.cell.1 == arm) {
+            let Some(task) = cell.0.filter(|_| record.case == Case::Typical && record.round == 1) else { continue };
+            let (draws, counts) = (draws.as_deref()?, billing::price(book, &record.requests));
+            let cold = billing::cold_cache_cost(book, &record.requests, Cache::Warm);
+            let parts = [counts.token_cost_usd?, cold?, counts.latency_ms?];
+            tasks.push((draws, parts.map(|part| float(part) * self.scenario.tasks[task].weight)));
         }
         Draws::mean(&tasks)
     }
 
     pub fn records(&self, trials: &[Trial], with_text: bool) -> Vec<TrialRecord> {
-        self.gather(trials, with_text, false)
+        let counter = if with_text { Counter::new(self) } else { Counter::without_text(self) };
+        self.in_order(trials.iter().map(|trial| counter.count(trial)).collect())
     }
 
-    /// At the end of a run, condensed records are moved out, so that they are not in memory twice.
-    fn gather(&self, trials: &[Trial], with_text: bool, is_the_end: bool) -> Vec<TrialRecord> {
-        let mut trials: Vec<&Trial> = trials.iter().collect();
-        trials.sort_by_cached_key(|trial| {
-            (trial.key.case, trial.key.task.is_some(), trial.key.round, self.locate(&trial.key))
-        });
-        let mut builder = RecordBuilder::new(self);
-        let mut condensed = self.condensed.lock().expect("no holder panics");
-        let mut kept: HashMap<(&str, bool), usize> = HashMap::new();
-        let first_round = trials.iter().filter(|trial| trial.key.task.is_some()).map(|trial| trial.key.round).min();
-        let records = trials.iter().map(|&trial| {
-            let known = if is_the_end { condensed.remove(&trial.key) } else { condensed.get(&trial.key).cloned() };
-            let has_messages = known.is_none();
-            let mut record = known.unwrap_or_else(|| builder.record(trial));
-            if let Some((reason, needed)) =
-                record.reason.as_mut().zip(programs::requests_needed(self.scenario, trial, &trials))
-            {
+    /// The records in the scenario's order, completed with what only all of them together tell.
+    pub fn in_order(&self, mut trials: Vec<Counted>) -> Vec<TrialRecord> {
+        trials.sort_by_cached_key(Counted::order);
+        let mut most_calls = HashMap::new();
+        for trial in trials.iter().filter(|trial| trial.gave_up.is_none()) {
+            let most = most_calls.entry(trial.cell.0).or_default();
+            *most = trial.calls_run.max(*most);
+        }
+        let first_round = trials.iter().filter(|trial| trial.cell.0.is_some()).map(|trial| trial.record.round).min();
+        let complete = |trial: Counted| {
+            let needed = self.requests_needed(&trial, most_calls.get(&trial.cell.0).copied());
+            let mut record = trial.record;
+            if let Some((reason, needed)) = record.reason.as_mut().zip(needed) {
                 reason.push_str(&needed);
             }
-            let went_wrong = !record.status.is_success();
-            let is_telling = record.task.is_some()
-                && record.case == Case::Typical
-                && (went_wrong || Some(record.round) == first_round);
-            let count = kept.entry((&trial.key.arm, went_wrong)).or_default();
-            if with_text && has_messages && is_telling && *count < TRANSCRIPTS_KEPT {
-                *count += 1;
-                record.transcript = Some(transcript::of(trial));
+            if !record.status.is_success() || Some(record.round) == first_round {
+                record.transcript = trial.transcript.upgrade().map(|steps| steps.to_vec());
             }
-            record.detail.take_if(|_| !with_text);
             record
-        });
-        records.collect()
+        };
+        trials.into_iter().map(complete).collect()
+    }
+
+    /// How many requests a trial that the program gave up would have needed, as the end of its reason.
+    /// `most_calls` is that of the task's finished trials.
+    fn requests_needed(&self, trial: &Counted, most_calls: Option<usize>) -> Option<String> {
+        let exit = trial.gave_up.as_ref().filter(|exit| exit.is_at_a_call)?;
+        let is_direct = self.scenario.arms[trial.cell.1].mode == Mode::Direct;
+        match most_calls.filter(|calls| !is_direct && *calls >= exit.requests as usize) {
+            Some(calls) => Some(format!(
+                ". Each call from a script can take a request, so this arm needs up to {}",
+                counted(calls as f64 + 1.0, "request")
+            )),
+            None if is_direct && exit.failure.is_some() => None,
+            None => Some(format!(". This arm needs at least {}", counted(exit.requests + 1, "request"))),
+        }
     }
 }

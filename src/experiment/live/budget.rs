@@ -49,6 +49,9 @@ pub(super) struct Account {
     allowance: Decimal,
     /// What its requests in flight have reserved.
     held: Decimal,
+    in_flight: usize,
+    /// How far each of them could pass its reservation.
+    overrun: Decimal,
     pub charged: Decimal,
     /// The reservation that did not fit, if the budget ended the trial.
     pub refused: Option<Decimal>,
@@ -67,6 +70,12 @@ impl Account {
     }
 }
 
+/// What is set aside for the requests that could overrun. One of them needs no cover, or else a small budget could
+/// buy nothing, so the budget can be passed by one request, and never by several together.
+fn cover_for(overruns: impl Iterator<Item = Decimal> + Clone) -> Decimal {
+    overruns.clone().sum::<Decimal>() - overruns.max().unwrap_or_default()
+}
+
 impl Ledger {
     fn used(&self) -> Decimal {
         self.spent + self.unknown
@@ -81,7 +90,10 @@ impl Ledger {
         let claim =
             |(other, account): (&AccountId, &Account)| if *other < id { account.still_needs() } else { account.held };
         let claimed: Decimal = self.accounts.iter().map(claim).sum();
-        let fits = self.used() + claimed + amount <= limit;
+        let overruns = self.accounts.iter().flat_map(|(other, account)| {
+            std::iter::repeat_n(account.overrun, account.in_flight + usize::from(*other == id))
+        });
+        let fits = self.used() + claimed + amount + cover_for(overruns) <= limit;
         let account = self.accounts.entry(id).or_default();
         let needed = account.charged + account.held + amount;
         if needed > account.allowance {
@@ -90,6 +102,7 @@ impl Ledger {
         }
         if fits {
             account.held += amount;
+            account.in_flight += 1;
             return Admission::Go(amount);
         }
         if !claimed.is_zero() {
@@ -105,6 +118,7 @@ impl Ledger {
     fn settle(&mut self, id: AccountId, held: Decimal, cost: Cost) {
         let account = self.accounts.entry(id).or_default();
         account.held -= held;
+        account.in_flight = account.in_flight.saturating_sub(1);
         account.charged += cost.known;
         self.spent += cost.known;
         self.unknown += cost.unknown;
@@ -152,12 +166,18 @@ impl Budget {
         ledger.used() + set_aside + more + ledger.slack <= self.limit
     }
 
+    /// Whether a trial could start beside those under way, without their requests having to wait for each other.
+    pub fn has_room(&self, allowance: Decimal, overrun: Decimal) -> bool {
+        let cover = cover_for(self.ledger().accounts.values().map(|account| account.overrun).chain([overrun]));
+        self.covers(allowance + cover)
+    }
+
     /// Sets money aside for a trial that is about to start.
-    pub fn open_account(&self, allowance: Decimal) -> AccountId {
+    pub fn open_account(&self, allowance: Decimal, overrun: Decimal) -> AccountId {
         let mut ledger = self.ledger();
         ledger.opened += 1;
         let (id, allowance) = (AccountId(ledger.opened), allowance + ledger.slack);
-        ledger.accounts.insert(id, Account { allowance, ..Account::default() });
+        ledger.accounts.insert(id, Account { allowance, overrun, ..Account::default() });
         id
     }
 
@@ -206,6 +226,8 @@ mod tests {
     #[derive(Clone, Copy)]
     enum Step {
         Start(i64),
+        /// A trial with an allowance of $1, whose requests can pass their reservations by this much.
+        StartLooping(i64),
         Send(u64, i64),
         Pay(u64, i64),
         Break(u64, i64),
@@ -218,7 +240,8 @@ mod tests {
         let budget = Budget::new(10.into(), Decimal::ZERO);
         for step in steps {
             match *step {
-                Start(allowance) => _ = budget.open_account(allowance.into()),
+                Start(allowance) => _ = budget.open_account(allowance.into(), Decimal::ZERO),
+                StartLooping(overrun) => _ = budget.open_account(Decimal::ONE, overrun.into()),
                 Send(trial, amount) => _ = budget.ledger().admit(budget.limit, AccountId(trial), amount.into()),
                 Pay(trial, cost) => {
                     budget.settle(AccountId(trial), Decimal::ZERO, Cost { known: cost.into(), unknown: Decimal::ZERO })
@@ -237,7 +260,11 @@ mod tests {
     fn a_request_goes_only_if_it_leaves_older_trials_what_they_need() {
         let go = |amount: i64| Admission::Go(amount.into());
         let out = |rest: &str| Admission::Refuse(format!("the budget of $10.00 has run out: {rest}"));
-        let cases: [(&[Step], u64, i64, Admission); 12] = [
+        let cases: [(&[Step], u64, i64, Admission); 16] = [
+            (&[StartLooping(20)], 1, 1, go(1)),
+            (&[StartLooping(20), Start(1), Send(1, 1)], 2, 1, go(1)),
+            (&[StartLooping(9), StartLooping(9), Send(1, 1)], 2, 1, Admission::Wait),
+            (&[StartLooping(8), StartLooping(8), Send(1, 1)], 2, 1, go(1)),
             (&[Start(3)], 1, 10, go(10)),
             (&[Start(3), Pay(1, 4)], 1, 1, go(4)),
             (&[Start(3), Pay(1, 4), End(1), Start(3)], 2, 1, go(4)),

@@ -30,6 +30,8 @@ pub(super) struct ArmCost {
     pub first_reservation: Decimal,
     /// What is set aside for a task that the arm has not tried, which may be far dearer than those that it has.
     untried: Decimal,
+    /// How far one request can pass its reservation: as far as that, if the server may run a loop of its own in it.
+    overrun: Decimal,
     pub simulated: Option<Decimal>,
     measured: Measured,
 }
@@ -68,7 +70,10 @@ impl Costs {
             // The reservation's guess at the prompt is about twice what is likely.
             let floor = (first_reservation - most(prompt / 2).unwrap_or_default()).max(Decimal::ZERO);
             let untried = most(UNTRIED_TASK_TOKENS).unwrap_or(first_reservation);
-            arms.push(ArmCost { floor, first_reservation, untried, ..ArmCost::default() });
+            let has_server_loop = trial.settings.tools.iter().any(|tool| tool.kind() != "custom")
+                || trial.settings.other.contains_key("mcp_servers");
+            let overrun = if has_server_loop { untried } else { Decimal::ZERO };
+            arms.push(ArmCost { floor, first_reservation, untried, overrun, ..ArmCost::default() });
         }
         Ok(Self { arms, cells: HashMap::new() })
     }
@@ -92,6 +97,10 @@ impl Costs {
             Some(measured) => Some(measured.dearest),
             None => (arm.measured.trials > 0).then(|| arm.measured.dearest.max(arm.untried)),
         }
+    }
+
+    pub fn overrun(&self, (task, arm): Cell) -> Decimal {
+        if task.is_some() { self.arms[arm].overrun } else { Decimal::ZERO }
     }
 
     pub fn are_measured(&self) -> bool {

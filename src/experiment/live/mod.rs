@@ -6,8 +6,10 @@ mod paid_trial;
 mod plan;
 mod progress;
 mod queue;
+mod renamed;
 mod reservation;
 mod saved;
+mod survey;
 
 use rust_decimal::Decimal;
 
@@ -24,8 +26,8 @@ use super::recording;
 use super::settings::{Event, Experiment, Live, Point};
 use crate::analysis::DEFAULT_BUDGET;
 use crate::api::{Client, Demand};
+use crate::cost::billing;
 use crate::cost::catalog::Model;
-use crate::cost::{billing, meter};
 use crate::record::Origin;
 use crate::scenario::Family;
 use crate::tools::Access;
@@ -174,6 +176,9 @@ fn announce(experiment: &Experiment, live: &Live, trials: usize) {
 /// The dearest recorded request of the scenarios that have more to play.
 fn dearest_request(experiment: &Experiment, scenarios: &[Progress]) -> Decimal {
     let unfinished = scenarios.iter().filter(|scenario| scenario.trials_to_play() > 0);
-    let requests = unfinished.flat_map(|scenario| &scenario.saved.trials).flat_map(meter::trial);
-    requests.filter_map(|request| billing::price(&experiment.book, &[request]).token_cost_usd).max().unwrap_or_default()
+    let requests = unfinished.flat_map(|scenario| &scenario.saved.trials).flat_map(|trial| &trial.record.requests);
+    requests
+        .filter_map(|request| billing::price(&experiment.book, std::slice::from_ref(request)).token_cost_usd)
+        .max()
+        .unwrap_or_default()
 }

@@ -11,6 +11,7 @@ use crate::api::{Block, Client, Message};
 use crate::cost::billing;
 use crate::cost::catalog::PriceBook;
 use crate::cost::meter::{self, RequestFacts};
+use crate::experiment::evidence::Counted;
 use crate::experiment::prepared::Prepared;
 use crate::experiment::recording::read_upload;
 use crate::experiment::settings::Live;
@@ -28,14 +29,13 @@ pub(super) struct Spending<'r> {
 }
 
 pub(super) struct Played {
-    /// No secret is left in it.
-    pub trial: Trial,
+    pub trial: Counted,
     pub account: Account,
     pub outcome: Result<(), Stop>,
     pub saving: Result<()>,
 }
 
-/// Plays a trial, and saves it unless it is void.
+/// Plays and counts a trial, and saves it unless it is void.
 pub(super) async fn play(
     plan: &Plan<'_>,
     spending: Spending<'_>,
@@ -61,17 +61,18 @@ pub(super) async fn play(
     };
     trial.settle_origin();
     tidy_up(prepared, client, &mut trial, outcome.is_ok()).await;
-    fixture::sanitise(&mut trial, prepared.toolbox.secrets());
-    fixture::sanitise(&mut trial, &client.secrets());
+    let mut secrets = client.secrets().clone();
+    secrets.extend(prepared.toolbox.secrets());
+    fixture::sanitise(&mut trial, &secrets);
     fixture::redact(&mut trial, prepared.toolbox.redactor());
     if prepared.scenario.built_ins().any(|tool| tool.family.is_client()) {
         // Deleting a workspace takes long enough to show in other trials' latency.
         let _ = tokio::task::spawn_blocking(move || drop(host.session)).await;
     }
-    let cost = billing::price(book, &meter::trial(&trial)).cost_usd.unwrap_or_default();
-    let account = budget.close_account(account, cost);
     let is_kept = outcome.is_ok() && trial.origin <= plan.setup.provenance.origin;
-    let saving = if is_kept { slot.save(trial.clone()).await } else { Ok(()) };
+    let (trial, saving) = slot.fill(trial, is_kept).await;
+    let cost = billing::price(book, &trial.record.requests).cost_usd.unwrap_or_default();
+    let account = budget.close_account(account, cost);
     Played { trial, account, outcome, saving }
 }
 

@@ -1,6 +1,7 @@
 //! What a live run is about to do with one scenario, and what that should cost.
 
 use std::collections::HashMap;
+use std::mem::take;
 
 use rust_decimal::Decimal;
 
@@ -8,13 +9,14 @@ use super::costs::Costs;
 use super::saved::SavedTrials;
 use crate::analysis::stats::{default_limit, default_rounds, fewest_rounds, looks};
 use crate::analysis::{self, DEFAULT_BUDGET, Terms, budget_for};
-use crate::cost::{billing, meter};
+use crate::cost::billing;
+use crate::experiment::evidence::Counted;
 use crate::experiment::prepared::Prepared;
 use crate::experiment::schedule::{self, Shard};
 use crate::experiment::settings::Live;
 use crate::experiment::simulate;
-use crate::record::{Case, Origin, Trial, TrialKey};
-use crate::results::{Evidence, Outcome, Setup};
+use crate::record::{Case, Origin, TrialKey};
+use crate::results::{Evidence, Outcome, Setup, TrialRecord};
 use crate::util::problem::{Problem, Result};
 use crate::util::words::{counted, usd};
 
@@ -56,16 +58,15 @@ impl<'a> Plan<'a> {
     /// Learns from the trials on disk, and from the simulator, what is left to play and what it should cost.
     pub async fn inform(&mut self, saved: &mut SavedTrials, costs: &mut Costs) -> Result<()> {
         // Looks that were taken stay taken, so the interval stays as wide as a replay will make it.
-        let earlier_looks = saved.trials.iter().filter_map(|trial| trial.sequential_limit).max();
-        self.setup.provenance.sequential_limit = self.setup.provenance.sequential_limit.max(earlier_looks);
-        if !saved.trials.is_empty() && self.outcome(&saved.trials, u32::MAX) == Outcome::Invalid {
+        self.setup.provenance.sequential_limit = self.setup.provenance.sequential_limit.max(saved.sequential_limit());
+        if !saved.trials.is_empty() && self.outcome(&mut saved.trials, u32::MAX) == Outcome::Invalid {
             saved.give_up_first_round()?;
         }
         // With nothing to pay for and no new solution, the user's own systems are left alone.
         let may_run_tools = self.missing(saved, self.most_rounds).next().is_some() || self.prepared.is_self_contained();
-        if may_run_tools || saved.trials.iter().any(|trial| self.prepared.solution_has_changed(trial)) {
+        if may_run_tools || saved.has_a_changed_solution() {
             self.solution_outputs = self.prepared.solution_outputs().await?;
-            saved.regrade(&self.prepared, &self.solution_outputs)?;
+            saved.regrade(&self.prepared, &self.solution_outputs).await?;
         }
         while self.missing(saved, self.last_round).next().is_none() && self.needs_more_rounds(&saved.trials) {
             self.last_round += 1;
@@ -76,8 +77,8 @@ impl<'a> Plan<'a> {
             experiment.note(format!("{}: there is no simulated estimate: {cause}", self.setup.name));
         }
         for trial in &saved.trials {
-            if let Some(cost) = billing::price(&experiment.book, &meter::trial(trial)).cost_usd {
-                costs.observe(self.prepared.indexes(&trial.key), cost);
+            if let Some(cost) = billing::price(&experiment.book, &trial.record.requests).cost_usd {
+                costs.observe(trial.cell, cost);
             }
         }
         for (arm, cost) in self.prepared.scenario.arms.iter().zip(&mut costs.arms) {
@@ -90,25 +91,35 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
-    fn evidence(&self, trials: &[Trial], last_round: u32) -> (Evidence, Terms<'a>) {
-        let mut trials = self.prepared.records(trials, false);
-        trials.retain(|record| record.round <= last_round);
-        (Evidence { setup: self.setup.clone(), trials }, Terms { baseline: None, ..self.prepared.experiment.terms() })
+    fn terms(&self) -> Terms<'a> {
+        Terms { baseline: None, ..self.prepared.experiment.terms() }
     }
 
     /// The verdict on the trials up to a round.
-    pub fn outcome(&self, trials: &[Trial], last_round: u32) -> Outcome {
-        let (evidence, terms) = self.evidence(trials, last_round);
-        analysis::analyse(vec![evidence], None, terms).scenarios[0].verdict.outcome
+    pub fn outcome(&self, trials: &mut [Counted], last_round: u32) -> Outcome {
+        trials.sort_by_cached_key(Counted::order);
+        let mut records: Vec<&mut TrialRecord> = trials.iter_mut().map(|trial| &mut trial.record).collect();
+        records.retain(|record| record.round <= last_round);
+        // The requests are most of a run's memory, so the analysis gets them on loan.
+        let lend =
+            |record: &mut &mut TrialRecord| TrialRecord { requests: take(&mut record.requests), ..record.clone() };
+        let evidence = Evidence { setup: self.setup.clone(), trials: records.iter_mut().map(lend).collect() };
+        let judged = analysis::analyse(vec![evidence], None, self.terms()).scenarios.remove(0);
+        for (record, trial) in records.into_iter().zip(judged.trials) {
+            record.requests = trial.record.requests;
+        }
+        judged.verdict.outcome
     }
 
     /// Whether a run that has played its last round should play another.
-    pub fn needs_more_rounds(&self, trials: &[Trial]) -> bool {
+    pub fn needs_more_rounds(&self, trials: &[Counted]) -> bool {
         if self.last_round >= self.most_rounds {
             return false;
         }
-        let (evidence, terms) = self.evidence(trials, u32::MAX);
-        analysis::needs_more_rounds(evidence, terms)
+        let mut trials: Vec<&Counted> = trials.iter().collect();
+        trials.sort_by_key(|trial| trial.order());
+        let trials = trials.into_iter().map(|trial| trial.record.clone()).collect();
+        analysis::needs_more_rounds(Evidence { setup: self.setup.clone(), trials }, self.terms())
     }
 
     /// The trials up to a round that are not on disk yet.

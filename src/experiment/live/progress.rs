@@ -10,12 +10,12 @@ use super::paid_trial::Spending;
 use super::plan::Plan;
 use super::queue::{Halt, Queue};
 use super::saved::SavedTrials;
+use super::survey::never_finished;
 use crate::analysis::stats::fewest_rounds;
-use crate::experiment::evidence::Observed;
-use crate::experiment::prepared::programs;
+use crate::experiment::evidence::{Counted, Observed};
 use crate::experiment::schedule;
 use crate::experiment::settings::Event;
-use crate::record::{Case, Trial, TrialKey};
+use crate::record::{Case, TrialKey};
 use crate::results::Outcome;
 use crate::util::problem::Result;
 use crate::util::words::counted;
@@ -27,7 +27,7 @@ pub(super) struct Progress<'a> {
     pub plan: Plan<'a>,
     pub saved: SavedTrials,
     pub costs: Costs,
-    void: Vec<Trial>,
+    void: Vec<Counted>,
     last_played: Option<Instant>,
     state: State,
 }
@@ -89,7 +89,7 @@ impl<'a> Progress<'a> {
     fn take_stock(&mut self, round: u32, until_decided: bool) {
         let (prepared, name) = (&self.plan.prepared, &self.plan.setup.name);
         let is_done = self.plan.missing(&self.saved, self.plan.most_rounds).next().is_none();
-        if !is_done && !programs::never_finished(self.saved.trials.iter()).is_empty() {
+        if !is_done && !never_finished(self.saved.trials.iter()).is_empty() {
             self.state = State::Invalid;
             return prepared
                 .experiment
@@ -100,7 +100,7 @@ impl<'a> Progress<'a> {
         }
         let is_a_look =
             until_decided && (fewest_rounds(prepared.scenario.tasks.len())..self.plan.last_round).contains(&round);
-        match self.plan.outcome(&self.saved.trials, round) {
+        match self.plan.outcome(&mut self.saved.trials, round) {
             Outcome::Invalid => {
                 self.state = State::Invalid;
                 prepared
@@ -145,11 +145,11 @@ impl<'a> Progress<'a> {
     pub fn observe(self) -> Observed {
         let mut trials = self.saved.trials;
         if let State::Decided(last) = self.state {
-            trials.retain(|trial| trial.key.task.is_none() || trial.key.round <= last);
+            trials.retain(|trial| trial.record.task.is_none() || trial.record.round <= last);
         }
         trials.extend(
-            self.void.into_iter().filter(|void| !void.exchanges.is_empty() || !void.failed_attempts.is_empty()),
+            self.void.into_iter().filter(|void| !void.record.requests.is_empty() || void.record.failed_attempts > 0),
         );
-        self.plan.prepared.observe(self.plan.setup, &trials)
+        self.plan.prepared.gather(self.plan.setup, &self.saved.counter, trials)
     }
 }

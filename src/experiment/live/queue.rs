@@ -11,14 +11,12 @@ use super::plan::Plan;
 use super::saved::SavedTrials;
 use crate::analysis::budget_for;
 use crate::api::Remedy;
-use crate::experiment::prepared::programs::gave_up;
+use crate::experiment::evidence::Counted;
 use crate::experiment::settings::Event;
-use crate::record::{Ending, Origin, Trial, TrialKey};
+use crate::record::{Origin, TrialKey};
+use crate::results::Status;
 use crate::runner::Stop;
 use crate::util::words::usd;
-
-/// Trials share the work of counting their results, so they are condensed in batches.
-const CONDENSED_AT_ONCE: usize = 64;
 
 /// Why a whole run stops.
 pub(super) enum Halt {
@@ -33,7 +31,7 @@ pub(super) struct Queue<'r, 'a> {
     pub costs: &'r mut Costs,
     pub saved: &'r mut SavedTrials,
     /// The trials that were paid for and say nothing.
-    pub void: &'r mut Vec<Trial>,
+    pub void: &'r mut Vec<Counted>,
     pub waiting: VecDeque<TrialKey>,
 }
 
@@ -51,24 +49,23 @@ impl Queue<'_, '_> {
                 && running.len() < concurrency
                 && let Some(key) = self.waiting.front()
             {
-                let allowance = self.costs.allowance(prepared.indexes(key)).unwrap_or(spending.budget.limit);
+                let cell = prepared.indexes(key);
+                let (allowance, overrun) =
+                    (self.costs.allowance(cell).unwrap_or(spending.budget.limit), self.costs.overrun(cell));
                 let shortfall = self.shortfall(key, key.round > begun_round);
-                if !running.is_empty() && (shortfall.is_some() || !spending.budget.covers(allowance)) {
+                if !running.is_empty() && (shortfall.is_some() || !spending.budget.has_room(allowance, overrun)) {
                     break;
                 }
                 halt = shortfall.map(Halt::Short);
                 if halt.is_none() {
                     begun_round = begun_round.max(key.round);
-                    let account = spending.budget.open_account(allowance);
-                    running.push(paid_trial::play(plan, spending, account, key.clone(), self.saved.slot(key)));
+                    let account = spending.budget.open_account(allowance, overrun);
+                    running.push(paid_trial::play(plan, spending, account, key.clone(), self.saved.slot(cell)));
                     self.waiting.pop_front();
                 }
             }
             let Some(played) = running.next().await else {
-                return match halt {
-                    Some(halt) => Err(halt),
-                    None => Ok(()),
-                };
+                return halt.map_or(Ok(()), Err);
             };
             if let Err(reason) = self.take_in(played, &mut retried) {
                 halt.get_or_insert(reason);
@@ -107,35 +104,30 @@ impl Queue<'_, '_> {
         }
         let reason = match (outcome, saving) {
             (Ok(()), Ok(())) => {
-                self.costs.observe(prepared.indexes(&trial.key), account.charged);
-                if trial.key.task.is_some() {
+                self.costs.observe(trial.cell, account.charged);
+                if trial.cell.0.is_some() {
                     (prepared.experiment.on_event)(Event::Played { spent_usd: Some(budget.spent()) });
                 }
                 // A program that has finished nothing in an arm would most likely give up on its other tasks too.
                 let mut of_arm =
-                    self.saved.trials.iter().filter(|other| other.key.arm == trial.key.arm && other.key.task.is_some());
-                if gave_up(&trial) && of_arm.all(gave_up) {
-                    self.waiting.retain(|key| key.arm != trial.key.arm);
+                    self.saved.trials.iter().filter(|other| other.cell.1 == trial.cell.1 && other.cell.0.is_some());
+                if trial.gave_up.is_some() && of_arm.all(|other| other.gave_up.is_some()) {
+                    self.waiting.retain(|key| key.arm != trial.record.arm);
                 }
-                self.saved.count(trial);
-                let count = self.saved.trials.len();
-                // The first trials stay whole, since the report shows some of them.
-                if count > CONDENSED_AT_ONCE && count.is_multiple_of(CONDENSED_AT_ONCE) {
-                    prepared.condense(&mut self.saved.trials[count - CONDENSED_AT_ONCE..]);
-                }
+                self.saved.add(trial);
                 return Ok(());
             }
             // More trials would only be paid for and lost.
             (Ok(()), Err(problem)) => {
                 budget.close(&problem.message);
-                trial.ending = Ending::Void(problem.message.clone());
+                (trial.record.status, trial.record.reason) = (Status::Void, Some(problem.message.clone()));
                 problem.message
             }
             (Err(Stop::Api(failure)), _)
-                if matches!(failure.remedy, Remedy::Retry(_)) && retried.insert(trial.key.clone()) =>
+                if matches!(failure.remedy, Remedy::Retry(_)) && retried.insert(trial.key()) =>
             {
                 prepared.experiment.note(format!("an outage voided a trial, which is run again: {}", failure.reason));
-                self.waiting.push_front(trial.key.clone());
+                self.waiting.push_front(trial.key());
                 self.void.push(trial);
                 return Ok(());
             }

@@ -6,13 +6,16 @@ use std::sync::Arc;
 
 use rust_decimal::Decimal;
 
+use super::costs::Cell;
+use super::renamed;
+use super::survey::{Found, Reused, digest, survey};
 use crate::analysis::budget_for;
-use crate::experiment::prepared::{Prepared, programs};
+use crate::experiment::evidence::{Counted, Counter};
+use crate::experiment::prepared::Prepared;
 use crate::experiment::recording::first_release;
 use crate::experiment::recording::open_writer;
-use crate::experiment::replay::verify;
 use crate::experiment::schedule;
-use crate::record::fixture::{Area, Mismatch, Reference, Writer};
+use crate::record::fixture::{Area, Reference, Stored, Writer};
 use crate::record::{Case, Origin, Trial, TrialKey, date_of};
 use crate::results::Setup;
 use crate::scenario::Scenario;
@@ -23,18 +26,13 @@ use crate::util::words::usd;
 /// Holds a scenario's fingerprint, and the least budget that could finish the trial which the last one cut off.
 const CUT_OFF: &str = ".cut-off";
 
-/// A task, or priming, in one arm.
-type Cell = (Option<String>, String);
-
-fn cell(key: &TrialKey) -> Cell {
-    (key.task.clone(), key.arm.clone())
-}
-
 pub(super) struct SavedTrials {
     writer: Arc<Writer>,
+    pub counter: Arc<Counter>,
     /// The finished trials that belong to this run, reused and new.
-    pub trials: Vec<Trial>,
+    pub trials: Vec<Counted>,
     done: HashSet<TrialKey>,
+    reused: Vec<Reused>,
     /// The cells whose new trials wait in [`Area::Next`].
     replaced: HashSet<Cell>,
     /// The trials that go once their successors are whole.
@@ -51,73 +49,74 @@ impl SavedTrials {
     /// Takes stock of what is recorded. A cell with one stale trial is recorded anew as a whole, since keeping
     /// the trials that happened not to touch the change would bias it.
     pub async fn open(prepared: &Prepared<'_>, origin: Origin, last_round: u32, fresh: bool) -> Result<Self> {
+        if !fresh {
+            renamed::adopt_recording(prepared, origin)?;
+        }
         let writer = open_writer(prepared, origin)?;
-        let stored = writer.read()?;
-        if !fresh && stored.next.is_empty() {
-            first_release::check_can_go_on(prepared, &stored.current)?;
+        let Stored { mut current, next } = writer.read()?;
+        if !fresh && renamed::move_trials(prepared, &writer, &current, &next).await? {
+            current = writer.read()?.current;
         }
-        let shard = prepared.experiment.shard;
-        let ours =
-            |trials: Vec<Trial>| trials.into_iter().filter(|trial| prepared.locate(&trial.key).is_some()).collect();
-        let mut current = verify(prepared, ours(stored.current), &|| {}).await?;
-        let mut next = verify(prepared, ours(stored.next), &|| {}).await?;
-        for trials in [&mut current, &mut next] {
-            let never_finished = programs::never_finished(trials.iter().map(|(trial, _)| trial));
-            for (_, mismatch) in trials.iter_mut().filter(|(trial, _)| never_finished.contains(&trial.key)) {
-                mismatch.get_or_insert(Mismatch::new("the program gave up on it"));
-            }
+        if !fresh && next.is_empty() {
+            first_release::check_can_go_on(prepared, &current)?;
         }
-        // The first release kept rehearsals among the paid trials.
-        for (_, mismatch) in current.iter_mut().chain(&mut next).filter(|(trial, _)| trial.origin > origin) {
-            mismatch.get_or_insert(Mismatch::new("the simulator answered it"));
-        }
-
-        let stale_cells: HashSet<Cell> =
-            current.iter().filter(|(_, miss)| miss.is_some()).map(|(trial, _)| cell(&trial.key)).collect();
-        let recorded_cells: HashSet<Cell> = current.iter().map(|(trial, _)| cell(&trial.key)).collect();
-        let begun_cells: HashSet<Cell> = next.iter().map(|(trial, _)| cell(&trial.key)).collect();
-        let all_cells = prepared
-            .priming_keys(1, Case::Typical)
-            .chain(schedule::round(prepared.scenario, 1, Case::Typical))
-            .map(|key| cell(&key));
-        let is_replaced = |cell: &Cell| {
-            fresh || stale_cells.contains(cell) || (begun_cells.contains(cell) && !recorded_cells.contains(cell))
-        };
-        let replaced: HashSet<Cell> = all_cells.filter(is_replaced).collect();
-
-        let stale = current.iter().filter(|(trial, miss)| miss.is_some() && trial.key.task.is_some()).count();
-        let (mut usable, mut outdated, mut successors) = (Vec::new(), Vec::new(), Vec::new());
-        let mut discarded = Vec::new();
-        for (trial, _) in current {
-            let cell = cell(&trial.key);
-            if !replaced.contains(&cell) {
-                usable.push(trial);
-            } else if stale_cells.contains(&cell) || shard.has(trial.key.round) {
-                outdated.push(trial.key);
-            }
-        }
-        for (trial, mismatch) in next.into_iter().filter(|(trial, _)| replaced.contains(&cell(&trial.key))) {
-            if mismatch.is_some() {
-                discarded.push(trial.key);
-            } else if shard.has(trial.key.round) {
-                successors.push(trial.key.clone());
-                usable.push(trial);
-            }
-        }
-        usable
-            .retain(|trial| shard.has(trial.key.round) && (trial.key.task.is_none() || trial.key.round <= last_round));
-        discard(&writer, &discarded)?;
-        let done = usable.iter().map(|trial| trial.key.clone()).collect();
-        Ok(Self {
+        let mut saved = Self {
             writer: Arc::new(writer),
-            trials: usable,
-            done,
-            replaced,
-            outdated,
-            successors,
-            stale,
+            counter: Arc::new(Counter::new(prepared)),
+            trials: Vec::new(),
+            done: HashSet::new(),
+            reused: Vec::new(),
+            replaced: HashSet::new(),
+            outdated: Vec::new(),
+            successors: Vec::new(),
+            stale: 0,
             has_grown: false,
-        })
+        };
+        let current = survey(prepared, &saved.writer, &saved.counter, Area::Current, current, origin).await?;
+        let next = survey(prepared, &saved.writer, &saved.counter, Area::Next, next, origin).await?;
+
+        let cells = |found: &[Found]| found.iter().map(|one| one.counted.cell).collect::<HashSet<Cell>>();
+        let stale_cells: HashSet<Cell> =
+            current.iter().filter(|one| one.is_stale).map(|one| one.counted.cell).collect();
+        saved.stale = current.iter().filter(|one| one.is_stale && one.counted.cell.0.is_some()).count();
+        saved.replaced = &stale_cells | &(&cells(&next) - &cells(&current));
+        if fresh {
+            let keys =
+                prepared.priming_keys(1, Case::Typical).chain(schedule::round(prepared.scenario, 1, Case::Typical));
+            saved.replaced.extend(keys.map(|key| prepared.indexes(&key)));
+        }
+        let mut discarded = Vec::new();
+        for Found { counted, reused, is_stale } in current.into_iter().chain(next) {
+            let is_in_shard = prepared.experiment.shard.has(reused.key.round);
+            match (reused.area, saved.replaced.contains(&counted.cell)) {
+                (Area::Current, true) if is_in_shard || stale_cells.contains(&counted.cell) => {
+                    saved.outdated.push(reused.key)
+                }
+                (Area::Next, true) if is_stale => discarded.push(reused.key),
+                (Area::Current, false) | (Area::Next, true) if is_in_shard => {
+                    if reused.area == Area::Next {
+                        saved.successors.push(reused.key.clone());
+                    }
+                    if reused.key.task.is_none() || reused.key.round <= last_round {
+                        saved.done.insert(reused.key.clone());
+                        saved.trials.push(counted);
+                        saved.reused.push(reused);
+                    }
+                }
+                _ => {}
+            }
+        }
+        discard(&saved.writer, &discarded)?;
+        Ok(saved)
+    }
+
+    /// The most rounds that `--until-decided` planned when the reused trials were played.
+    pub fn sequential_limit(&self) -> Option<u32> {
+        self.reused.iter().filter_map(|trial| trial.sequential_limit).max()
+    }
+
+    pub fn has_a_changed_solution(&self) -> bool {
+        self.reused.iter().any(|trial| trial.solution_has_changed)
     }
 
     /// What the run will do to the trials on disk, as the end of a sentence.
@@ -129,8 +128,7 @@ impl SavedTrials {
             (_, stale) if stale == replaced => format!(", in place of {stale} stale"),
             (_, stale) => format!(", in place of {replaced} recorded, {stale} of them stale"),
         };
-        let begun =
-            self.trials.iter().filter(|trial| self.area(&trial.key) == Area::Next).map(|trial| trial.recorded_at);
+        let begun = self.reused.iter().filter(|trial| trial.area == Area::Next).map(|trial| trial.recorded_at);
         effect.extend(begun.min().map(|since| format!(", going on from a recording begun on {}", date_of(since))));
         effect
     }
@@ -168,48 +166,61 @@ impl SavedTrials {
     /// Records anew the tasks and arms that have one round. A run stops there when its comparison is not valid.
     pub fn give_up_first_round(&mut self) -> Result<()> {
         let mut rounds: HashMap<Cell, u32> = HashMap::new();
-        for trial in self.trials.iter().filter(|trial| trial.key.task.is_some()) {
-            *rounds.entry(cell(&trial.key)).or_default() += 1;
+        for trial in self.trials.iter().filter(|trial| trial.cell.0.is_some()) {
+            *rounds.entry(trial.cell).or_default() += 1;
         }
         let mut discarded = Vec::new();
-        for Trial { key, .. } in self.trials.extract_if(.., |trial| rounds.get(&cell(&trial.key)) == Some(&1)) {
+        for trial in self.trials.extract_if(.., |trial| rounds.get(&trial.cell) == Some(&1)) {
+            let key = trial.key();
             self.done.remove(&key);
-            if self.replaced.insert(cell(&key)) {
+            if self.replaced.insert(trial.cell) {
                 self.outdated.push(key);
             } else {
                 self.successors.retain(|successor| *successor != key);
                 discarded.push(key);
             }
         }
+        self.reused.retain(|trial| self.done.contains(&trial.key));
         discard(&self.writer, &discarded)
     }
 
-    /// Gives each trial whose solution has changed what today's prints.
-    pub fn regrade(&mut self, prepared: &Prepared, outputs: &HashMap<String, String>) -> Result<()> {
-        for index in 0..self.trials.len() {
-            let area = self.area(&self.trials[index].key);
-            let trial = &mut self.trials[index];
-            if prepared.solution_has_changed(trial) {
-                prepared.set_solution(trial, outputs);
-                self.writer.save(trial.clone(), area)?;
-            } else if prepared.is_self_contained() {
-                prepared.set_solution(trial, outputs);
+    /// Grades again each trial that was graded against something other than what today's solution prints.
+    pub async fn regrade(&mut self, prepared: &Prepared<'_>, outputs: &HashMap<String, String>) -> Result<()> {
+        let today: HashMap<&String, _> = outputs.iter().map(|(task, output)| (task, digest(Some(output)))).collect();
+        let (is_self_contained, mut regraded) = (prepared.is_self_contained(), HashMap::new());
+        for Reused { key, area, solution_has_changed, solution_output, .. } in &self.reused {
+            let prints_otherwise =
+                key.task.as_ref().and_then(|id| today.get(id)).is_some_and(|now| now != solution_output);
+            if *solution_has_changed || (is_self_contained && prints_otherwise) {
+                let mut trial = self.writer.trial(key, *area)?;
+                prepared.rekey(std::slice::from_mut(&mut trial)).await;
+                prepared.set_solution(&mut trial, outputs);
+                regraded.insert(key, self.counter.count(&trial));
+                if *solution_has_changed {
+                    self.writer.save(trial, *area)?;
+                }
+            }
+        }
+        for trial in &mut self.trials {
+            if let Some(counted) = regraded.remove(&trial.key()) {
+                *trial = counted;
             }
         }
         Ok(())
     }
 
-    pub fn slot(&self, key: &TrialKey) -> Slot {
-        Slot { writer: self.writer.clone(), area: self.area(key) }
+    pub fn slot(&self, cell: Cell) -> Slot {
+        let area = if self.replaced.contains(&cell) { Area::Next } else { Area::Current };
+        Slot { writer: self.writer.clone(), counter: self.counter.clone(), area }
     }
 
-    /// Counts a trial that is on disk.
-    pub fn count(&mut self, trial: Trial) {
-        if self.area(&trial.key) == Area::Next {
-            self.successors.push(trial.key.clone());
+    /// Adds a trial that is on disk.
+    pub fn add(&mut self, trial: Counted) {
+        if self.replaced.contains(&trial.cell) {
+            self.successors.push(trial.key());
         }
         self.has_grown = true;
-        self.done.insert(trial.key.clone());
+        self.done.insert(trial.key());
         self.trials.push(trial);
     }
 
@@ -229,10 +240,6 @@ impl SavedTrials {
         self.writer.replace(std::mem::take(&mut self.outdated), std::mem::take(&mut self.successors))?;
         Ok(copy)
     }
-
-    fn area(&self, key: &TrialKey) -> Area {
-        if self.replaced.contains(&cell(key)) { Area::Next } else { Area::Current }
-    }
 }
 
 /// Removes trials of an unfinished replacement. They were paid for, so a copy stays.
@@ -249,13 +256,15 @@ fn discard(writer: &Writer, keys: &[TrialKey]) -> Result<()> {
 /// Where a new trial goes.
 pub(super) struct Slot {
     writer: Arc<Writer>,
+    counter: Arc<Counter>,
     area: Area,
 }
 
 impl Slot {
-    /// Puts a trial on disk, off the thread that times the other trials' requests.
-    pub async fn save(self, trial: Trial) -> Result<()> {
-        let saving = tokio::task::spawn_blocking(move || self.writer.save(trial, self.area));
-        saving.await.map_err(|error| Problem::new(format!("saving a trial failed: {error}")))?
+    /// Counts a trial and, if it `is_kept`, puts it on disk, off the thread that times the other trials' requests.
+    pub async fn fill(self, trial: Trial, is_kept: bool) -> (Counted, Result<()>) {
+        let work =
+            move || (self.counter.count(&trial), if is_kept { self.writer.save(trial, self.area) } else { Ok(()) });
+        tokio::task::spawn_blocking(work).await.expect("neither counting nor saving panics")
     }
 }

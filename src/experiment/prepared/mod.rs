@@ -4,14 +4,14 @@ pub mod programs;
 mod setup;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::settings::{Event, Experiment, Point};
 use crate::agent::{self, Relayed};
 use crate::api::{self, Client, Raw, Settings, SharedSettings, Text};
 use crate::lint::{self, Lint, Severity};
+use crate::privacy::redact::Redactor;
 use crate::record::{self, Origin, Trial, TrialKey};
-use crate::results::TrialRecord;
 use crate::runner::{self, Caps, Host, Sender, Stop, request};
 use crate::scenario::{Arm, Cache, Scenario, Task};
 use crate::tools::{Access, Toolbox};
@@ -28,8 +28,8 @@ pub(super) struct Prepared<'a> {
     pub toolbox: Arc<Toolbox>,
     arms: Vec<ArmRequests>,
     task_index: HashMap<&'a str, usize>,
-    /// The records of the trials whose messages have been freed.
-    pub condensed: Mutex<HashMap<TrialKey, TrialRecord>>,
+    /// What the MCP servers listed, as trials store it.
+    mcp_tools: Option<Text>,
 }
 
 struct ArmRequests {
@@ -65,7 +65,8 @@ impl<'a> Prepared<'a> {
         };
         let arms = scenario.arms.iter().map(requests).collect();
         let task_index = scenario.tasks.iter().enumerate().map(|(index, task)| (task.id.as_str(), index)).collect();
-        Ok(Self { experiment, point, scenario, toolbox, arms, task_index, condensed: Mutex::default() })
+        let mcp_tools = toolbox.mcp_snapshot().map(|listed| redacted_list(listed, toolbox.redactor()));
+        Ok(Self { experiment, point, scenario, toolbox, arms, task_index, mcp_tools })
     }
 
     /// The indexes of a trial's task (none for priming) and arm, if the scenario has them.
@@ -118,7 +119,7 @@ impl<'a> Prepared<'a> {
             redaction,
             program,
             betas: arm.betas.clone(),
-            mcp_tools: self.toolbox.mcp_snapshot(),
+            mcp_tools: self.mcp_tools.clone(),
             ..Trial::new(key, origin, settings.clone())
         }
     }
@@ -199,4 +200,16 @@ impl<'a> Prepared<'a> {
             && self.toolbox.tools().iter().all(stays_here)
             && self.scenario.built_ins().all(|tool| !tool.family.is_client())
     }
+}
+
+/// Each server's definitions, redacted as those in a request are.
+fn redacted_list(listed: Text, redactor: &Redactor) -> Text {
+    if !redactor.is_active() {
+        return listed;
+    }
+    let mut servers: Vec<Vec<_>> = serde_json::from_str(&listed).expect("the toolbox has read it");
+    for definition in servers.iter_mut().flatten() {
+        request::redact_prose(definition, redactor);
+    }
+    api::raw(&servers).get().into()
 }

@@ -1,16 +1,15 @@
 //! Scenarios with an `agent`: learns what the program sends, and tells whether a recorded trial still stands for it.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::agent;
 use crate::experiment::settings::{Experiment, Point};
 use crate::privacy::redact::{Redactor, stand_ins};
 use crate::record::fixture::{Mismatch, Store};
-use crate::record::{Handling, ProgramRun, Trial, TrialKey};
-use crate::scenario::{Arm, Effect, Mode, SCRIPT_TOOL, Scenario, Task};
+use crate::record::{ProgramRun, Trial};
+use crate::scenario::{Arm, Effect, Scenario, Task};
 use crate::util::problem::Result;
-use crate::util::words::{counted, listed};
+use crate::util::words::listed;
 
 /// The point with its program's model and tools filled in. The program is started once, alone and with no API behind
 /// it, so one that ignores the relay's address is found out before any other starts.
@@ -82,37 +81,4 @@ pub fn mismatch(recorded: &Trial, today: &Trial) -> Option<Mismatch> {
         return Some(Mismatch::new("the program now sends another model, system prompt or tools"));
     }
     (then.inputs != now.inputs).then(|| Mismatch::new("the command, the `agent` settings or the arm have changed"))
-}
-
-pub fn gave_up(trial: &Trial) -> bool {
-    trial.exit().is_some_and(|exit| exit.gave_up)
-}
-
-/// The trials of each task and arm that the program has never seen through. More would end the same way, until the
-/// program is mended, and nothing shows when that has happened.
-pub fn never_finished<'t>(trials: impl Iterator<Item = &'t Trial> + Clone) -> Vec<TrialKey> {
-    let mut has_finished = HashMap::new();
-    for trial in trials.clone() {
-        *has_finished.entry((&trial.key.task, &trial.key.arm)).or_insert(false) |= !gave_up(trial);
-    }
-    trials.filter(|trial| !has_finished[&(&trial.key.task, &trial.key.arm)]).map(|trial| trial.key.clone()).collect()
-}
-
-/// How many requests a trial that the program gave up would have needed, as the end of its reason.
-pub fn requests_needed(scenario: &Scenario, trial: &Trial, all: &[&Trial]) -> Option<String> {
-    let exit = trial.exit().filter(|exit| exit.gave_up && exit.is_at_a_call)?;
-    let arm = scenario.arms.iter().find(|arm| arm.name == trial.key.arm)?;
-    let calls = |trial: &Trial| {
-        trial.calls().filter(|call| call.name != SCRIPT_TOOL && call.answer.handling == Handling::Ran).count()
-    };
-    let finished = all.iter().filter(|other| other.key.task == trial.key.task && !gave_up(other));
-    let most = finished.map(|other| calls(other) + 1).max().filter(|most| *most > exit.requests as usize);
-    Some(match most.filter(|_| arm.mode != Mode::Direct) {
-        Some(most) => format!(
-            ". Each call from a script can take a request, so this arm needs up to {}",
-            counted(most as f64, "request")
-        ),
-        None if exit.failure.is_some() && arm.mode == Mode::Direct => return None,
-        None => format!(". This arm needs at least {}", counted(exit.requests + 1, "request")),
-    })
 }

@@ -42,8 +42,8 @@ pub(super) fn recorded_mcp_tools(experiment: &Experiment, point: &Point, origin:
     if !point.scenario.tools.iter().any(|entry| matches!(entry, ToolEntry::Mcp(_))) {
         return Ok(None);
     }
-    let trials = Store::of(&point.scenario, origin, experiment.fixtures.as_deref()).trials()?;
-    Ok(trials.into_iter().max_by_key(|trial| trial.recorded_at).and_then(|trial| trial.mcp_tools))
+    let recording = Store::of(&point.scenario, origin, experiment.fixtures.as_deref()).open()?;
+    Ok(recording.newest()?.and_then(|trial| trial.mcp_tools))
 }
 
 /// A file to upload, and its record without an id.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::experiment::prepared::Prepared;
-use crate::privacy::redact::{Key, Redactor, Renaming, holds_stand_in, stand_ins};
+use crate::privacy::redact::{Key, Redactor, Renaming, holds_stand_in, stand_ins, without_stand_ins};
 use crate::record::fixture::redact;
 use crate::record::{Redaction, ToolCall, Trial};
 use crate::scenario::Task;
@@ -65,7 +65,13 @@ impl Prepared<'_> {
         for (place, now) in expected(task, redactor) {
             renaming.learn(expected_then.get(&place).map_or("", String::as_str), &now);
         }
-        let renamed = serde_json::from_str(&renaming.apply(&json_of(&recorded))).ok()?;
+        let mut renamed: Trial = serde_json::from_str(&renaming.apply(&json_of(&recorded))).ok()?;
+        // A replay takes an MCP server's definitions from the recording, so those keep their old stand-ins.
+        if renamed.mcp_tools.is_some()
+            && without_stand_ins(renamed.settings.json()) == without_stand_ins(today.settings.json())
+        {
+            renamed.settings = today.settings;
+        }
         Some(Trial { key: recorded.key, ..renamed })
     }
 

@@ -1,285 +1,138 @@
-//! Plays recorded trials again through wiremock, to show that the scenario still sends what they recorded.
+//! A run from fixtures: each recorded trial counts if the scenario still sends what it recorded.
 
 mod stale;
+mod verify;
 
 use std::collections::{BTreeSet, HashSet};
-use std::sync::{Arc, Mutex, OnceLock};
 
-use futures_util::StreamExt;
+pub(super) use verify::{VERIFIED_AT_ONCE, verify};
 
-use super::evidence::Observed;
-use super::prepared::{LOOPBACK_CONCURRENCY, Prepared, programs};
-use super::recording;
-use super::recording::first_release;
+use self::stale::StaleTrials;
+use super::evidence::{Counter, Observed};
+use super::prepared::{Prepared, programs};
+use super::recording::{self, first_release};
 use super::schedule;
 use super::settings::{Event, Experiment, Point};
 use super::simulate::{self, Simulation};
 use crate::analysis::stats::default_rounds;
-use crate::api::{ApiError, Block, Client, Loopback, Reply};
-use crate::record::fixture::{Mismatch, Playback, Store};
-use crate::record::{Answer, Case, Origin, ToolCall, Trial};
-use crate::results::Stale;
-use crate::runner::{Host, NextRequest, Stop, input_of};
-use crate::tools::{Access, TrialTools};
-use crate::util::problem::{Problem, Result};
+use crate::record::fixture::{Entry, Mismatch, Recording, Store};
+use crate::record::{Case, Origin};
+use crate::results::{Setup, Stale};
+use crate::tools::Access;
+use crate::util::problem::Result;
 use crate::util::words::counted;
 
 pub(super) async fn run(experiment: &Experiment, point: &Point, estimate_stale: bool) -> Result<Observed> {
     let store = Store::to_replay(&point.scenario, experiment.fixtures.as_deref());
-    let mut recorded = store.trials()?;
-    let newest = recorded.iter().max_by_key(|trial| trial.recorded_at);
-    let origin = recorded.iter().map(|trial| trial.origin).max().unwrap_or(Origin::Live);
-    let mcp_tools = newest.and_then(|trial| trial.mcp_tools.clone());
+    let mut recording = store.open()?;
+    let origin = recording.entries.iter().map(|entry| entry.origin).max().unwrap_or(Origin::Live);
+    let newest = recording.newest()?;
     if newest.is_some() {
         experiment.check_baseline(&point.scenario, origin)?;
     }
-    let point = &programs::recorded(&first_release::as_recorded(point, &recorded), &recorded)?;
+    let point = &programs::recorded(&first_release::as_recorded(point, &recording.entries), newest.as_slice())?;
+    let mcp_tools = newest.and_then(|trial| trial.mcp_tools);
     let prepared = Prepared::open(experiment, point, Access::Replay { mcp_tools }).await?;
     if point.scenario.commit_fixtures {
         recording::tell_git(&prepared, &store)?;
     }
-    let last_round = experiment.rounds.unwrap_or(u32::MAX);
-    let is_wanted = |round| round <= last_round && experiment.shard.has(round);
-    recorded.retain(|trial| {
-        prepared.locate(&trial.key).is_some() && (trial.key.task.is_none() || is_wanted(trial.key.round))
-    });
+    let is_wanted = |round| round <= experiment.rounds.unwrap_or(u32::MAX) && experiment.shard.has(round);
+    let entries = &mut recording.entries;
+    entries.retain(|Entry { key, .. }| prepared.locate(key).is_some() && (key.task.is_none() || is_wanted(key.round)));
+    (experiment.on_event)(Event::Planned(entries.len() as u64));
+    let setup = describe(&prepared, origin, entries);
+    let observed = observe(&prepared, setup, recording, estimate_stale).await;
+    prepared.toolbox.close().await;
+    observed
+}
 
+fn describe(prepared: &Prepared, origin: Origin, recorded: &[Entry]) -> Setup {
     let mut setup = prepared.setup(origin);
     setup.provenance.replayed = true;
-    setup.provenance.sequential_limit = recorded.iter().filter_map(|trial| trial.sequential_limit).max();
-    setup.notes.extend(first_release::note(&prepared, &recorded));
-    setup.stale = missing(&prepared, &recorded);
-    let rounds =
-        recorded.iter().filter(|trial| trial.key.task.is_some()).map(|trial| trial.key.round).collect::<BTreeSet<_>>();
+    setup.provenance.sequential_limit = recorded.iter().filter_map(|entry| entry.sequential_limit).max();
+    setup.notes.extend(first_release::note(prepared, recorded));
+    setup.stale = missing(prepared, recorded);
+    let rounds: BTreeSet<u32> =
+        recorded.iter().filter(|entry| entry.key.task.is_some()).map(|entry| entry.key.round).collect();
     let highest = rounds.last().copied().unwrap_or(0);
     if origin != Origin::Simulated && highest > 0 && !default_rounds(prepared.scenario.tasks.len()).contains(&highest) {
         setup.commands.record += &format!(" --rounds {highest}");
     }
     if recorded.is_empty() {
         setup.notes.push("There is no recording yet. `--simulate` gives an estimate with no key.".to_owned());
-        if point.scenario.is_private() {
+        if prepared.scenario.is_private() {
             let note = "Git ignores this scenario's fixtures, because they hold your data. If they were recorded on \
                         another machine, add `commit_fixtures: true`, replay them there and commit them.";
             setup.notes.push(note.to_owned());
         }
-    } else if experiment.rounds.is_some_and(|asked| asked > highest) {
-        setup.notes.push(format!(
-            "The recording has {}, and playing them twice would be no more evidence.",
-            counted(rounds.len() as f64, "round")
-        ));
+    } else if prepared.experiment.rounds.is_some_and(|asked| asked > highest) {
+        let rounds = counted(rounds.len() as f64, "round");
+        setup.notes.push(format!("The recording has {rounds}, and playing them twice would be no more evidence."));
     }
-    if let Some(simulation) = recorded.iter().find_map(Simulation::of) {
-        (setup.simulator.assumptions, setup.notes) = (simulation.assumptions, [setup.notes, simulation.notes].concat());
-    }
-
-    (experiment.on_event)(Event::Planned(recorded.len() as u64));
-    let checked = verify(&prepared, recorded, &|| (experiment.on_event)(Event::Played { spent_usd: None })).await?;
-    let (mut trials, mut mismatched) = split(checked);
-    if origin != Origin::Simulated && !prepared.is_self_contained() {
-        let reason = "the solution has changed, and a replay cannot run its tools; a live run grades it again for free";
-        let ungradable = trials.extract_if(.., |trial| prepared.solution_has_changed(trial));
-        mismatched.extend(ungradable.map(|trial| (trial, Mismatch::new(reason))));
-    }
-    let (stale, tolerated) = stale::review(&prepared, mismatched, estimate_stale).await;
-    setup.stale.extend(stale);
-    setup.notes.extend((!tolerated.is_empty()).then(|| {
-        "The scenario has changed since it was recorded. These figures are the recording's, and pass on an estimate of the change.".to_owned()
-    }));
-    trials.extend(tolerated);
-
-    if origin != Origin::Simulated && prepared.is_self_contained() && !trials.is_empty() {
-        let outputs = prepared.solution_outputs().await?;
-        for trial in &mut trials {
-            prepared.set_solution(trial, &outputs);
-        }
-        // What cannot be simulated is still measured.
-        simulate::add_estimate(&prepared, &mut setup).await.ok();
-    }
-    let observed = prepared.observe(setup, &trials);
-    prepared.toolbox.close().await;
-    Ok(observed)
+    setup
 }
 
-fn split(checked: Vec<(Trial, Option<Mismatch>)>) -> (Vec<Trial>, Vec<(Trial, Mismatch)>) {
-    let (mut current, mut mismatched) = (Vec::new(), Vec::new());
-    for (trial, mismatch) in checked {
-        match mismatch {
-            None => current.push(trial),
+async fn observe(
+    prepared: &Prepared<'_>,
+    mut setup: Setup,
+    recording: Recording,
+    estimate_stale: bool,
+) -> Result<Observed> {
+    let is_graded = setup.provenance.origin != Origin::Simulated;
+    let runs_solutions = is_graded && prepared.is_self_contained();
+    let (counter, mut stale) = (Counter::new(prepared), StaleTrials::new(prepared, estimate_stale));
+    let (mut trials, mut simulation, mut outputs) = (Vec::with_capacity(recording.entries.len()), None, None);
+    let on_played = || (prepared.experiment.on_event)(Event::Played { spent_usd: None });
+    for entries in recording.entries.chunks(VERIFIED_AT_ONCE) {
+        let batch = entries.iter().map(|entry| recording.read(entry)).collect::<Result<_>>()?;
+        for (mut trial, mut mismatch) in verify(prepared, batch, &on_played).await? {
+            simulation = simulation.or_else(|| Simulation::of(&trial));
+            if is_graded && !runs_solutions && prepared.solution_has_changed(&trial) {
+                mismatch.get_or_insert(Mismatch::new(
+                    "the solution has changed, and a replay cannot run its tools; a live run grades it again for free",
+                ));
+            }
             // An outdated priming request changes no comparison, and its arm's own trials tell of any change.
-            Some(_) if trial.key.task.is_none() => {}
-            Some(mismatch) => mismatched.push((trial, mismatch)),
+            if let Some(mismatch) = mismatch
+                && (trial.key.task.is_none() || !stale.add(&trial, mismatch).await)
+            {
+                continue;
+            }
+            if runs_solutions && outputs.is_none() {
+                outputs = Some(prepared.solution_outputs().await?);
+            }
+            if let Some(outputs) = &outputs {
+                prepared.set_solution(&mut trial, outputs);
+            }
+            trials.push(counter.count(&trial));
         }
     }
-    (current, mismatched)
+    drop(recording);
+    if let Some(Simulation { assumptions, notes }) = simulation {
+        setup.simulator.assumptions = assumptions;
+        setup.notes.extend(notes);
+    }
+    stale.settle(&mut setup, &mut trials);
+    if runs_solutions && !trials.is_empty() {
+        // What cannot be simulated is still measured.
+        simulate::add_estimate(prepared, &mut setup).await.ok();
+    }
+    Ok(prepared.gather(setup, &counter, trials))
 }
 
 /// The tasks and arms that have no recorded trial at all.
-fn missing(prepared: &Prepared, recorded: &[Trial]) -> Vec<Stale> {
+fn missing(prepared: &Prepared, recorded: &[Entry]) -> Vec<Stale> {
     let present: HashSet<_> = recorded.iter().map(|trial| (&trial.key.task, &trial.key.arm)).collect();
     let absent =
         schedule::round(prepared.scenario, 1, Case::Typical).filter(|key| !present.contains(&(&key.task, &key.arm)));
-    let reason = || "there is no fixture".to_owned();
     absent
         .map(|key| Stale {
             task: key.task,
             arm: key.arm,
-            reason: reason(),
+            reason: "there is no fixture".to_owned(),
             difference: None,
             estimated_cost_change: None,
             tolerated: false,
         })
         .collect()
-}
-
-/// Plays each trial again, and gives it back with the first way in which today's scenario differs from it.
-pub(super) async fn verify(
-    prepared: &Prepared<'_>,
-    mut recorded: Vec<Trial>,
-    on_played: &(dyn Fn() + Sync),
-) -> Result<Vec<(Trial, Option<Mismatch>)>> {
-    if recorded.is_empty() {
-        return Ok(Vec::new());
-    }
-    prepared.rekey(&mut recorded).await;
-    let playback = Arc::new(Playback(recorded));
-    let served = Arc::downgrade(&playback);
-    let count = playback.0.len();
-    let positions: Vec<Mutex<_>> = (0..count).map(|_| Mutex::default()).collect();
-    // Each trial has two paths: one for whole requests, and `count` further on, one for new messages only.
-    let server = Loopback::start(0, move |path, body| {
-        let (playback, index) = (served.upgrade().unwrap_or_default(), Loopback::trial_in(path).unwrap_or(usize::MAX));
-        let response = match index.checked_sub(count).filter(|index| *index < count) {
-            Some(index) => {
-                let position = &mut positions[index].lock().expect("no holder panics");
-                playback.respond_to_new(index, position, body).ok_or_else(|| ApiError::invalid("the request differs"))
-            }
-            None => playback.respond(index, body),
-        };
-        response.map_or_else(|error| Reply::error(&error), |message| Reply::message(message, true))
-    })
-    .await?;
-    let client = server.client()?;
-    let replays = futures_util::stream::iter(0..playback.0.len()).map(|index| {
-        let (client, recorded) = (&client, &playback.0[index]);
-        async move {
-            // Sending whole histories takes quadratic time, so that is done only to find out what differs.
-            let mismatch = match replay::<true>(prepared, client, count + index, recorded).await {
-                Ok(None) => None,
-                _ => replay::<false>(prepared, client, index, recorded).await?,
-            };
-            on_played();
-            let is_outdated = recorded
-                .simulated_from
-                .as_ref()
-                .is_some_and(|inputs| *inputs != Simulation::inputs(prepared, &recorded.key));
-            Ok(mismatch.or_else(|| {
-                is_outdated.then(|| Mismatch::new("a solution or an assumption has changed since it was simulated"))
-            }))
-        }
-    });
-    let mismatches = replays
-        .buffered(LOOPBACK_CONCURRENCY)
-        .collect::<Vec<Result<_>>>()
-        .await
-        .into_iter()
-        .collect::<Result<Vec<_>>>()?;
-    Ok(Arc::unwrap_or_clone(playback).0.into_iter().zip(mismatches).collect())
-}
-
-async fn replay<const ONLY_NEW: bool>(
-    prepared: &Prepared<'_>,
-    client: &Client,
-    index: usize,
-    recorded: &Trial,
-) -> Result<Option<Mismatch>> {
-    let (task, arm) = prepared.cell(&recorded.key);
-    if arm.betas != recorded.betas {
-        return Ok(Some(Mismatch::new("the arm's `betas` have changed")));
-    }
-    let files = task.map_or(&[][..], |task| &task.files);
-    let digests = files
-        .iter()
-        .map(|file| recording::read_upload(file).map(|(_, stored)| stored.content))
-        .collect::<Result<Vec<_>>>()?;
-    if !digests.iter().eq(recorded.uploads.iter().map(|file| &file.content)) {
-        return Ok(Some(Mismatch::new("a file that the task uploads has changed")));
-    }
-    let mut trial = prepared.new_trial(recorded.key.clone(), recorded.origin, 0);
-    if trial.program.is_some() || recorded.program.is_some() {
-        return Ok(programs::mismatch(recorded, &trial));
-    }
-    trial.tag = trial.tag.map(|new| recorded.tag.clone().unwrap_or(new));
-    trial.uploads.clone_from(&recorded.uploads);
-    let session = task.map(|task| prepared.toolbox.for_trial(task, Some(arm)));
-    let host = Replaying::<ONLY_NEW> { prepared, recorded, session, mismatch: OnceLock::new() };
-    let mismatch = match prepared.play(&mut trial, client, &Loopback::prefix(index), &host).await {
-        Ok(())
-            if trial.exchanges.len() == recorded.exchanges.len() && trial.prompts.len() == recorded.prompts.len() =>
-        {
-            None
-        }
-        Ok(()) => Some(Mismatch::new(format!(
-            "the trial now ends after {} of the {} recorded requests",
-            trial.exchanges.len(),
-            recorded.exchanges.len()
-        ))),
-        Err(Stop::Api(failure)) => {
-            let mismatch = failure.error.as_deref().and_then(Mismatch::in_error);
-            Some(mismatch.ok_or_else(|| Problem::new(format!("the replay server failed: {}", failure.reason)))?)
-        }
-        Err(Stop::Interrupted | Stop::NotAdmitted(_)) => return Err(Problem::new("the run was interrupted")),
-    };
-    Ok(host.mismatch.into_inner().or(mismatch))
-}
-
-struct Replaying<'r, 'a, const ONLY_NEW: bool> {
-    prepared: &'r Prepared<'a>,
-    recorded: &'r Trial,
-    session: Option<TrialTools>,
-    /// A self-hosted script's calls are in no request, so a change in their results is noted here.
-    mismatch: OnceLock<Mismatch>,
-}
-
-impl Prepared<'_> {
-    /// What a recorded call gives today, if its tool is one that a replay runs again.
-    pub async fn rerun(&self, session: Option<&TrialTools>, call: &ToolCall) -> Option<Answer> {
-        let session = session.filter(|_| self.toolbox.reruns(&call.name))?;
-        // A stand-in from a tool that is not run again has no real value behind it here.
-        let redactor = self.toolbox.redactor();
-        let mut arguments = serde_json::from_str(call.input.get()).ok()?;
-        redactor.restore(&mut arguments);
-        if redactor.has_unknown(&arguments) && !self.is_self_contained() {
-            return None;
-        }
-        Some(session.call(&call.name, &call.input, call.script.is_some()).await)
-    }
-}
-
-impl<const ONLY_NEW: bool> Host for Replaying<'_, '_, ONLY_NEW> {
-    type Hold = ();
-
-    const KEEPS_HISTORY: bool = ONLY_NEW;
-
-    async fn answer(&self, request: usize, call: &Block) -> Answer {
-        let calls = self.recorded.exchanges.get(request).map_or(&[][..], |exchange| &exchange.calls);
-        let Some(recorded) = calls.iter().find(|recorded| recorded.id == call.id()) else {
-            return Answer::error(format!("the recording has no answer to {}", input_of(call)));
-        };
-        for nested in &recorded.answer.nested {
-            let changed = self
-                .prepared
-                .rerun(self.session.as_ref(), nested)
-                .await
-                .filter(|now| now.result != nested.answer.result);
-            if let Some(now) = changed {
-                let reason = format!("the result of `{}` in a script differs", nested.name);
-                self.mismatch.get_or_init(|| Mismatch::between(reason, &nested.answer.result, &now.result));
-            }
-        }
-        self.prepared.rerun(self.session.as_ref(), recorded).await.unwrap_or_else(|| recorded.answer.clone())
-    }
-
-    async fn admit(&self, _: &NextRequest<'_>) -> Result<(), String> {
-        Ok(())
-    }
 }

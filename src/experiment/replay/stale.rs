@@ -1,49 +1,88 @@
 //! What a change to the scenario would do to the cost of a recorded trial, had the model answered as before.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 
 use crate::cost::billing;
 use crate::cost::meter::{self, RequestUse};
+use crate::experiment::evidence::Counted;
 use crate::experiment::prepared::Prepared;
 use crate::experiment::today::Asked;
 use crate::experiment::today::reprice::Repricing;
 use crate::record::changes::{self, Cause};
 use crate::record::fixture::Mismatch;
 use crate::record::{Case, Trial};
-use crate::results::Stale;
+use crate::results::{Setup, Stale};
 use crate::simulator::Engine;
 use crate::util::decimal::float;
 
-/// One finding for each task and arm with a mismatch, and the trials that may stand on their estimate.
-pub(super) async fn review(
-    prepared: &Prepared<'_>,
-    mismatched: Vec<(Trial, Mismatch)>,
+/// The trials that no longer match the scenario, added up by task and arm.
+pub(super) struct StaleTrials<'p, 'a> {
+    prepared: &'p Prepared<'a>,
+    engine: Engine,
     may_tolerate: bool,
-) -> (Vec<Stale>, Vec<Trial>) {
-    let mut cells: IndexMap<_, Vec<(Trial, Mismatch)>> = IndexMap::new();
-    for (trial, mismatch) in mismatched {
-        cells.entry((trial.key.task.clone(), trial.key.arm.clone())).or_default().push((trial, mismatch));
+    cells: IndexMap<(Option<usize>, usize), StaleCell>,
+}
+
+struct StaleCell {
+    /// That of its first stale trial.
+    mismatch: Mismatch,
+    /// The recorded dollars and the estimated change in them; `None` if some trial's change has no price.
+    sums: Option<(f64, f64)>,
+    trials: HashSet<(u32, Case)>,
+}
+
+impl<'p, 'a> StaleTrials<'p, 'a> {
+    pub fn new(prepared: &'p Prepared<'a>, may_tolerate: bool) -> Self {
+        Self { prepared, engine: Engine::new(prepared.experiment.book.clone()), may_tolerate, cells: IndexMap::new() }
     }
-    let engine = Engine::new(prepared.experiment.book.clone());
-    let (mut findings, mut tolerated_trials) = (Vec::new(), Vec::new());
-    for ((task, arm), trials) in cells {
-        let mut sums = Some((0.0, 0.0));
-        for (trial, mismatch) in trials.iter().filter(|(trial, _)| trial.key.case == Case::Typical) {
-            // A mismatch with no differing text is a change of shape, which no token count can price.
-            let costs = if mismatch.difference.is_some() { costs(prepared, &engine, trial).await } else { None };
-            sums = sums.zip(costs).map(|((before, added), (cost, change))| (before + cost, added + change));
+
+    /// Adds a trial, and says whether it may yet stand on its estimate.
+    pub async fn add(&mut self, trial: &Trial, mismatch: Mismatch) -> bool {
+        // A mismatch with no differing text is a change of shape, which no token count can price.
+        let has_price = mismatch.difference.is_some();
+        let cell = self.cells.entry(self.prepared.indexes(&trial.key));
+        let cell = cell.or_insert(StaleCell { mismatch, sums: Some((0.0, 0.0)), trials: HashSet::new() });
+        cell.trials.insert((trial.key.round, trial.key.case));
+        if let Some((before, added)) = cell.sums.filter(|_| trial.key.case == Case::Typical) {
+            let costs = if has_price { costs(self.prepared, &self.engine, trial).await } else { None };
+            cell.sums = costs.map(|(cost, change)| (before + cost, added + change));
         }
-        let estimated_cost_change = sums.map(|(before, added)| added / before).filter(|share| share.is_finite());
-        let tolerated = may_tolerate
-            && estimated_cost_change.is_some_and(|share| share.abs() <= prepared.scenario.gate.cost_increase.0);
-        let Mismatch { reason, difference } = trials[0].1.clone();
-        let difference = difference.filter(|_| prepared.experiment.transcripts);
-        // The recording may be older than the scenario's `redact`.
-        let difference = difference.map(|text| prepared.toolbox.redactor().redact(&text).into_owned());
-        findings.push(Stale { task, arm, reason, difference, estimated_cost_change, tolerated });
-        tolerated_trials.extend(trials.into_iter().filter(|_| tolerated).map(|(trial, _)| trial));
+        self.may_tolerate && cell.sums.is_some()
     }
-    (findings, tolerated_trials)
+
+    /// Puts a finding for each task and arm into the setup, and takes out the trials that may not stand.
+    pub fn settle(mut self, setup: &mut Setup, trials: &mut Vec<Counted>) {
+        let Prepared { scenario, experiment, toolbox, .. } = self.prepared;
+        for ((task, arm), cell) in &mut self.cells {
+            let estimated_cost_change =
+                cell.sums.map(|(before, added)| added / before).filter(|share| share.is_finite());
+            let tolerated = self.may_tolerate
+                && estimated_cost_change.is_some_and(|share| share.abs() <= scenario.gate.cost_increase.0);
+            if tolerated {
+                cell.trials.clear();
+            }
+            let difference = cell.mismatch.difference.as_ref().filter(|_| experiment.transcripts);
+            setup.stale.push(Stale {
+                task: task.map(|task| scenario.tasks[task].id.clone()),
+                arm: scenario.arms[*arm].name.clone(),
+                reason: cell.mismatch.reason.clone(),
+                // The recording may be older than the scenario's `redact`.
+                difference: difference.map(|text| toolbox.redactor().redact(text).into_owned()),
+                estimated_cost_change,
+                tolerated,
+            });
+        }
+        trials.retain(|Counted { cell, record, .. }| {
+            self.cells.get(cell).is_none_or(|cell| !cell.trials.contains(&(record.round, record.case)))
+        });
+        if setup.stale.iter().any(|stale| stale.tolerated) {
+            let note = "The scenario has changed since it was recorded. These figures are the recording's, and pass on \
+                        an estimate of the change.";
+            setup.notes.push(note.to_owned());
+        }
+    }
 }
 
 /// The trial's recorded cost and the estimated change in it, in dollars; `None` if more than wording or data has changed.

@@ -26,7 +26,7 @@ impl<'a> Renaming<'a> {
         if stand_ins(recorded).count() != stand_ins(today).count() {
             return;
         }
-        for (old, new) in stand_ins(recorded).zip(stand_ins(today)) {
+        for (old, new) in stand_ins(recorded).zip(stand_ins(today)).filter(|(old, new)| old != new) {
             if !self.today.contains_key(old) && self.may_mean(old, new) && self.taken.insert(new.to_owned()) {
                 self.today.insert(old.to_owned(), new.to_owned());
             }

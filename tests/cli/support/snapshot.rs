@@ -17,6 +17,13 @@ thread_local! {
 }
 
 impl Outcome {
+    /// The same as [`Self::snapshot`] without stdout, for a run whose figures depend on how long it took.
+    #[track_caller]
+    pub fn snapshot_stderr(self) -> Self {
+        Self { stdout: String::new(), stderr: self.stderr.clone(), ..self }.snapshot();
+        self
+    }
+
     /// Asserts the exit code and both streams, whole. `INSTA_UPDATE=always cargo test` writes the copies anew.
     #[track_caller]
     pub fn snapshot(self) -> Self {
