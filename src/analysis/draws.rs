@@ -10,7 +10,7 @@ use crate::util::decimal::float;
 pub(super) const FIRM_CHANCE: f64 = 0.9;
 
 /// What a task costs or takes under each draw; `None` for a measured arm, or one that release 0.1.0 simulated.
-fn drawn(study: &Study, index: usize, figure: Objective) -> Option<Vec<f64>> {
+pub(super) fn drawn(study: &Study, index: usize, figure: Objective) -> Option<Vec<f64>> {
     let (draws, arm) = (study.setup.arms[index].draws.as_ref().filter(|_| study.is_simulated())?, study.arm(index));
     if figure == Objective::Latency {
         let typical = float(arm.series.mean(|seen| seen.counts.latency_ms)?);

@@ -7,7 +7,7 @@ use rust_decimal::prelude::FromPrimitive;
 
 use crate::cost::billing::{self, Counts, TaskUse};
 use crate::cost::catalog::PriceBook;
-use crate::record::Case;
+use crate::record::{Case, Origin};
 use crate::results::{Grade, Rate, Setup, Status, TrialRecord, TrialResult};
 
 pub(super) fn price(book: &PriceBook, record: TrialRecord) -> TrialResult {
@@ -70,7 +70,8 @@ impl<'a> Sample<'a> {
         let mut arms: Vec<Series> = setup.arms.iter().map(empty).collect();
         let mut left_out = 0;
         for (arm, task, TrialResult { record, counts }) in located {
-            if !whole.is_empty() && !whole.contains(&record.round) {
+            // An estimate may rest on more recorded trials of one task than of another, and pairs no rounds.
+            if !whole.is_empty() && !whole.contains(&record.round) && setup.provenance.origin != Origin::Simulated {
                 left_out += 1;
                 continue;
             }

@@ -4,12 +4,28 @@ use rust_decimal::Decimal;
 
 use super::compare::pairs;
 use super::decide::Decision;
-use super::draws;
 use super::stats::Pairs;
 use super::study::Study;
 use super::wording;
-use crate::results::{ArmResult, Eligibility, Objective, Rate, Saving};
+use super::{draws, sample};
+use crate::cost::catalog::PriceBook;
+use crate::results::{ArmResult, Eligibility, Evidence, Monthly, Objective, Rate, Saving};
 use crate::util::decimal::float;
+
+impl Evidence {
+    /// The first arm's month, as its forecast would give it; `None` if it is unpriced or has not done every task.
+    pub(crate) fn monthly(self, book: &PriceBook) -> Option<Monthly> {
+        let trials: Vec<_> = self.trials.into_iter().map(|record| sample::price(book, record)).collect();
+        let study = Study::new(book, &self.setup, &trials, Objective::Cost);
+        let (month, arm) = (study.month()?, study.arm(0));
+        let each_task = draws::drawn(&study, 0, Objective::Cost).unwrap_or_default();
+        Some(Monthly {
+            usd: month.cost_usd(&arm.task)?,
+            drawn: each_task.into_iter().map(|each| each * month.tasks as f64).collect(),
+            latency_ms: arm.series.mean(|seen| seen.counts.latency_ms)?,
+        })
+    }
+}
 
 pub(super) fn saving(study: &Study, arms: &[ArmResult], decision: &Decision) -> Option<Saving> {
     let (month, leader) = (study.month()?, decision.leader()?);

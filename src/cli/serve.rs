@@ -12,7 +12,7 @@ use crate::api::{ApiError, HeldThreads, Loopback, Message, Reply};
 use crate::cost::catalog::PriceBook;
 use crate::record::fixture::{Playback, Store};
 use crate::scenario::{self, Effect, Patterns, SCRIPT_TOOL, Scenario, Span};
-use crate::simulator::{self, Assumptions, Service, Simulator};
+use crate::simulator::{self, Service, Solved};
 use crate::tools::{Access, Toolbox};
 use crate::util::problem::{Problem, Result};
 use crate::util::words::listed;
@@ -158,16 +158,15 @@ async fn simulated(
     call_timeout: Option<Span>,
     writes: &mut BTreeSet<String>,
 ) -> Result<Responder> {
-    let mut simulators = Vec::new();
+    let mut solved = Vec::new();
     for scenario in scenarios.into_iter().map(Arc::new) {
-        let assumptions = Assumptions::for_scenario(&scenario)?;
         let toolbox =
             Toolbox::open(scenario.clone(), Access::Run { allow_writes: Vec::new() }, &HashMap::new()).await?;
         writes.extend(writes_of(&scenario, &toolbox));
-        simulators.push(Simulator::prepare(scenario, &toolbox, book.clone(), assumptions).await?);
+        solved.push(Solved::new(scenario, &toolbox).await?);
         toolbox.close().await;
     }
-    let mut service = Service::new(simulators, book.clone());
+    let mut service = Service::new(solved, book.clone());
     if let Some(span) = call_timeout {
         service = service.with_call_timeout(span.0);
     }

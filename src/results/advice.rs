@@ -52,6 +52,15 @@ pub struct ToolCost {
     pub calls_per_task: f64,
 }
 
+/// One arm's bill for a month.
+pub struct Monthly {
+    pub usd: Decimal,
+    /// The same under each of the simulator's draws.
+    pub drawn: Vec<f64>,
+    /// The time of the mean task.
+    pub latency_ms: Decimal,
+}
+
 /// One thing that could be done differently.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "kind", content = "value", rename_all = "snake_case")]

@@ -143,6 +143,14 @@ impl Entry {
     }
 }
 
+impl Draw {
+    /// Every default assumption at its median.
+    pub fn usual() -> Self {
+        static USUAL: LazyLock<Draw> = LazyLock::new(|| Assumptions::default().typical());
+        *USUAL
+    }
+}
+
 impl Default for Assumptions {
     fn default() -> Self {
         static DEFAULTS: LazyLock<Assumptions> =

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::assumptions::{Assumptions, Draw};
 use super::engine::anchor::Anchor;
 use super::engine::behaviour::{Action, Behaviour, Difficulty};
-use super::engine::estimate::Estimate;
+use super::engine::estimate::{Engine, Estimate};
 use super::plan::Plan;
-use super::served::trials::Simulator;
+use super::solve::Solved;
 use crate::api::Block;
 use crate::cost::billing;
 use crate::cost::meter::{self, RequestUse, count_passes};
@@ -30,21 +30,21 @@ impl Samples {
     }
 }
 
-impl Assumptions {
-    /// Refits what these live trials of the simulator's scenario can tell. What the scenario sets stays.
-    pub fn calibrated(&self, simulator: &Simulator, live: &[Trial]) -> Self {
+impl Solved {
+    /// Its assumptions, refitted to what these live trials of it can tell. What the scenario sets stays.
+    pub fn calibrated(&self, engine: &Engine, live: &[Trial]) -> Assumptions {
         let mut finished = Vec::new();
         for trial in live.iter().filter(|trial| trial.origin.is_measured() && trial.ending == Ending::Answered) {
-            let plan = trial.key.task.as_ref().and_then(|task| simulator.plans.get(task));
-            if let Some(Ok(ideal)) = plan.map(|plan| simulator.engine.estimate(&trial.settings, plan)) {
+            let plan = trial.key.task.as_ref().and_then(|task| self.plans.get(task));
+            if let Some(Ok(ideal)) = plan.map(|plan| engine.estimate(&trial.settings, plan)) {
                 finished.push((trial, meter::trial(trial), ideal));
             }
         }
-        let (mut habits, typical) = (Samples::default(), self.typical());
+        let (mut habits, typical) = (Samples::default(), self.assumptions.typical());
         for (trial, used, ideal) in &finished {
             observe(&mut habits, trial, used, ideal, &typical);
         }
-        let calibrated = self.refitted_to(habits);
+        let calibrated = self.assumptions.refitted_to(habits);
         // What the habits leave unexplained goes into the allowance, so that the estimate meets the measurement.
         let (mut errors, typical) = (Samples::default(), calibrated.typical());
         for (_, used, ideal) in &finished {
@@ -52,7 +52,9 @@ impl Assumptions {
         }
         calibrated.refitted_to(errors)
     }
+}
 
+impl Assumptions {
     fn refitted_to(&self, samples: Samples) -> Self {
         let mut calibrated = self.clone();
         for (name, mut values) in samples.0 {

@@ -13,11 +13,13 @@ mod solve;
 mod spread;
 
 pub use assumptions::{Assumptions, Draw};
-pub use engine::anchor::Anchor;
+pub use engine::anchor::{Anchor, scale_to};
 pub use engine::estimate::{Engine, Estimate, Totals};
 pub use engine::preamble::Preamble;
+pub use notes::notes;
 pub use plan::{Call, Plan, Turn};
+pub use served::request::check_settings;
 pub use served::service::{Service, count_tokens};
-pub use served::trials::Simulator;
-pub use solve::solve;
-pub use spread::multiples;
+pub use served::trial::SimulatedTrial;
+pub use solve::{Solved, solve};
+pub use spread::{Spread, mean_draws};

@@ -1,28 +1,24 @@
 //! What a reader should know before trusting a simulated comparison.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
 use super::engine::preamble::thinks;
-use super::plan::{Call, Plan, Turn, micros};
+use super::plan::{Call, Plan, Turn};
+use super::solve::Solved;
 use crate::api::limits::{SCRIPT_WAITS, USUAL_CACHE_MINIMUM};
 use crate::cost::catalog::PriceBook;
-use crate::scenario::{Arm, Cache, Callers, Family, Mode, Scenario, Tool};
+use crate::scenario::{Arm, Cache, Callers, Family, Mode, Tool};
 
-pub(super) fn notes(
-    scenario: &Scenario,
-    tools: &[Tool],
-    book: &PriceBook,
-    plans: &HashMap<String, Plan>,
-) -> Vec<String> {
+pub fn notes(Solved { scenario, plans, .. }: &Solved, tools: &[Tool], book: &PriceBook) -> Vec<String> {
     let arms = &scenario.arms;
     let model = |arm: &Arm| book.model(&arm.model).cloned().unwrap_or_default();
     let differ = |key: &dyn Fn(&Arm) -> String| arms.iter().map(key).collect::<HashSet<_>>().len() > 1;
     let any = |test: &dyn Fn(&Arm) -> bool| arms.iter().any(test);
     let thinking = |arm: &Arm| arm.thinking.clone().unwrap_or_default();
     let mut calls = plans.values().flat_map(Plan::calls);
-    let too_slow = calls.any(|call| call.duration_us > micros(SCRIPT_WAITS.as_secs_f64()));
+    let too_slow = calls.any(|call| u128::from(call.duration_us) > SCRIPT_WAITS.as_micros());
     let minimum =
         format!("A model's minimum cache prefix is not published, so {USUAL_CACHE_MINIMUM} tokens is assumed.");
     let caveats = [
@@ -76,15 +72,20 @@ pub(super) fn notes(
              the trial reaches `max_passes`.",
         ),
     ];
-    let queued = scenario.tasks.iter().find_map(|task| {
-        let tool = plans.get(&task.id)?.turns.iter().filter(|turn| turn.script.is_some()).find_map(needless_queue).filter(|_| any(&|arm| arm.mode == Mode::Direct))?;
-        Some(format!(
-            "The solution of task `{}` awaits calls of `{tool}` one after another, so direct mode pays a pass for each. \
-             If a model could make them together, use `asyncio.gather`, or the estimate favours scripts.",
-            task.id
-        ))
-    });
-    caveats.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).chain(queued).collect()
+    let mut notes: Vec<String> =
+        caveats.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).collect();
+    if any(&|arm| arm.mode == Mode::Direct) {
+        notes.extend(scenario.tasks.iter().find_map(|task| queue_note(&task.id, plans.get(&task.id)?)));
+    }
+    notes
+}
+
+fn queue_note(task: &str, plan: &Plan) -> Option<String> {
+    let tool = plan.turns.iter().filter(|turn| turn.script.is_some()).find_map(needless_queue)?;
+    Some(format!(
+        "The solution of task `{task}` awaits calls of `{tool}` one after another, so direct mode pays a pass for each. \
+         If a model could make them together, use `asyncio.gather`, or the estimate favours scripts."
+    ))
 }
 
 /// A tool that is read three times in a row, each time with no new argument that the result before could have given.

@@ -77,7 +77,7 @@ impl Plan {
     /// Reads from the descriptions in a request which tools spell out their output.
     pub fn mark_documented(&mut self, settings: &Settings) {
         let mut known = std::collections::HashMap::new();
-        for call in self.turns.iter_mut().flat_map(|turn| turn.batches.iter_mut().flatten()) {
+        for call in self.calls_mut() {
             call.documented = *known.entry(call.name.clone()).or_insert_with(|| {
                 let tool = settings.tools.iter().find(|tool| tool.name == call.name);
                 tool.and_then(|tool| tool.field("description").as_str()).is_some_and(spells_out_output)
@@ -87,6 +87,10 @@ impl Plan {
 
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
         self.turns.iter().flat_map(Turn::calls)
+    }
+
+    pub fn calls_mut(&mut self) -> impl Iterator<Item = &mut Call> {
+        self.turns.iter_mut().flat_map(|turn| turn.batches.iter_mut().flatten())
     }
 }
 

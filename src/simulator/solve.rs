@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
+use super::assumptions::Assumptions;
 use super::plan::{Call, Plan, Turn, micros};
 use crate::api::Text;
 use crate::privacy::redact::Redactor;
@@ -13,6 +14,22 @@ use crate::record::{Handling, ToolCall};
 use crate::scenario::{Effect, Family, Scenario, Task, Tool};
 use crate::tools::{self, Toolbox};
 use crate::util::problem::Result;
+
+/// A scenario whose solutions have been run.
+pub struct Solved {
+    pub scenario: Arc<Scenario>,
+    /// By task id.
+    pub plans: HashMap<String, Plan>,
+    pub assumptions: Assumptions,
+}
+
+impl Solved {
+    /// It refuses, with the reason, what cannot be simulated honestly.
+    pub async fn new(scenario: Arc<Scenario>, toolbox: &Arc<Toolbox>) -> Result<Self> {
+        let assumptions = Assumptions::for_scenario(&scenario)?;
+        Ok(Self { plans: solve(&scenario, toolbox).await?, assumptions, scenario })
+    }
+}
 
 /// Refuses what the simulator would have to make up.
 fn check(scenario: &Scenario) -> Result<()> {

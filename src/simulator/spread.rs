@@ -1,8 +1,13 @@
 //! How far an arm's cost and time spread over the draws.
 
 use super::assumptions::Draw;
-use super::engine::estimate::{Estimate, Totals};
+use super::engine::estimate::Totals;
+use crate::cost::billing;
+use crate::cost::catalog::PriceBook;
+use crate::cost::meter::RequestUse;
 use crate::record::Draws;
+use crate::scenario::Cache;
+use crate::util::decimal::float;
 
 /// The percentiles that a range runs between.
 const ENDS: [f64; 2] = [0.1, 0.9];
@@ -24,19 +29,19 @@ struct Mean {
 }
 
 impl Spread {
-    /// Each task comes with its weight.
-    pub fn of(tasks: &[(Estimate, f64)], typical: &Draw, draws: &[Draw]) -> Self {
+    /// Each task has a weight, and `totals` costs one by its index.
+    pub fn of(weights: &[f64], totals: &dyn Fn(usize, &Draw) -> Totals, typical: &Draw, draws: &[Draw]) -> Self {
         let mut means = vec![Mean::default(); draws.len()];
         let mut by_task = Vec::new();
-        for (estimate, weight) in tasks {
-            let totals: Vec<Totals> = draws.iter().map(|draw| estimate.totals(draw)).collect();
-            for (mean, totals) in means.iter_mut().zip(&totals) {
+        for (task, weight) in weights.iter().enumerate() {
+            let drawn: Vec<Totals> = draws.iter().map(|draw| totals(task, draw)).collect();
+            for (mean, totals) in means.iter_mut().zip(&drawn) {
                 // Without a price, time is the best sign of how much a draw uses.
                 mean.cost += weight * totals.warm_usd.unwrap_or(totals.seconds);
                 mean.seconds += weight * totals.seconds;
                 mean.tool_seconds += weight * totals.tool_seconds;
             }
-            by_task.push(multiples(&totals, &estimate.totals(typical)));
+            by_task.push(multiples(&drawn, &totals(task, typical)));
         }
         let at = |share: f64, figure: fn(&Mean) -> f64| {
             let mut order: Vec<usize> = (0..means.len()).collect();
@@ -53,8 +58,18 @@ impl Spread {
     }
 }
 
+/// The draws of the mean task. Each task comes with its typical requests and its weight.
+pub fn mean_draws(book: &PriceBook, tasks: &[(&Draws, &[RequestUse], f64)]) -> Option<Draws> {
+    let mut parts = Vec::new();
+    for (draws, requests, weight) in tasks {
+        let (counts, cold) = (billing::price(book, requests), billing::cold_cache_cost(book, requests, Cache::Warm));
+        parts.push((*draws, [counts.token_cost_usd?, cold?, counts.latency_ms?].map(|part| float(part) * weight)));
+    }
+    Draws::mean(&parts)
+}
+
 /// One task's totals under each draw, as multiples of its typical ones; `None` if the model is unpriced.
-pub fn multiples(totals: &[Totals], typical: &Totals) -> Option<Draws> {
+fn multiples(totals: &[Totals], typical: &Totals) -> Option<Draws> {
     let of = |figure: fn(&Totals) -> Option<f64>| {
         let typical = figure(typical)?;
         totals

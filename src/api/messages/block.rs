@@ -5,7 +5,7 @@ use serde::de::{DeserializeOwned, Error, IgnoredAny};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::{Raw, raw};
+use super::{Raw, is_code_execution, raw};
 
 /// A JSON object's fields, in order and unparsed.
 pub type Fields = IndexMap<String, Raw>;
@@ -37,6 +37,13 @@ pub struct Caller {
     pub kind: String,
     /// The script that made the call.
     pub tool_id: Option<String>,
+}
+
+impl Caller {
+    /// The id of the script, if the caller is one.
+    pub fn script(&self) -> Option<&str> {
+        is_code_execution(&self.kind).then(|| self.tool_id.as_deref().unwrap_or_default())
+    }
 }
 
 impl Block {
@@ -80,8 +87,7 @@ impl Block {
 
     /// The id of the script that made this call, if code made it. No `caller` means direct.
     pub fn script(&self) -> Option<&str> {
-        let caller = self.head.caller.as_ref().filter(|caller| caller.kind.starts_with("code_execution"))?;
-        Some(caller.tool_id.as_deref().unwrap_or_default())
+        self.head.caller.as_ref()?.script()
     }
 
     /// Whether the client must answer this block.

@@ -125,7 +125,7 @@ impl Settings {
 
     /// The type of the code execution tool, if it is offered.
     pub fn code_tool(&self) -> Option<&str> {
-        self.tools.iter().map(OfferedTool::kind).find(|kind| kind.starts_with("code_execution"))
+        self.tools.iter().map(OfferedTool::kind).find(|kind| super::is_code_execution(kind))
     }
 
     pub fn effort(&self) -> Option<&str> {
@@ -196,7 +196,7 @@ impl OfferedTool {
 
     /// Whether `allowed_callers` names the container.
     pub fn is_callable_from_code(&self) -> bool {
-        self.allowed_callers.iter().flatten().any(|caller| caller.starts_with("code_execution"))
+        self.allowed_callers.iter().flatten().any(|caller| super::is_code_execution(caller))
     }
 
     pub fn is_callable_directly(&self) -> bool {

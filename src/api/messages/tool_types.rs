@@ -7,6 +7,11 @@ pub fn tool_version(tool_type: &str) -> Option<u32> {
     tool_type.rsplit_once('_')?.1.parse().ok()
 }
 
+/// Whether this tool type, or this caller of a tool, is a version of code execution.
+pub fn is_code_execution(tool_type: &str) -> bool {
+    tool_type.starts_with("code_execution")
+}
+
 /// Whether this tool type is web search or web fetch.
 pub fn is_web_tool(tool_type: &str) -> bool {
     tool_type.starts_with("web_search_") || tool_type.starts_with("web_fetch_")

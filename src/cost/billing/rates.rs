@@ -44,7 +44,7 @@ impl RequestUse {
     /// Whether its scripts ran in a container, which not every provider has.
     pub fn has_container(&self, book: &PriceBook) -> bool {
         let model = || book.model(&self.charges.last()?.model);
-        self.container.is_some() && model().is_none_or(|model| model.provider.unwrap_or_default().has_containers())
+        self.container.is_some() && model().is_none_or(Model::has_containers)
     }
 
     /// Whether its price depends on a route that its log does not tell.

@@ -151,6 +151,11 @@ impl Model {
         }
     }
 
+    /// Whether its scripts run in a container, which takes time to start and is billed.
+    pub(crate) fn has_containers(&self) -> bool {
+        self.provider.unwrap_or_default().has_containers()
+    }
+
     /// The shortest prefix that it caches, or the usual one if its own is not published.
     pub(crate) fn cache_minimum(&self) -> u64 {
         self.min_cache_prefix.unwrap_or(USUAL_CACHE_MINIMUM)

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::parts::Part;
 use super::weights::{Weights, bytes_per_token};
 use super::{media, o200k};
-use crate::api::is_filtering_web_tool;
+use crate::api::{is_code_execution, is_filtering_web_tool};
 use crate::cost::catalog::{PriceBook, Tokenizer};
 
 /// A definition that only code can call, against a direct one: 164 and 177 tokens in a published run of 200 tools.
@@ -76,10 +76,8 @@ impl<'a> Prompt<'a> {
         self.parts[Part::Citations as usize] |= usize::from(referenced.citations);
         for tool in list(&request["tools"]) {
             if tool["defer_loading"] != true || referenced.tools.contains(string(&tool["name"])) {
-                self.definition(
-                    tool,
-                    callable_from_code(tool) && !list(&tool["allowed_callers"]).contains(&"direct".into()),
-                );
+                let callers = list(&tool["allowed_callers"]);
+                self.definition(tool, callers.iter().any(is_code) && !callers.contains(&"direct".into()));
             }
         }
 
@@ -119,7 +117,7 @@ impl<'a> Prompt<'a> {
         let calls_and_results =
             blocks.iter().filter(|block| matches!(string(&block["type"]), "tool_use" | "tool_result"));
         let parallel = calls_and_results.count() > 1;
-        for block in blocks.iter() {
+        for block in blocks {
             self.block(block, parallel);
         }
     }
@@ -138,7 +136,9 @@ impl<'a> Prompt<'a> {
                 self.text(string(&tool["description"]));
             }
             parts.extend((tool["citations"]["enabled"] == true).then_some(Part::Citations));
-            if callable_from_code(tool) {
+            // The newer web tools run through code unless they are told otherwise.
+            let by_default = tool["allowed_callers"].is_null() && is_filtering_web_tool(string(&tool["type"]));
+            if by_default || list(&tool["allowed_callers"]).iter().any(is_code) {
                 parts.extend([Part::CodeExecution, Part::Programmatic]);
             }
         }
@@ -240,7 +240,7 @@ impl<'a> Prompt<'a> {
         match content {
             Value::String(text) => self.text(text),
             Value::Array(items) => {
-                for item in items.iter() {
+                for item in items {
                     self.content(item);
                 }
             }
@@ -307,15 +307,7 @@ fn decoded_len(base64: &Value) -> usize {
 }
 
 fn is_code(caller: &Value) -> bool {
-    string(caller).starts_with("code_execution")
-}
-
-/// Whether code in the container may call this entry of `tools`. The newer web tools allow it by default.
-pub fn callable_from_code(tool: &Value) -> bool {
-    match tool["allowed_callers"].as_array() {
-        Some(callers) => callers.iter().any(is_code),
-        None => is_filtering_web_tool(string(&tool["type"])),
-    }
+    is_code_execution(string(caller))
 }
 
 /// JSON with a space after each `:` and `,`, as the API writes it into a prompt.

@@ -1,22 +1,31 @@
 //! Tries changes to a scenario's baseline in the simulator, and ranks them by what they would save in a month.
 
 mod arm_text;
+mod changes;
 mod search;
 mod tool_costs;
-mod workload;
 
+use std::collections::HashMap;
+
+use rust_decimal::{Decimal, dec};
+
+use self::changes::{Baseline, Costed, changed_arm};
 use self::search::Candidates;
-use self::tool_costs::{money, tool_costs};
-use self::workload::{Changed, Workload};
+use self::tool_costs::tool_costs;
 use super::prepared::{Prepared, programs};
 use super::settings::{Experiment, Point};
+use super::simulate::{self, Player, Workload};
 use crate::analysis::{advice_wording as wording, stats};
+use crate::api::Raw;
+use crate::cost::billing;
 use crate::cost::catalog::how_to_add;
 use crate::record::fixture::Store;
-use crate::record::{Origin, Trial};
-use crate::results::{Adjustment, Advice, Bounds, FORMAT, PricesUsed, Proposal, Recommendation, ScenarioAdvice};
+use crate::record::{Ending, Origin, Trial};
+use crate::results::{
+    Adjustment, Advice, Bounds, FORMAT, PricesUsed, Proposal, Recommendation, ScenarioAdvice, TrialRecord,
+};
 use crate::scenario::{Arm, Mode, Scenario};
-use crate::simulator::{Assumptions, Draw};
+use crate::simulator::{self, Solved};
 use crate::tools::Access;
 use crate::util::decimal::float;
 use crate::util::problem::Result;
@@ -55,142 +64,154 @@ fn unused_name(arms: &[Arm]) -> String {
     name
 }
 
+/// The baseline's live recording if that is whole and current, and otherwise what the solutions do.
+async fn workload<'a>(prepared: &'a Prepared<'a>, mut trials: Vec<Trial>) -> Result<Workload<'a>> {
+    let scenario = prepared.scenario;
+    trials
+        .retain(|trial| matches!(prepared.locate(&trial.key), Some((Some(_), 0))) && trial.ending == Ending::Answered);
+    prepared.rekey(&mut trials).await;
+    trials.retain(|trial| would_be_sent_again(prepared, trial));
+    let Ok(by_task) = simulate::by_task(scenario, &trials) else {
+        return Ok(Workload::solved(prepared, Solved::new(scenario.clone(), &prepared.toolbox).await?));
+    };
+    let mut solutions = HashMap::new();
+    // An agent that has a recording is not started.
+    if scenario.agent.is_none() && simulate::has_solutions(scenario) {
+        solutions = simulator::solve(scenario, &prepared.toolbox).await?;
+    }
+    Workload::recorded(prepared, by_task, &solutions)
+}
+
+fn would_be_sent_again(prepared: &Prepared, trial: &Trial) -> bool {
+    let today = prepared.new_trial(trial.key.clone(), Origin::Live, 0);
+    if prepared.scenario.agent.is_some() {
+        return programs::mismatch(trial, &today).is_none();
+    }
+    let texts = |turns: &[Raw]| turns.iter().map(|turn| turn.get().to_owned()).collect::<Vec<_>>();
+    today.settings.json() == trial.settings.json() && texts(&prepared.turns(trial)) == texts(&trial.prompts)
+}
+
 async fn one_scenario(prepared: &Prepared<'_>, trials: Vec<Trial>, arm_name: String) -> Result<ScenarioAdvice> {
     let (scenario, mut setup) = (prepared.scenario, prepared.setup(Origin::Simulated));
-    let is_volume_assumed = setup.volume.tasks_per_month.is_none();
-    let tasks_per_month = *setup.volume.tasks_per_month.get_or_insert(ASSUMED_TASKS_PER_MONTH);
-    let workload = Workload::open(prepared, trials, setup.volume.clone()).await?;
-    let judge = Judge::new(&workload, &Assumptions::for_scenario(scenario)?)?;
-    let tools = tool_costs(&workload, &judge.baseline, &judge.typical);
-    let candidates = Candidates::of(&workload);
+    let stated = setup.volume.tasks_per_month.filter(|tasks| *tasks > 0);
+    let tasks_per_month = *setup.volume.tasks_per_month.insert(stated.unwrap_or(ASSUMED_TASKS_PER_MONTH));
+    // Every month that is tried copies the setup, and none reads these.
+    setup.arms[0].tools = Default::default();
+    let (workload, arm) = (&workload(prepared, trials).await?, &scenario.arms[0]);
+    let baseline = &Baseline { workload, arm, setup, player: Player::start().await? };
+    let unchanged = workload.in_arm(arm)?;
+    let Some(today) = baseline.costed(&unchanged, &[]).await? else {
+        if unchanged.parts.iter().any(|part| part.totals(&part.estimate, &workload.typical).warm_usd.is_none()) {
+            let message = format!("`{}` is unpriced, so there is no bill to lower", arm.model);
+            return Err(scenario.problem("model", message).help(how_to_add(&arm.model)));
+        }
+        let message = format!("the baseline, `{}`, cannot finish every task, so it has no bill to lower", arm.name);
+        let help = "`callcost run --simulate` gives the cause; start from an arm that works with --arm";
+        return Err(scenario.problem(&arm.key, message).help(help));
+    };
+    let (judge, candidates) = (Judge { baseline, today }, Candidates::of(baseline));
+    let tools = tool_costs(&unchanged, &baseline.setup.volume);
 
-    let mut tried: Vec<Proposal> = Vec::new();
     let mut singles = [&candidates.modes[..], &candidates.general].concat();
     let dearest = tools.iter().filter(|tool| !tool.results_usd.is_zero()).max_by_key(|tool| tool.results_usd);
     singles.extend(dearest.map(|tool| Adjustment::TrimResults(tool.name.clone())));
-    if workload.baseline.mode != Mode::Direct {
+    if arm.mode != Mode::Direct {
         singles.extend(candidates.for_scripts.iter().cloned());
     }
-    tried.extend(singles.into_iter().filter_map(|change| judge.proposal(vec![change])));
+    let mut tried = judge.each(&[], &singles).await;
     // From a direct baseline, the other changes are tried on top of the best mode that runs scripts.
-    let with_scripts =
-        tried.iter().filter(|one| workload.baseline.mode == Mode::Direct && candidates.modes.contains(&one.steps[0]));
-    if let Some(mode) = with_scripts.min_by_key(|one| one.cost_usd).cloned() {
-        let pairs =
-            candidates.for_scripts.iter().filter_map(|step| judge.proposal(vec![mode.steps[0].clone(), step.clone()]));
-        tried.extend(pairs.filter(|pair| pair.cost_usd < mode.cost_usd));
+    let with_scripts = tried.iter().find(|one| arm.mode == Mode::Direct && candidates.modes.contains(&one.steps[0]));
+    if let Some(mode) = with_scripts.cloned() {
+        let pairs = judge.each(&mode.steps, &candidates.for_scripts).await;
+        tried.extend(pairs.into_iter().filter(|pair| pair.cost_usd < mode.cost_usd));
     }
-    let combination = candidates.best_combination(&workload, &judge.typical);
-    let best = judge.proposal(combination).filter(|best| !best.steps.is_empty());
-    if let Some(best) = best.as_ref().filter(|best| tried.iter().all(|one| one.steps != best.steps)) {
-        tried.push(best.clone());
+    let best = judge.recommendation(candidates.best_combination(baseline), arm_name).await;
+    if let Some(best) = best.as_ref().filter(|best| tried.iter().all(|one| one.steps != best.proposal.steps)) {
+        tried.push(best.proposal.clone());
     }
     tried.sort_by_key(|one| one.cost_usd);
-    let saves = |one: &Proposal| one.saving_usd >= rust_decimal::dec!(0.005);
     let (changes, no_gain) = tried.into_iter().partition(saves);
-    let mut apart: Vec<Proposal> =
-        candidates.apart.into_iter().filter_map(|change| judge.proposal(vec![change])).filter(saves).collect();
-    apart.sort_by_key(|one| one.cost_usd);
-
     let mut advice = ScenarioAdvice {
         name: scenario.name.clone(),
         summary: String::new(),
         tasks_per_month,
-        baseline: workload.baseline.name.clone(),
-        baseline_usd: money(judge.typical_usd),
-        baseline_is_measured: workload.is_measured(),
-        baseline_latency_ms: judge.typical_ms,
-        best: best.and_then(|best| judge.recommendation(best, arm_name, &setup.commands.live)),
+        baseline: arm.name.clone(),
+        baseline_usd: judge.today.month.usd,
+        baseline_is_measured: workload.is_recorded(),
+        baseline_latency_ms: float(judge.today.month.latency_ms).round(),
+        apart: judge.each(&[], &candidates.apart).await.into_iter().filter(saves).collect(),
         notes: Vec::new(),
+        best,
         tools,
         changes,
-        apart,
         no_gain,
     };
-    (advice.summary, advice.notes) = (wording::summary(&advice), wording::notes(&advice, is_volume_assumed));
+    (advice.summary, advice.notes) = (wording::summary(&advice), wording::notes(&advice, stated.is_none()));
     Ok(advice)
 }
 
-/// Sets changes against the baseline, under the same draws.
-struct Judge<'w, 'a> {
-    workload: &'w Workload<'a>,
-    baseline: Changed,
-    typical: Draw,
-    typical_usd: f64,
-    typical_ms: f64,
-    /// Each draw, and the baseline's month under it.
-    draws: Vec<(Draw, f64)>,
+fn saves(proposal: &Proposal) -> bool {
+    proposal.saving_usd >= dec!(0.005)
 }
 
-impl<'w, 'a> Judge<'w, 'a> {
-    fn new(workload: &'w Workload<'a>, assumptions: &Assumptions) -> Result<Self> {
-        let (scenario, arm, typical) = (workload.prepared.scenario, workload.baseline, assumptions.typical());
-        let priced = workload.with(&[]).and_then(|baseline| Some((workload.month_of(&baseline, &typical)?, baseline)));
-        let Some((month, baseline)) = priced else {
-            let message = format!("`{}` is unpriced, so there is no bill to lower", arm.model);
-            return Err(scenario.problem("model", message).help(how_to_add(&arm.model)));
-        };
-        if !month.fits {
-            let message = format!("the baseline, `{}`, cannot finish every task, so it has no bill to lower", arm.name);
-            let help = "`callcost run --simulate` gives the cause; start from an arm that works with --arm";
-            return Err(scenario.problem(&arm.key, message).help(help));
+/// Sets changes against the baseline, under the same draws.
+struct Judge<'a> {
+    baseline: &'a Baseline<'a>,
+    today: Costed,
+}
+
+impl Judge<'_> {
+    /// Each of these changes on top of the first ones, the cheapest first.
+    async fn each(&self, first: &[Adjustment], changes: &[Adjustment]) -> Vec<Proposal> {
+        let mut proposals = Vec::new();
+        for change in changes {
+            let steps = [first, std::slice::from_ref(change)].concat();
+            proposals.extend(self.proposal(steps).await.map(|(proposal, _)| proposal));
         }
-        let under = |draw: Draw| Some((draw, workload.month_of(&baseline, &draw)?.usd));
-        let draws = assumptions.draws().into_iter().filter_map(under).collect();
-        Ok(Self {
-            workload,
-            baseline,
-            typical,
-            typical_usd: month.usd,
-            typical_ms: (month.seconds * 1e3).round(),
-            draws,
-        })
+        proposals.sort_by_key(|one| one.cost_usd);
+        proposals
     }
 
     /// `None` if the changes are not allowed, or leave a task unfinished.
-    fn proposal(&self, steps: Vec<Adjustment>) -> Option<Proposal> {
-        let changed = self.workload.with(&steps)?;
-        let month = self.workload.month_of(&changed, &self.typical).filter(|month| month.fits)?;
-        let saving = |(draw, before): &(Draw, f64)| Some(before - self.workload.month_of(&changed, draw)?.usd);
-        let savings: Vec<f64> = self.draws.iter().map(saving).collect::<Option<_>>()?;
+    async fn proposal(&self, steps: Vec<Adjustment>) -> Option<(Proposal, Vec<TrialRecord>)> {
+        let Costed { month, records } = self.baseline.costed(&self.baseline.with(&steps)?, &steps).await.ok()??;
+        let before = &self.today.month;
+        let savings: Vec<f64> = before.drawn.iter().zip(&month.drawn).map(|(before, after)| before - after).collect();
         let chance = savings.iter().filter(|saving| **saving > 0.0).count() as f64 / savings.len() as f64;
-        let (range, saving_usd) = (Bounds::middle_80(savings)?, money(self.typical_usd) - money(month.usd));
-        Some(Proposal {
+        let (range, saving_usd) = (Bounds::middle_80(savings)?, (before.usd - month.usd).normalize());
+        let money = |usd: f64| Decimal::try_from(usd).unwrap_or_default().round_dp(6).normalize();
+        let proposal = Proposal {
             name: wording::name(&steps),
             steps,
-            cost_usd: money(month.usd),
+            cost_usd: month.usd,
             saving_usd,
             low_usd: money(range.low).min(saving_usd),
             high_usd: money(range.high).max(saving_usd),
             chance,
-            latency_ms: (month.seconds * 1e3).round(),
-        })
+            latency_ms: float(month.latency_ms).round(),
+        };
+        Some((proposal, records))
     }
 
-    fn recommendation(&self, proposal: Proposal, name: String, live_command: &str) -> Option<Recommendation> {
-        let (scenario, changed) = (self.workload.prepared.scenario, self.workload.with(&proposal.steps)?);
-        let (baseline, advised) = (self.workload.baseline, Arm { name, ..changed.arm.clone() });
-        let rounds = *stats::default_rounds(scenario.tasks.len()).end();
-        let to_record = [&changed].into_iter().chain((!self.workload.is_measured()).then_some(&self.baseline));
-        let cost: Option<f64> = to_record.map(|arm| self.live_cost(arm, rounds)).sum();
+    async fn recommendation(&self, steps: Vec<Adjustment>, name: String) -> Option<Recommendation> {
+        steps.first()?;
+        let (proposal, mut to_record) = self.proposal(steps).await.filter(|(proposal, _)| saves(proposal))?;
+        let Baseline { workload, arm, setup, .. } = self.baseline;
+        if !workload.is_recorded() {
+            to_record.extend_from_slice(&self.today.records);
+        }
+        // A live round has one trial of each task, at list price.
+        let round = to_record.iter().filter(|record| record.round == 1);
+        let round_usd = billing::sum(round.map(|one| billing::price(workload.engine.book(), &one.requests).cost_usd));
+        let rounds = *stats::default_rounds(setup.tasks.len()).end();
+        let cost_usd = round_usd.map(|usd| (usd * Decimal::from(rounds)).round_dp(4).normalize());
+        let advised = Arm { name, ..changed_arm(arm, &proposal.steps) };
         Some(Recommendation {
             arm: arm_text::keys(&advised),
-            yaml: arm_text::yaml([baseline, &advised]),
+            yaml: arm_text::yaml([arm, &advised]),
             also: proposal.steps.iter().filter_map(wording::outside_the_arm).collect(),
-            confirm: wording::confirmation(live_command, [&baseline.name, &advised.name], rounds, cost.map(money)),
+            confirm: wording::confirmation(&setup.commands.live, [&arm.name, &advised.name], rounds, cost_usd),
             proposal,
         })
-    }
-
-    /// What so many live rounds of an arm cost at list price. A live run gives every task the same number of trials.
-    fn live_cost(&self, changed: &Changed, rounds: u32) -> Option<f64> {
-        let minute_usd = float(self.workload.engine.book().container.usd_per_hour) / 60.0;
-        let warm_share = f64::from(changed.arm.cache == crate::scenario::Cache::Warm);
-        let trial = |(one, estimate): (&workload::Conversation, _)| {
-            let totals = one.totals(estimate, &self.typical);
-            Some(one.per_round * (totals.token_usd(warm_share)? + totals.container_minutes * minute_usd))
-        };
-        let all: Option<f64> = self.workload.conversations.iter().zip(&changed.estimates).map(trial).sum();
-        Some(all? * f64::from(rounds))
     }
 }

@@ -2,10 +2,10 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::workload::Workload;
+use super::changes::Baseline;
 use crate::results::Adjustment;
 use crate::scenario::{Cache, CacheTtl, Mode};
-use crate::simulator::Draw;
+use crate::util::decimal::float;
 
 /// A step joins a combination only if it takes this share off today's bill.
 const LEAST_GAIN: f64 = 0.01;
@@ -27,12 +27,12 @@ pub struct Candidates {
 }
 
 impl Candidates {
-    pub fn of(workload: &Workload) -> Self {
-        let arm = workload.baseline;
+    pub fn of(baseline: &Baseline) -> Self {
+        let arm = baseline.arm;
         let mut modes = vec![Mode::Direct, Mode::Programmatic, Mode::Mixed];
-        let mut apart = cheaper_models(workload);
+        let mut apart = cheaper_models(baseline);
         // What a sandbox of one's own costs is not counted, so it is a rival only where the container cannot be had.
-        if arm.mode == Mode::Direct && workload.with(&[Adjustment::Mode(Mode::Programmatic)]).is_none() {
+        if arm.mode == Mode::Direct && baseline.with(&[Adjustment::Mode(Mode::Programmatic)]).is_none() {
             modes.push(Mode::SelfHosted);
         } else if arm.mode != Mode::SelfHosted {
             apart.push(Adjustment::Mode(Mode::SelfHosted));
@@ -44,15 +44,13 @@ impl Candidates {
         general.push(Adjustment::CacheTtl(if has_long_cache { CacheTtl::FiveMinutes } else { CacheTtl::OneHour }));
         general.push(Adjustment::ClearResults(arm.clear_results.is_none()));
         let modes = modes.into_iter().filter(|mode| *mode != arm.mode).map(Adjustment::Mode).collect();
-        Self { modes, general, for_scripts: for_scripts(workload), apart }
+        Self { modes, general, for_scripts: for_scripts(baseline), apart }
     }
 
     /// The cheapest combination that adding one step at a time finds. Another mode must win by the scenario's margin.
-    pub fn best_combination(&self, workload: &Workload, typical: &Draw) -> Vec<Adjustment> {
-        let cost = |changes: &[Adjustment]| {
-            let month = workload.with(changes).and_then(|changed| workload.month_of(&changed, typical));
-            month.filter(|month| month.fits).map_or(f64::INFINITY, |month| month.usd)
-        };
+    pub fn best_combination(&self, baseline: &Baseline) -> Vec<Adjustment> {
+        let cost =
+            |changes: &[Adjustment]| baseline.rough_month(changes).map_or(f64::INFINITY, |month| float(month.usd));
         let least_gain = LEAST_GAIN * cost(&[]);
         let improved = |mut changes: Vec<Adjustment>| {
             let mut lowest = cost(&changes);
@@ -70,7 +68,7 @@ impl Candidates {
         let (in_same_mode, cost_in_same_mode) = improved(Vec::new());
         let in_other_mode =
             self.modes.iter().map(|mode| improved(vec![mode.clone()])).min_by(|a, b| a.1.total_cmp(&b.1));
-        let margin = workload.prepared.scenario.margin.0;
+        let margin = baseline.setup.margin.0;
         in_other_mode
             .filter(|(_, usd)| usd * (1.0 + margin) < cost_in_same_mode)
             .map_or(in_same_mode, |(changes, _)| changes)
@@ -81,10 +79,10 @@ fn is_about_caching(change: &Adjustment) -> bool {
     matches!(change, Adjustment::Cache(_) | Adjustment::CacheTtl(_))
 }
 
-fn for_scripts(workload: &Workload) -> Vec<Adjustment> {
+fn for_scripts(baseline: &Baseline) -> Vec<Adjustment> {
     let mut undocumented = IndexSet::new();
     let mut is_small: IndexMap<&String, bool> = IndexMap::new();
-    for conversation in &workload.conversations {
+    for conversation in &baseline.workload.conversations {
         let mut called = IndexSet::new();
         for call in conversation.plan.calls().filter(|call| call.repeatable) {
             let is_first_call = called.insert(&call.name);
@@ -104,17 +102,17 @@ fn for_scripts(workload: &Workload) -> Vec<Adjustment> {
     if !undocumented.is_empty() {
         changes.push(Adjustment::DocumentOutputs(undocumented.into_iter().collect()));
     }
-    if workload.volume.tasks_per_container < TASKS_PER_SHARED_CONTAINER {
+    if baseline.setup.volume.tasks_per_container < TASKS_PER_SHARED_CONTAINER {
         changes.push(Adjustment::ShareContainers(TASKS_PER_SHARED_CONTAINER));
     }
     changes
 }
 
 /// For each lower price, the maker's model that the price book lists first, which is its newest.
-fn cheaper_models(workload: &Workload) -> Vec<Adjustment> {
-    let book = workload.engine.book();
-    let maker = book.name(&workload.baseline.model).split('-').next();
-    let mut lowest = book.model(&workload.baseline.model).and_then(|model| model.input);
+fn cheaper_models(baseline: &Baseline) -> Vec<Adjustment> {
+    let book = baseline.workload.engine.book();
+    let maker = book.name(&baseline.arm.model).split('-').next();
+    let mut lowest = book.model(&baseline.arm.model).and_then(|model| model.input);
     let mut models = Vec::new();
     for (id, model) in &book.models {
         let is_current = model.retired != Some(true) && model.retires.is_none();

@@ -1,26 +1,30 @@
-//! Plays trials against the simulator, through wiremock and the same loop as a live run.
+//! Estimates a scenario's arms with no model: from its solutions, or from an agent's recorded trials.
 
 mod from_recording;
+mod player;
+mod recording;
+mod workload;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use futures_util::StreamExt;
+use futures_util::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+pub(super) use self::from_recording::by_task;
+pub(super) use self::player::Player;
+pub(super) use self::workload::{InArm, Workload};
 use super::evidence::Observed;
 use super::prepared::{LOOPBACK_CONCURRENCY, Prepared, programs};
-use super::recording;
+use super::recording::open_writer;
 use super::schedule;
 use super::settings::{Event, Experiment, Point};
-use crate::api::{ApiError, Block, Loopback, Reply, Text};
-use crate::record::fixture::{self, Area, Reference, Store};
-use crate::record::{Answer, Case, Origin, Trial, TrialKey};
+use crate::api::Text;
+use crate::record::fixture::{Area, Reference, Store};
+use crate::record::{Case, Origin, Trial, TrialKey};
 use crate::results::{AssumptionRow, Setup};
-use crate::runner::{Host, NextRequest, Stop};
-use crate::scenario::{Arm, Scenario};
-use crate::simulator::{Assumptions, Simulator};
+use crate::scenario::Scenario;
+use crate::simulator::{self, Assumptions, Engine, Solved};
 use crate::tools::Access;
 use crate::util::problem::{Problem, Result};
 
@@ -55,27 +59,27 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, record: bool, ca
             Problem::new(format!("`{}` has a live recording, which a simulated one never replaces", scenario.name));
         return Err(problem.help("drop --record, or pass another --fixtures folder"));
     }
-    if let Some(agent) = &scenario.agent
-        && scenario.tasks.iter().any(|task| task.solutions.is_empty())
-    {
-        return from_recording::run(experiment, point, agent).await;
+    if scenario.agent.is_some() && !has_solutions(scenario) {
+        return from_recording::run(experiment, point).await;
     }
     let point = &programs::probed(experiment, point, &[]).await?;
     let (scenario, mut measured) = (&point.scenario, live.measured_trials()?);
     let prepared = Prepared::open(experiment, point, Access::Run { allow_writes: Vec::new() }).await?;
-    let assumptions = match calibrate {
-        true => calibrated(&prepared, point.sweep.as_ref().map_or(scenario, |(_, unswept)| unswept)).await?,
-        false => Assumptions::for_scenario(scenario)?,
-    };
-    let simulator = Simulator::prepare(scenario.clone(), &prepared.toolbox, experiment.book.clone(), assumptions).await;
+    let mut calibration = None;
+    if calibrate {
+        calibration = Some(calibrated(&prepared, point.sweep.as_ref().map_or(scenario, |(_, unswept)| unswept)).await?);
+    }
+    let solved = Solved::new(scenario.clone(), &prepared.toolbox).await;
     prepared.toolbox.close().await;
-    let simulator = simulator?;
-    let mut setup = Setup { notes: simulator.notes(), ..prepared.setup(Origin::Simulated) };
-    setup.simulator.assumptions = simulator.assumptions().rows();
+    let mut solved = solved?;
+    solved.assumptions = calibration.unwrap_or(solved.assumptions);
+    let notes = simulator::notes(&solved, prepared.toolbox.tools(), &experiment.book);
+    let mut setup = Setup { notes, ..prepared.setup(Origin::Simulated) };
+    setup.simulator.assumptions = solved.assumptions.rows();
 
-    let keys = keys(&prepared, experiment.shard.rounds(experiment.rounds.unwrap_or(1)));
+    let keys = keys(&prepared);
     (experiment.on_event)(Event::Planned(keys.len() as u64));
-    let trials = play(&prepared, simulator, keys, &|| (experiment.on_event)(Event::Played { spent_usd: None })).await?;
+    let trials = play(&prepared, solved, &keys).await?;
     measured.retain(|trial| prepared.locate(&trial.key).is_some());
     prepared.rekey(&mut measured).await;
     setup.simulator.measured = prepared.records(&measured, false);
@@ -86,19 +90,27 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, record: bool, ca
     Ok(observed)
 }
 
-/// Sets what the simulator expects beside a measurement, if every task has a solution.
+/// Sets what the engine expects beside a measurement, if every task has a solution. It plays no trial.
 pub(super) async fn add_estimate(prepared: &Prepared<'_>, setup: &mut Setup) -> Result<()> {
-    let estimate = async {
-        let assumptions = Assumptions::for_scenario(prepared.scenario)?;
-        let (rows, book) = (assumptions.rows(), prepared.experiment.book.clone());
-        let simulator = Simulator::prepare(prepared.scenario.clone(), &prepared.toolbox, book, assumptions).await?;
-        let trials = play(prepared, simulator, keys(prepared, 1..=1), &|| {}).await?;
-        Ok::<_, Problem>((prepared.records(&trials, false), rows))
-    };
-    if prepared.scenario.tasks.iter().all(|task| !task.solutions.is_empty()) {
-        (setup.simulator.estimate, setup.simulator.assumptions) = estimate.await?;
+    if !has_solutions(prepared.scenario) {
+        return Ok(());
     }
+    let solved = Solved::new(prepared.scenario.clone(), &prepared.toolbox).await?;
+    let (assumptions, workload) = (solved.assumptions.rows(), Workload::solved(prepared, solved));
+    let mut estimate = Vec::new();
+    for arm in &prepared.scenario.arms {
+        let in_arm = workload.in_arm(arm)?;
+        let [low, high] = in_arm.spread().ends;
+        for (case, draw) in [(Case::Typical, workload.typical), (Case::Low, low), (Case::High, high)] {
+            estimate.extend(in_arm.records(case, &draw));
+        }
+    }
+    (setup.simulator.estimate, setup.simulator.assumptions) = (estimate, assumptions);
     Ok(())
+}
+
+pub(super) fn has_solutions(scenario: &Scenario) -> bool {
+    scenario.tasks.iter().all(|task| !task.solutions.is_empty())
 }
 
 async fn calibrated(prepared: &Prepared<'_>, measured: &Arc<Scenario>) -> Result<Assumptions> {
@@ -108,94 +120,49 @@ async fn calibrated(prepared: &Prepared<'_>, measured: &Arc<Scenario>) -> Result
         let problem = Problem::new(format!("`{}` has no live recording to calibrate from", measured.name));
         return Err(problem.help("record one with --live, or drop --calibrate"));
     }
-    let defaults = Assumptions::for_scenario(measured)?;
-    let simulator =
-        Simulator::prepare(measured.clone(), &prepared.toolbox, experiment.book.clone(), defaults.clone()).await?;
-    Ok(defaults.calibrated(&simulator, &live))
+    let solved = Solved::new(measured.clone(), &prepared.toolbox).await?;
+    Ok(solved.calibrated(&Engine::new(experiment.book.clone()), &live))
 }
 
 /// The typical case in every round. The low and high cases would only repeat themselves, so they get one.
-fn keys(prepared: &Prepared, rounds: impl Iterator<Item = u32> + Clone) -> Vec<TrialKey> {
-    let of_case = |case| {
-        let rounds = rounds.clone().filter(move |round| case == Case::Typical || *round == 1);
-        prepared
-            .priming_keys(1, case)
-            .chain(rounds.flat_map(move |round| schedule::round(prepared.scenario, round, case)))
-    };
-    [Case::Typical, Case::Low, Case::High].into_iter().flat_map(of_case).collect()
+fn keys(prepared: &Prepared) -> Vec<TrialKey> {
+    let Experiment { shard, rounds, .. } = prepared.experiment;
+    let mut keys = Vec::new();
+    for (case, last) in [(Case::Typical, rounds.unwrap_or(1)), (Case::Low, 1), (Case::High, 1)] {
+        keys.extend(prepared.priming_keys(1, case));
+        keys.extend(shard.rounds(last).flat_map(|round| schedule::round(prepared.scenario, round, case)));
+    }
+    keys
 }
 
-async fn play(
-    prepared: &Prepared<'_>,
-    mut simulator: Simulator,
-    keys: Vec<TrialKey>,
-    on_played: &(dyn Fn() + Sync),
-) -> Result<Vec<Trial>> {
-    let refusal = |arm: &Arm, cause: String| {
-        prepared.scenario.problem(&arm.key, format!("the simulator refuses arm `{}`: {cause}", arm.name))
-    };
-    let mut draws = HashMap::new();
-    for (arm, settings) in prepared.scenario.arms.iter().zip(prepared.arm_settings()) {
-        draws.insert(&arm.name, simulator.draw(&arm.name, settings).map_err(|error| refusal(arm, error.message))?);
+async fn play(prepared: &Prepared<'_>, solved: Solved, keys: &[TrialKey]) -> Result<Vec<Trial>> {
+    let (workload, player) = (&Workload::solved(prepared, solved), &Player::start().await?);
+    let mut arms = Vec::new();
+    for arm in &prepared.scenario.arms {
+        let in_arm = workload.in_arm(arm)?;
+        arms.push((in_arm.spread(), in_arm));
     }
-    let (simulator, draws) = (&Arc::new(simulator), &draws);
-    let keys: Arc<[TrialKey]> = keys.into();
-    let (served, served_keys) = (simulator.clone(), keys.clone());
-    let server = Loopback::start(0, move |path, body| {
-        let key = Loopback::trial_in(path).and_then(|index| served_keys.get(index));
-        let response =
-            key.ok_or_else(|| ApiError::invalid("there is no such trial")).and_then(|key| served.respond(key, body));
-        response.map_or_else(|error| Reply::error(&error), |message| Reply::message(&message, true))
-    })
-    .await?;
-    let client = server.client()?;
-    let trials = futures_util::stream::iter(0..keys.len()).map(|index| {
-        let (client, key) = (&client, &keys[index]);
-        async move {
-            let tag_number = xxh3_64(&serde_json::to_vec(key).unwrap_or_default());
-            let mut trial = prepared.new_trial(key.clone(), Origin::Simulated, tag_number);
-            if let Err(Stop::Api(failure)) =
-                prepared.play(&mut trial, client, &Loopback::prefix(index), &Simulating { simulator, key }).await
-            {
-                let cause = failure.error.map_or(failure.reason, |error| error.message);
-                return Err(refusal(prepared.cell(key).1, cause));
-            }
-            simulator.clock(&mut trial);
-            // What a program sends and returns has not been cleaned on its way here.
-            if trial.program.is_some() {
-                fixture::sanitise(&mut trial, prepared.toolbox.secrets());
-                fixture::redact(&mut trial, prepared.toolbox.redactor());
-            }
-            if key.case == Case::Typical && key.round == 1 {
-                trial.draws = key.task.as_ref().and_then(|task| draws[&key.arm].get(task)).cloned();
-            }
-            on_played();
-            Ok(trial)
+    let arms = &arms;
+    let trials = futures_util::stream::iter(0..keys.len()).map(|index| async move {
+        let (key, (task, arm)) = (&keys[index], prepared.indexes(&keys[index]));
+        let (spread, in_arm) = &arms[arm];
+        let draw = match key.case {
+            Case::Typical => workload.typical,
+            Case::Low => spread.ends[0],
+            Case::High => spread.ends[1],
+        };
+        let mut trial = player.play(in_arm, key, draw).await?;
+        if key.case == Case::Typical && key.round == 1 {
+            trial.draws = task.and_then(|task| spread.by_task[task].clone());
         }
+        (prepared.experiment.on_event)(Event::Played { spent_usd: None });
+        Ok(trial)
     });
-    trials.buffered(LOOPBACK_CONCURRENCY).collect::<Vec<_>>().await.into_iter().collect()
-}
-
-struct Simulating<'a> {
-    simulator: &'a Simulator,
-    key: &'a TrialKey,
-}
-
-impl Host for Simulating<'_> {
-    type Hold = ();
-    const KEEPS_HISTORY: bool = true;
-
-    async fn answer(&self, _: usize, call: &Block) -> Answer {
-        self.simulator.answer(self.key, call)
-    }
-
-    async fn admit(&self, _: &NextRequest<'_>) -> Result<(), String> {
-        Ok(())
-    }
+    trials.buffered(LOOPBACK_CONCURRENCY).try_collect().await
 }
 
 fn save(prepared: &Prepared, trials: Vec<Trial>, setup: &Setup) -> Result<()> {
-    let writer = recording::open_writer(prepared, Origin::Simulated)?;
+    let writer = open_writer(prepared, Origin::Simulated)?;
     let stored = writer.read()?;
     for trial in &stored.next {
         writer.discard(&trial.key)?;

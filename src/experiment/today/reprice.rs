@@ -3,12 +3,10 @@
 use std::collections::BTreeSet;
 
 use crate::api::{OfferedTool, Settings, SharedSettings};
-use crate::cost::billing;
 use crate::cost::meter::{self, RequestUse};
 use crate::record::Trial;
 use crate::record::changes::{self, Cause, breaks};
-use crate::simulator::{Anchor, Assumptions, Engine, Plan};
-use crate::util::decimal::float;
+use crate::simulator::{Anchor, Draw, Engine, Plan, scale_to};
 
 /// A recorded trial on its way to today's, one change at a time.
 pub struct Repricing<'t> {
@@ -111,34 +109,20 @@ impl Conversation {
     }
 
     fn estimate(&self, engine: &Engine) -> Option<Repriced> {
-        let (changed, draw) =
-            (engine.estimate(&self.with_called_tools(), &self.plan).ok()?, Assumptions::default().typical());
+        let (changed, draw) = (engine.estimate(&self.with_called_tools(), &self.plan).ok()?, Draw::usual());
         let totals = self.anchor.totals(&changed, &draw);
         // With or without a container, a trial has other requests and fees.
         let has_same_mode = self.settings.code_tool().is_some() == self.recorded.code_tool().is_some();
-        let mut requests = if has_same_mode { self.requests.clone() } else { self.anchor.requests(&changed, &draw) };
+        if !has_same_mode {
+            return Some(Repriced { requests: self.anchor.requests(&changed, &draw), fits: totals.fits });
+        }
+        let mut requests = self.requests.clone();
         if self.settings.model != self.recorded.model {
             for charge in requests.iter_mut().flat_map(|request| &mut request.charges) {
                 charge.model.clone_from(&self.settings.model);
             }
         }
-        let cost = |requests: &[RequestUse]| billing::price(engine.book(), requests).token_cost_usd.map(float);
-        if let Some((estimated, unscaled)) = totals.token_usd(self.anchor.warm_share()).zip(cost(&requests)) {
-            scale(&mut requests, estimated / unscaled.max(f64::MIN_POSITIVE));
-        }
+        scale_to(engine.book(), &mut requests, totals.token_usd(self.anchor.warm_share()));
         Some(Repriced { requests, fits: totals.fits })
-    }
-}
-
-fn scale(requests: &mut [RequestUse], factor: f64) {
-    let scaled = |count: u64| (count as f64 * factor).round() as u64;
-    for request in requests {
-        request.first_pass_prompt = request.first_pass_prompt.map(scaled);
-        for tokens in request.charges.iter_mut().map(|charge| &mut charge.tokens) {
-            let meter::Tokens { input, cache_write_5m, cache_write_1h, cache_read, output } = tokens;
-            for count in [input, cache_write_5m, cache_write_1h, cache_read, output] {
-                *count = scaled(*count);
-            }
-        }
     }
 }

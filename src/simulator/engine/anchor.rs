@@ -2,11 +2,14 @@
 
 use super::behaviour::route;
 use super::estimate::{Estimate, Totals};
+use super::pass::{scaled, times};
 use super::walk::Markers;
 use crate::cost::billing;
 use crate::cost::cache::Life;
+use crate::cost::catalog::PriceBook;
 use crate::cost::meter::{RequestUse, Tokens};
-use crate::simulator::assumptions::{Assumptions, Draw, Observed};
+use crate::record::Timing;
+use crate::simulator::assumptions::{Draw, Observed};
 use crate::util::decimal::float;
 
 /// Output beyond this share of the results is put down to the answer. The most that was published is 0.22.
@@ -53,7 +56,7 @@ impl Anchor {
         let first = tokens_of(recorded.first());
         // Where nothing was long enough to cache, a longer prefix is taken to be shared.
         let was_warm = first.cache_read > 0 || first.input == first.prompt();
-        let typical = Assumptions::default().typical();
+        let typical = Draw::usual();
         let (observed, sifted) = observe(&baseline, recorded, &typical);
         let charges = recorded.iter().flat_map(|request| &request.charges);
         let recorded_usd: f64 = charges.map(|charge| baseline.preamble.rates.usd(&charge.tokens)).sum();
@@ -107,17 +110,32 @@ impl Anchor {
         }
     }
 
-    /// The requests of `changed`, with all that the recording shows in place of what the draw assumes.
+    /// The simulated requests of `changed`, scaled so that they come to those totals.
     pub fn requests(&self, changed: &Estimate, draw: &Draw) -> Vec<RequestUse> {
-        changed.requests_with(&draw.given(&self.observed), self.markers_of(changed), self.was_warm)
+        let markers = self.markers_of(changed);
+        // Other caching is costed with its prefix cached, since a forecast adds the cold starts.
+        let warm = self.was_warm || self.changes_caching(changed);
+        let mut requests = changed.requests_with(&draw.given(&self.observed), markers, warm);
+        let totals = self.totals(changed, draw);
+        scale_to(&changed.preamble.book, &mut requests, if warm { totals.warm_usd } else { totals.cold_usd });
+        let stretch = totals.seconds * 1e6 / requests.iter().map(RequestUse::busy_us).sum::<u64>().max(1) as f64;
+        for request in &mut requests {
+            request.tool_us = times(request.tool_us, stretch);
+            if let Some(Timing { start_us, duration_us, .. }) = &mut request.timing {
+                (*start_us, *duration_us) = (times(*start_us, stretch), times(*duration_us, stretch));
+            }
+        }
+        requests
+    }
+
+    fn changes_caching(&self, changed: &Estimate) -> bool {
+        let caching = |estimate: &Estimate| (estimate.markers(), estimate.preamble.prefix.last_life());
+        caching(changed) != caching(&self.baseline)
     }
 
     /// The recorded markers hold, unless the change is to the caching itself.
     fn markers_of(&self, changed: &Estimate) -> Markers {
-        let caching = |estimate: &Estimate| {
-            (estimate.markers(), estimate.preamble.prefix.breakpoints.last().map(|last| last.life))
-        };
-        if caching(changed) == caching(&self.baseline) { self.markers } else { changed.markers() }
+        if self.changes_caching(changed) { changed.markers() } else { self.markers }
     }
 
     /// How much this conversation counts in the mean of an observed assumption.
@@ -126,6 +144,18 @@ impl Anchor {
             "sifting" | "sifting_without_thinking" => self.sifted,
             "token_scale" if self.recorded_usd.is_finite() => self.recorded_usd,
             _ => 1.0,
+        }
+    }
+}
+
+/// Scales every count of tokens alike, so that together they cost `usd`. If either cost is unknown, they stay.
+pub fn scale_to(book: &PriceBook, requests: &mut [RequestUse], usd: Option<f64>) {
+    let unscaled = billing::price(book, requests).token_cost_usd.map(float).filter(|usd| *usd > 0.0);
+    let Some(factor) = usd.zip(unscaled).map(|(usd, unscaled)| usd / unscaled) else { return };
+    for request in requests {
+        request.first_pass_prompt = request.first_pass_prompt.map(|tokens| times(tokens, factor));
+        for charge in &mut request.charges {
+            charge.tokens = scaled(charge.tokens, factor);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::cost::cache::{Breakpoint, Life, Position, chain};
+use crate::cost::cache::{Breakpoint, Life, Position, PromptCache, chain};
 
 /// What stands where a result has been cleared.
 const PLACEHOLDER_TOKENS: u64 = 15;
@@ -63,6 +63,20 @@ impl Context {
     pub fn say(&mut self, role: Role, kind: Kind, digest: u128, tokens: u64) {
         let opens = self.role.replace(role) != Some(role);
         self.extend(kind, digest, tokens + if opens { self.framing } else { 0 });
+    }
+
+    /// The life of its last marker.
+    pub fn last_life(&self) -> Option<Life> {
+        self.breakpoints.last().map(|last| last.life)
+    }
+
+    /// The cache that a conversation with this prefix begins with. Under `warm`, other tasks keep the prefix cached.
+    pub fn cache(&self, warm: bool, minimum: u64) -> PromptCache {
+        let mut cache = PromptCache::default();
+        if warm {
+            cache.keep_warm(&self.positions, &self.breakpoints, minimum);
+        }
+        cache
     }
 
     fn is_end_marked(&self) -> bool {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::counted::CountedPlan;
 use super::counter::Memo;
 use super::preamble::{Preamble, digest};
-use super::walk::{Markers, WalkedRequest, marked_prefix, walk};
+use super::walk::{Markers, WalkedRequest, walk};
 use crate::api::{ApiError, Settings};
-use crate::cost::cache::{Life, with_miss};
+use crate::cost::cache::with_miss;
 use crate::cost::catalog::PriceBook;
 use crate::cost::meter::{RequestUse, planned};
 use crate::simulator::assumptions::Draw;
@@ -85,6 +85,17 @@ impl Totals {
     }
 }
 
+impl std::ops::AddAssign for Totals {
+    fn add_assign(&mut self, other: Self) {
+        self.warm_usd = self.warm_usd.zip(other.warm_usd).map(|(own, other)| own + other);
+        self.cold_usd = self.cold_usd.zip(other.cold_usd).map(|(own, other)| own + other);
+        self.container_minutes += other.container_minutes;
+        self.seconds += other.seconds;
+        self.tool_seconds += other.tool_seconds;
+        self.fits &= other.fits;
+    }
+}
+
 impl Estimate {
     pub fn new(preamble: Arc<Preamble>, plan: &Plan) -> Self {
         Self { plan: CountedPlan::new(plan, &preamble), preamble }
@@ -124,8 +135,7 @@ impl Estimate {
 
     pub(super) fn totals_with(&self, draw: &Draw, markers: Markers) -> Totals {
         let rates = &self.preamble.rates;
-        let prefix_life =
-            marked_prefix(&self.preamble, markers).breakpoints.last().map_or(Life::Short, |last| last.life);
+        let prefix_life = self.preamble.prefix.last_life().or(markers.prefix).unwrap_or_default();
         let mut totals = Totals { fits: true, ..Totals::default() };
         let (mut warm_usd, mut cold_start_usd, mut container_us) = (0.0, None, None);
         walk(&self.plan, &self.preamble, draw, (markers, true), |request| {

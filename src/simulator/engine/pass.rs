@@ -37,6 +37,21 @@ pub struct Work {
     pub starts_container: bool,
 }
 
+/// A count times a factor, rounded.
+pub fn times(count: u64, factor: f64) -> u64 {
+    (count as f64 * factor + 0.5) as u64
+}
+
+pub fn scaled(tokens: Tokens, factor: f64) -> Tokens {
+    Tokens {
+        input: times(tokens.input, factor),
+        cache_write_5m: times(tokens.cache_write_5m, factor),
+        cache_write_1h: times(tokens.cache_write_1h, factor),
+        cache_read: times(tokens.cache_read, factor),
+        output: times(tokens.output, factor),
+    }
+}
+
 impl<'a> PassRules<'a> {
     pub fn new(plan: &CountedPlan, preamble: &'a Preamble, draw: &'a Draw) -> Self {
         let has_scripts = plan.turns.iter().any(|turn| !route(turn, draw).scripted.is_empty());
@@ -63,23 +78,13 @@ impl<'a> PassRules<'a> {
         let max_tokens = settings.max_tokens.unwrap_or(u64::MAX);
         let is_cut_off = written > max_tokens;
         let assumed = if is_cut_off { max_tokens } else { (assumed.round() as u64).min(max_tokens - written) };
-        let output = if is_cut_off { max_tokens } else { self.scaled(written + assumed).min(max_tokens) };
+        let output = if is_cut_off { max_tokens } else { times(written + assumed, self.scale).min(max_tokens) };
         BilledPass {
-            tokens: Tokens {
-                input: self.scaled(read.input),
-                cache_write_5m: self.scaled(read.cache_write_5m),
-                cache_write_1h: self.scaled(read.cache_write_1h),
-                cache_read: self.scaled(read.cache_read),
-                output,
-            },
+            tokens: Tokens { output, ..scaled(read, self.scale) },
             assumed,
             is_cut_off,
             overflow: model.context_window.map(|window| (read.prompt(), window)).filter(|(size, window)| size > window),
         }
-    }
-
-    fn scaled(&self, tokens: u64) -> u64 {
-        (tokens as f64 * self.scale + 0.5) as u64
     }
 
     pub fn timing(&self, start_us: u64, work: Work) -> Timing {

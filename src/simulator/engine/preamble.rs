@@ -96,11 +96,6 @@ impl Preamble {
         })
     }
 
-    /// Whether hosted scripts run in a container, which takes time to start and is billed.
-    pub(crate) fn has_containers(&self) -> bool {
-        self.model.provider.unwrap_or_default().has_containers()
-    }
-
     pub(crate) fn tool(&self, name: &str) -> Option<&OfferedTool> {
         self.tools.get(name).map(|index| &self.settings.tools[*index])
     }

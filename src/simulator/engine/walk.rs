@@ -50,7 +50,7 @@ struct Walk<'a, F> {
 }
 
 /// The prefix of a conversation with these markers.
-pub fn marked_prefix(preamble: &Preamble, markers: Markers) -> Context {
+fn marked_prefix(preamble: &Preamble, markers: Markers) -> Context {
     let mut prefix = preamble.prefix.clone();
     if prefix.breakpoints.is_empty() {
         prefix.mark_end(markers.prefix);
@@ -66,13 +66,11 @@ pub fn walk(
     (markers, warm): (Markers, bool),
     on_request: impl FnMut(&WalkedRequest),
 ) {
-    let (context, mut cache) = (marked_prefix(preamble, markers), PromptCache::default());
-    if warm {
-        cache.keep_warm(&context.positions, &context.breakpoints, preamble.model.cache_minimum());
-    }
+    let context = marked_prefix(preamble, markers);
     let mut walk = Walk {
         rules: PassRules::new(plan, preamble, draw),
         prefix_breakpoints: context.breakpoints.len(),
+        cache: context.cache(warm, preamble.model.cache_minimum()),
         history_life: markers.history,
         now_us: 0,
         has_container: false,
@@ -80,7 +78,6 @@ pub fn walk(
         preamble,
         draw,
         context,
-        cache,
         on_request,
     };
     let mut behaviour = Behaviour::new(plan, preamble, draw);
@@ -138,7 +135,7 @@ impl<F: FnMut(&WalkedRequest)> Walk<'_, F> {
             self.end_request(script.groups(self.draw).map(|calls| slowest(turn, calls)).fold(0, u64::saturating_add));
             return self.client_results([output]);
         }
-        let in_container = self.preamble.has_containers();
+        let in_container = self.preamble.model.has_containers();
         self.request.in_container = in_container;
         self.request.work.starts_container |= in_container && !std::mem::replace(&mut self.has_container, true);
         for calls in script.groups(self.draw) {

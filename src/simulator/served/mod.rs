@@ -5,8 +5,7 @@
 mod blocks;
 mod history;
 mod reply;
-mod request;
+pub(super) mod request;
 pub(super) mod service;
 mod steps;
-mod trial_state;
-pub(super) mod trials;
+pub(super) mod trial;

@@ -1,5 +1,7 @@
 //! Writes the next response of a turn, with the usage and the time that the API would give it.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::blocks::{self, Messages, placeholder};
@@ -29,8 +31,8 @@ pub(super) struct ReplyInputs<'a> {
     /// Sets this response's ids apart from those of other conversations.
     pub stamp: &'a str,
     pub now_us: u64,
-    /// How long the paused script waited, in seconds, if it gave up before the results came.
-    pub gave_up_after: Option<f64>,
+    /// How long the paused script waited, if it gave up before the results came.
+    pub gave_up_after: Option<Duration>,
 }
 
 pub(super) struct Reply {
@@ -97,7 +99,7 @@ impl ReplyWriter<'_> {
     fn follow(&mut self, planned: &TurnSteps) -> Result<&'static str, ApiError> {
         let (history, steps) = (self.inputs.history, &planned.steps);
         let mut at = history.step.min(steps.len() - 1);
-        if let Some(seconds) = self.inputs.gave_up_after {
+        if let Some(seconds) = self.inputs.gave_up_after.map(|waited| waited.as_secs_f64()) {
             let stderr = format!("{TIMEOUT} {:?} timed out (no response after {seconds}s).", history.resumed);
             self.script_result("", &stderr)?;
             at = steps[..at].iter().rposition(|step| matches!(step, Step::Script(_))).unwrap_or(0);
@@ -246,7 +248,7 @@ impl ReplyWriter<'_> {
             passes: self.passes.len() as u32,
             output: self.passes.iter().map(|pass| pass.output).sum(),
             resumes_script: !history.resumed.is_empty(),
-            starts_container: uses_container && container.is_none() && history.preamble.has_containers(),
+            starts_container: uses_container && container.is_none() && history.preamble.model.has_containers(),
         };
         let message = Message {
             id: format!("{}{stamp}_{}", Origin::SIMULATED_ID_PREFIX, history.messages),

@@ -38,7 +38,7 @@ pub(super) fn reject<T>(message: impl Into<String>) -> Result<T, ApiError> {
 }
 
 /// Refuses the settings that the API would.
-pub(super) fn check_settings(engine: &Engine, settings: &Settings) -> Result<(), ApiError> {
+pub fn check_settings(engine: &Engine, settings: &Settings) -> Result<(), ApiError> {
     let model = engine.book().model(&settings.model).cloned().unwrap_or_default();
     match api::rejections(settings, &model.abilities()).into_iter().next() {
         Some(rejection) => reject(rejection.message),
@@ -152,8 +152,7 @@ impl<'a> PromptBlock<'a> {
 
     /// The id of the script that made this call, if code made it.
     pub fn script(&self) -> Option<&str> {
-        let caller = self.caller.as_ref().filter(|caller| caller.kind.starts_with("code_execution"))?;
-        Some(caller.tool_id.as_deref().unwrap_or_default())
+        self.caller.as_ref()?.script()
     }
 
     /// Identifies what the model reads of it: not ids, markers, or the order of keys.

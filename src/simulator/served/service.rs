@@ -11,16 +11,16 @@ use super::history::History;
 use super::reply::{self, ReplyInputs};
 use super::request::{self, RequestBody, reject};
 use super::steps;
-use super::trials::Simulator;
 use crate::api::limits::SCRIPT_WAITS;
 use crate::api::{self, ApiError, Message};
 use crate::cost::cache::PromptCache;
 use crate::cost::catalog::PriceBook;
 use crate::cost::tokens;
-use crate::simulator::assumptions::Assumptions;
+use crate::simulator::assumptions::Draw;
 use crate::simulator::engine::estimate::{Engine, Estimate};
 use crate::simulator::engine::pass::PassRules;
 use crate::simulator::plan::{Plan, micros};
+use crate::simulator::solve::Solved;
 use crate::util::files::clip;
 
 /// A server runs for days, so at this many containers the half that has been idle longest expires.
@@ -28,8 +28,8 @@ const MOST_CONTAINERS: usize = 100_000;
 
 /// The API as `serve --simulate` offers it to any client.
 pub struct Service {
-    simulators: Vec<Simulator>,
-    /// Each task's turns in plain form, as written and as redacted, with its place in `simulators` and its id.
+    scenarios: Vec<Solved>,
+    /// Each task's turns in plain form, as written and as redacted, with its place in `scenarios` and its id.
     prompts: Vec<(Vec<String>, usize, String)>,
     engine: Engine,
     call_timeout: Duration,
@@ -61,19 +61,19 @@ fn plain(text: &str) -> String {
 }
 
 impl Service {
-    /// Serves the tasks of these simulators, each under its typical assumptions.
-    pub fn new(simulators: Vec<Simulator>, book: Arc<PriceBook>) -> Self {
+    /// Serves the tasks of these scenarios, each under its typical assumptions.
+    pub fn new(scenarios: Vec<Solved>, book: Arc<PriceBook>) -> Self {
         let mut prompts = Vec::new();
-        for (index, simulator) in simulators.iter().enumerate() {
-            for task in &simulator.scenario.tasks {
+        for (index, solved) in scenarios.iter().enumerate() {
+            for task in &solved.scenario.tasks {
                 let written = task.turns.iter().map(|turn| plain(turn)).collect();
-                let redacted = simulator.plans[&task.id].turns.iter().map(|turn| plain(&turn.prompt)).collect();
+                let redacted = solved.plans[&task.id].turns.iter().map(|turn| plain(&turn.prompt)).collect();
                 prompts.extend([written, redacted].map(|turns| (turns, index, task.id.clone())));
             }
         }
         prompts.dedup();
         let (engine, state) = (Engine::new(book), Mutex::default());
-        Self { simulators, prompts, engine, call_timeout: SCRIPT_WAITS, started: Instant::now(), state }
+        Self { scenarios, prompts, engine, call_timeout: SCRIPT_WAITS, started: Instant::now(), state }
     }
 
     /// Sets how long a script waits for a result before it gets a `TimeoutError`.
@@ -92,10 +92,10 @@ impl Service {
         }
         let no_plan = Plan::default();
         let (plan, draw) = match self.find(&history) {
-            Some((simulator, plan)) => (plan, simulator.assumptions.typical()),
+            Some((solved, plan)) => (plan, solved.assumptions.typical()),
             // A request for one token only warms the cache, and needs no task.
             None if request.max_tokens <= Some(history.preamble.settings.thinking_budget().saturating_add(1)) => {
-                (&no_plan, Assumptions::default().typical())
+                (&no_plan, Draw::usual())
             }
             None => return Err(self.no_match(&history.turns[0])),
         };
@@ -116,7 +116,7 @@ impl Service {
             rules: PassRules::new(&estimate.plan, &estimate.preamble, &draw),
             stamp: &state.requests.to_string(),
             now_us: micros(self.started.elapsed().as_secs_f64()),
-            gave_up_after: late.then_some(self.call_timeout.as_secs_f64()),
+            gave_up_after: late.then_some(self.call_timeout),
         };
         let mut message = reply::reply(&inputs, &mut state.cache)?.message;
         if let Some(container) = &mut message.container {
@@ -128,16 +128,16 @@ impl Service {
 
     /// The task whose first prompt the conversation's holds. An agent may add words of its own, so the
     /// one with the most matching text wins, among those whose tools the request offers.
-    fn find(&self, history: &History) -> Option<(&Simulator, &Plan)> {
+    fn find(&self, history: &History) -> Option<(&Solved, &Plan)> {
         let said: Vec<String> = history.turns.iter().map(|turn| plain(turn)).collect();
         let matches = self.prompts.iter().rev().filter(|(turns, ..)| said[0].contains(&turns[0]));
         let scored = matches.map(|(prompts, index, id)| {
-            let (simulator, plan) = (&self.simulators[*index], &self.simulators[*index].plans[id]);
+            let (solved, plan) = (&self.scenarios[*index], &self.scenarios[*index].plans[id]);
             let offered = plan.calls().all(|call| history.preamble.callers(&call.name).is_some());
             let matching = said.iter().zip(prompts).filter(|(said, prompt)| said.contains(*prompt));
-            ((offered, matching.map(|(_, prompt)| prompt.len()).sum::<usize>()), simulator, plan)
+            ((offered, matching.map(|(_, prompt)| prompt.len()).sum::<usize>()), solved, plan)
         });
-        scored.max_by_key(|(score, ..)| *score).map(|(_, simulator, plan)| (simulator, plan))
+        scored.max_by_key(|(score, ..)| *score).map(|(_, solved, plan)| (solved, plan))
     }
 
     fn no_match(&self, said: &str) -> ApiError {
@@ -145,7 +145,7 @@ impl Service {
         let said = clip(&plain(said), SHOWN);
         let likeness = |prompt: &str| (strsim::sorensen_dice(&said, &clip(prompt, SHOWN)) * 1e6) as u64;
         let nearest = self.prompts.iter().max_by_key(|(turns, ..)| likeness(&turns[0])).map(|(turns, index, id)| {
-            let scenario = &self.simulators[*index].scenario.name;
+            let scenario = &self.scenarios[*index].scenario.name;
             format!(" The nearest is task `{id}` of `{scenario}`: {:?}", clip(&turns[0], SHOWN))
         });
         ApiError::invalid(format!(

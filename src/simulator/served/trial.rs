@@ -1,6 +1,7 @@
-//! One of callcost's own trials: its conversation, its cache and its clock. Trials share none of these.
+//! The API as one of callcost's own trials sees it, with a cache and a clock that no other trial shares.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::history::History;
 use super::reply::{self, ReplyInputs};
@@ -13,12 +14,12 @@ use crate::record::{Answer, Timing, Trial};
 use crate::simulator::assumptions::Draw;
 use crate::simulator::engine::estimate::Estimate;
 use crate::simulator::engine::pass::PassRules;
-use crate::simulator::plan::{Call, Plan, micros};
+use crate::simulator::plan::{Call, Plan};
 
-pub(super) struct TrialState {
+pub struct SimulatedTrial {
     history: History,
     turn_steps: Vec<TurnSteps>,
-    estimate: Estimate,
+    estimate: Arc<Estimate>,
     draw: Draw,
     cache: PromptCache,
     stamp: String,
@@ -28,29 +29,18 @@ pub(super) struct TrialState {
     waited_us: u64,
 }
 
-/// What sets one trial apart from another.
-pub(super) struct Start<'a> {
-    pub plan: &'a Plan,
-    pub draw: Draw,
-    pub warm: bool,
-    pub stamp: String,
-}
-
-impl TrialState {
-    pub fn new(history: History, start: Start) -> Result<Self, ApiError> {
-        let Start { plan, draw, warm, stamp } = start;
-        let (mut cache, preamble) = (PromptCache::default(), &history.preamble);
-        let estimate = Estimate::new(preamble.clone(), plan);
-        if warm {
-            cache.keep_warm(&preamble.prefix.positions, &preamble.prefix.breakpoints, preamble.model.cache_minimum());
-        }
+impl SimulatedTrial {
+    /// `estimate` is the plan under the trial's settings. Under `warm`, other tasks keep the marked prefix cached.
+    /// `identity` sets the ids in its responses apart from those of other trials.
+    pub fn new(plan: &Plan, estimate: Arc<Estimate>, draw: Draw, warm: bool, identity: u64) -> Result<Self, ApiError> {
+        let preamble = &estimate.preamble;
         Ok(Self {
+            history: History::new(preamble.clone()),
             turn_steps: steps::of_plan(plan, &estimate, &draw)?,
-            history,
+            cache: preamble.prefix.cache(warm, preamble.model.cache_minimum()),
             estimate,
             draw,
-            cache,
-            stamp,
+            stamp: format!("{:012x}", identity >> 16),
             timings: Vec::new(),
             calls: HashMap::new(),
             waited_us: 0,
@@ -58,19 +48,18 @@ impl TrialState {
     }
 
     /// Answers a request that holds only the unread messages.
-    pub fn respond(&mut self, request: &RequestBody) -> Result<Message, ApiError> {
-        self.history.read(request)?;
-        let now_us = self.timings.last().map_or(0, Timing::end_us).saturating_add(self.waited_us);
-        let timeout = SCRIPT_WAITS.as_secs_f64();
-        let late = !self.history.resumed.is_empty() && self.waited_us > micros(timeout);
+    pub fn respond(&mut self, body: &[u8]) -> Result<Message, ApiError> {
+        let request = RequestBody::parse(body)?;
+        self.history.read(&request)?;
+        let late = !self.history.resumed.is_empty() && u128::from(self.waited_us) > SCRIPT_WAITS.as_micros();
         let inputs = ReplyInputs {
             container: request.container(),
             history: &self.history,
             turn_steps: &self.turn_steps,
             rules: PassRules::new(&self.estimate.plan, &self.estimate.preamble, &self.draw),
             stamp: &self.stamp,
-            now_us,
-            gave_up_after: late.then_some(timeout),
+            now_us: self.timings.last().map_or(0, Timing::end_us).saturating_add(self.waited_us),
+            gave_up_after: late.then_some(SCRIPT_WAITS),
         };
         let reply = reply::reply(&inputs, &mut self.cache)?;
         self.timings.push(reply.timing);
@@ -79,14 +68,17 @@ impl TrialState {
         Ok(reply.message)
     }
 
-    pub fn answer(&self, id: &str) -> Option<Answer> {
-        let mut answer = self.calls.get(id)?.answer.clone();
+    /// Answers a call that [`Self::respond`] made, from the plan.
+    pub fn answer(&self, id: &str) -> Answer {
+        let Some(call) = self.calls.get(id) else { return Answer::error("the simulator did not make this call") };
+        let mut answer = call.answer.clone();
         for nested in &mut answer.nested {
             (nested.id, nested.script) = (format!("{id}_{}", nested.id), Some(id.to_owned()));
         }
-        Some(answer)
+        answer
     }
 
+    /// Replaces the finished trial's timing with the modelled one.
     pub fn clock(&self, trial: &mut Trial) {
         for (exchange, timing) in trial.exchanges.iter_mut().zip(&self.timings) {
             exchange.timing = *timing;
