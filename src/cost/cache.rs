@@ -35,7 +35,8 @@ impl Life {
 
     /// At Anthropic. No pause within a simulated task is long enough for another provider's to differ.
     pub fn micros(self) -> u64 {
-        self.at(Provider::Anthropic).as_micros() as u64
+        const LIVES: [Duration; 2] = Provider::Anthropic.cache_lives();
+        LIVES[self as usize].as_secs() * 1_000_000
     }
 }
 
@@ -77,29 +78,40 @@ struct Entry {
 impl PromptCache {
     /// Holds these breakpoints for good, as the other tasks of a busy service do.
     pub fn keep_warm(&mut self, positions: &[Position], breakpoints: &[Breakpoint], minimum: u64) {
-        for Breakpoint { position, life } in long_enough(positions, breakpoints, minimum) {
+        for Breakpoint { position, life } in long_enough(|index| positions[index], breakpoints, minimum) {
             self.entries.insert(positions[*position].digest, Entry { life: *life, ends_us: u64::MAX });
         }
     }
 
-    /// Sorts one pass's prompt into reads, writes and the rest, and stores what it writes.
-    pub fn pass(&mut self, positions: &[Position], breakpoints: &[Breakpoint], minimum: u64, now_us: u64) -> Tokens {
-        let breakpoints = long_enough(positions, breakpoints, minimum);
+    /// Sorts one pass's prompt into reads, writes and the rest, and stores what it writes. `at` gives the prompt's
+    /// positions, of which only a few are looked at.
+    pub fn pass(
+        &mut self,
+        at: impl Fn(usize) -> Position,
+        prompt_tokens: u64,
+        breakpoints: &[Breakpoint],
+        minimum: u64,
+        now_us: u64,
+    ) -> Tokens {
+        let breakpoints = long_enough(&at, breakpoints, minimum);
+        if breakpoints.is_empty() {
+            return Tokens { input: prompt_tokens, ..Tokens::default() };
+        }
         let live = |position: usize| {
-            let entry = self.entries.get(&positions[position].digest).filter(|entry| entry.ends_us > now_us)?;
+            let entry = self.entries.get(&at(position).digest).filter(|entry| entry.ends_us > now_us)?;
             Some(Breakpoint { position, life: entry.life })
         };
         // The latest breakpoint that finds an entry finds the longest.
         let hit = breakpoints.iter().rev().find_map(|end| (0..=end.position).rev().take(LOOKBACK).find_map(live));
-        let read = hit.map_or(0, |hit| positions[hit.position].tokens);
+        let read = hit.map_or(0, |hit| at(hit.position).tokens);
         let reach = |least: Life| {
             let last = breakpoints.iter().rfind(|breakpoint| breakpoint.life >= least);
-            last.map_or(0, |last| positions[last.position].tokens).max(read)
+            last.map_or(0, |last| at(last.position).tokens).max(read)
         };
         let (long, cached) = (reach(Life::Long), reach(Life::Short));
 
         for &Breakpoint { position, life } in breakpoints.iter().chain(&hit) {
-            let entry = self.entries.entry(positions[position].digest).or_insert(Entry { life, ends_us: 0 });
+            let entry = self.entries.entry(at(position).digest).or_insert(Entry { life, ends_us: 0 });
             *entry = Entry { life, ends_us: entry.ends_us.max(now_us.saturating_add(life.micros())) };
         }
         if self.entries.len() > self.sweep_at + 64 {
@@ -107,7 +119,7 @@ impl PromptCache {
             self.sweep_at = 2 * self.entries.len();
         }
         Tokens {
-            input: positions.last().map_or(0, |last| last.tokens) - cached,
+            input: prompt_tokens - cached,
             cache_write_5m: cached - long,
             cache_write_1h: long - read,
             cache_read: read,
@@ -117,8 +129,8 @@ impl PromptCache {
 }
 
 /// A marker on a prefix under the minimum is silently ignored.
-fn long_enough<'a>(positions: &[Position], breakpoints: &'a [Breakpoint], minimum: u64) -> &'a [Breakpoint] {
-    &breakpoints[breakpoints.partition_point(|breakpoint| positions[breakpoint.position].tokens < minimum)..]
+fn long_enough(at: impl Fn(usize) -> Position, breakpoints: &[Breakpoint], minimum: u64) -> &[Breakpoint] {
+    &breakpoints[breakpoints.partition_point(|breakpoint| at(breakpoint.position).tokens < minimum)..]
 }
 
 /// The same tokens, if up to `missed` of the reads had found nothing and been written again.
@@ -138,9 +150,9 @@ mod tests {
 
     /// A pass over blocks of 100 tokens: its reads, 1-hour writes, 5-minute writes and the rest.
     fn pass(cache: &mut PromptCache, blocks: u64, markers: &[(usize, Life)], minimum: u64, minute: u64) -> [u64; 4] {
-        let positions: Vec<_> = (1..=blocks).map(|i| Position { digest: i.into(), tokens: 100 * i }).collect();
+        let at = |index: usize| Position { digest: index as u128, tokens: 100 * (index as u64 + 1) };
         let breakpoints: Vec<_> = markers.iter().map(|&(position, life)| Breakpoint { position, life }).collect();
-        let tokens = cache.pass(&positions, &breakpoints, minimum, minute * 60_000_000);
+        let tokens = cache.pass(at, 100 * blocks, &breakpoints, minimum, minute * 60_000_000);
         [tokens.cache_read, tokens.cache_write_1h, tokens.cache_write_5m, tokens.input]
     }
 

@@ -14,6 +14,9 @@ use crate::util::problem::Result;
 /// How many draws a range and a chance rest on.
 pub const DRAWS: usize = 200;
 
+/// The 90th percentile of the standard normal distribution.
+const DEVIATIONS_AT_AN_END: f64 = 1.281_551_565_544_600_4;
+
 /// Declares each assumption once: its name, and the values that make sense for it.
 macro_rules! assumptions {
     ($($name:ident: $allowed:expr,)*) => {
@@ -32,9 +35,9 @@ macro_rules! assumptions {
         }
 
         impl Draw {
-            fn set(&mut self, name: &str, value: f64) {
+            fn field(name: &str) -> fn(&mut Self) -> &mut f64 {
                 match name {
-                    $(stringify!($name) => self.$name = value,)*
+                    $(stringify!($name) => |draw| &mut draw.$name,)*
                     _ => unreachable!("there is no assumption {name}"),
                 }
             }
@@ -136,8 +139,8 @@ impl Entry {
             Shape::Even => typical + (end - typical) * towards_end,
             Shape::Whole => typical.round() + ((end.round() - typical.round()) * towards_end).trunc(),
             Shape::Factor => {
-                let deviations = |share| Normal::standard().inverse_cdf(share).abs();
-                typical * (end / typical).powf(deviations(share) / deviations(0.9))
+                let deviations = Normal::standard().inverse_cdf(share).abs();
+                typical * (end / typical).powf(deviations / DEVIATIONS_AT_AN_END)
             }
         }
     }
@@ -206,7 +209,7 @@ impl Assumptions {
         let speed_is_known = self.0["output_token_ms"].origin != SetBy::Default;
         let mut draw = Draw { speed_is_known, ..Draw::default() };
         for (name, entry) in &self.0 {
-            draw.set(name, entry.quantile(0.5));
+            *Draw::field(name)(&mut draw) = entry.quantile(0.5);
         }
         draw
     }
@@ -215,12 +218,13 @@ impl Assumptions {
     /// that its name seeds, so that changing one leaves the draws of the others as they were.
     pub fn draws(&self) -> Vec<Draw> {
         let mut draws = vec![self.typical(); DRAWS];
-        for (name, entry) in &self.0 {
+        for (name, entry) in self.0.iter().filter(|(_, entry)| entry.range[0] < entry.range[2]) {
+            let field = Draw::field(name);
             let mut ranks: Vec<u32> = (0..DRAWS as u32).collect();
             let seed = xxhash_rust::xxh3::xxh3_64(name.as_bytes());
             ranks.sort_by_cached_key(|rank| xxhash_rust::xxh3::xxh3_64_with_seed(&rank.to_le_bytes(), seed));
             for (draw, rank) in draws.iter_mut().zip(ranks) {
-                draw.set(name, entry.quantile((f64::from(rank) + 0.5) / DRAWS as f64));
+                *field(draw) = entry.quantile((f64::from(rank) + 0.5) / DRAWS as f64);
             }
         }
         draws

@@ -136,5 +136,5 @@ fn text_of(content: &Raw) -> String {
 
 /// Seconds as microseconds.
 pub(super) fn micros(seconds: f64) -> u64 {
-    (seconds * 1e6).round() as u64
+    (seconds * 1e6 + 0.5) as u64
 }

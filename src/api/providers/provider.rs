@@ -19,10 +19,10 @@ impl Provider {
     pub(in crate::api) const ALL: [Self; 2] = [Self::Anthropic, Self::OpenAi];
 
     /// How long its cache keeps an entry of the short life, and one of the long life.
-    pub(crate) fn cache_lives(self) -> [Duration; 2] {
+    pub(crate) const fn cache_lives(self) -> [Duration; 2] {
         match self {
-            Self::Anthropic => [5, 60].map(Duration::from_mins),
-            Self::OpenAi => [30, 12 * 60].map(Duration::from_mins),
+            Self::Anthropic => [Duration::from_mins(5), Duration::from_hours(1)],
+            Self::OpenAi => [Duration::from_mins(30), Duration::from_hours(12)],
         }
     }
 

@@ -69,7 +69,7 @@ pub fn cold_cache_cost(book: &PriceBook, requests: &[RequestUse], recorded_with:
             positions.drain(..positions.len().saturating_sub(1));
             positions.push(Position { digest: prompt.into(), tokens: prompt });
             let end = Breakpoint { position: positions.len() - 1, life: Life::Short };
-            let sorted = cache.pass(&positions, &[end], minimum, now_us);
+            let sorted = cache.pass(|index| positions[index], prompt, &[end], minimum, now_us);
             let read = sorted.cache_read.min(tokens.input);
             let written = sorted.cache_write_5m.min(tokens.input - read);
             tokens.input -= read + written;

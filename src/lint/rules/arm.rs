@@ -21,10 +21,6 @@ impl ArmRequest<'_> {
         self.request.tools.iter().any(|tool| tool.is_callable_from_code())
     }
 
-    pub fn has_containers(&self) -> bool {
-        self.model.provider.unwrap_or_default().has_containers()
-    }
-
     pub fn arm_key(&self, field: &str) -> String {
         format!("{}.{field}", self.arm.key)
     }

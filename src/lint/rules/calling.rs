@@ -13,7 +13,7 @@ use crate::util::words::listed;
 
 pub(super) fn check(sent: &ArmRequest, timings: Option<&Timings>, found: &mut Findings) {
     let from_code = sent.tools.iter().filter(|tool| callers(sent, tool).code());
-    if sent.arm.mode.is_hosted() && sent.has_containers() {
+    if sent.arm.mode.is_hosted() && sent.model.has_containers() {
         for tool in from_code.clone() {
             slow_tool(tool, timings, found);
         }

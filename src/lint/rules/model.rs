@@ -49,7 +49,7 @@ fn availability(sent: &ArmRequest, today: Date, found: &mut Findings) {
         let fix = format!("{guess}see `callcost prices` for the ids, or {}", how_to_add(id));
         found.warn("unknown-model", &key(), message, fix);
     }
-    if let Some(task) = sent.scenario.tasks.iter().find(|task| !task.files.is_empty() && !sent.has_containers()) {
+    if let Some(task) = sent.scenario.tasks.iter().find(|task| !task.files.is_empty() && !sent.model.has_containers()) {
         let message = format!("task `{}` has files for a container, and the provider of {id} has none", task.id);
         found.error("provider", &format!("{}.files", task.key), message, "offer the data through a tool");
     }
@@ -85,7 +85,7 @@ fn retention(sent: &ArmRequest, found: &mut Findings) {
     if !sent.scenario.zero_data_retention {
         return;
     }
-    if sent.has_containers() && (sent.request.code_tool().is_some() || sent.is_programmatic()) {
+    if sent.model.has_containers() && (sent.request.code_tool().is_some() || sent.is_programmatic()) {
         let message = format!(
             "arm `{}` uses Anthropic's container, which keeps data for up to 30 days, but the scenario has \
              `zero_data_retention: true`",

@@ -33,13 +33,20 @@ pub struct Context {
     framing: u64,
     role: Option<Role>,
     last_kind: Kind,
-    /// The position and the tokens of each result of a client's tool.
+    /// The position of each result of a client's tool, and the tokens that clearing frees up to and with it.
     results: Vec<(usize, u64)>,
 }
 
 impl Context {
     pub fn new(framing: u64) -> Self {
         Self { framing, ..Self::default() }
+    }
+
+    /// A copy of a prefix, with room for about so many more blocks.
+    pub fn with_room(&self, blocks: usize) -> Self {
+        let mut positions = Vec::with_capacity(self.positions.len() + blocks);
+        positions.extend_from_slice(&self.positions);
+        Self { positions, results: Vec::with_capacity(blocks), breakpoints: self.breakpoints.clone(), ..*self }
     }
 
     pub fn tokens(&self) -> u64 {
@@ -55,7 +62,8 @@ impl Context {
         self.positions.push(Position { digest: chain(last.digest, digest), tokens: last.tokens + tokens });
         self.last_kind = kind;
         if kind == Kind::Result {
-            self.results.push((self.positions.len() - 1, tokens));
+            let freed = self.freed_by(self.results.len()) + tokens.saturating_sub(PLACEHOLDER_TOKENS);
+            self.results.push((self.positions.len() - 1, freed));
         }
     }
 
@@ -97,28 +105,29 @@ impl Context {
         }
     }
 
-    /// The positions once old results have been cleared; `None` if none is. The model has yet to read those of
-    /// the last message, so they stay.
-    pub fn cleared(&self, rule: &Clearing) -> Option<Vec<Position>> {
+    /// How many of the oldest results are cleared. The model has yet to read those of the last message, so they stay.
+    pub fn cleared(&self, rule: &Clearing) -> usize {
         let reached = match rule.trigger {
             Amount::InputTokens(tokens) => self.tokens() > tokens,
             Amount::ToolUses(calls) => self.results.len() as u64 > calls,
         };
-        if !reached {
-            return None;
-        }
         let old = &self.results[..self.results.len().saturating_sub(rule.keep.value() as usize)];
-        let mut old = old.iter().filter(|(position, _)| position + 1 < self.positions.len()).peekable();
-        let (mut positions, mut freed) = (self.positions.clone(), 0);
-        for (index, position) in positions.iter_mut().enumerate() {
-            while let Some((_, tokens)) = old.next_if(|(at, _)| *at == index) {
-                freed += tokens.saturating_sub(PLACEHOLDER_TOKENS);
-            }
-            if freed > 0 {
-                *position = Position { digest: chain(position.digest, freed.into()), tokens: position.tokens - freed };
-            }
+        let count = old.partition_point(|(position, _)| position + 1 < self.positions.len());
+        if reached && self.freed_by(count) >= rule.clear_at_least.map_or(1, Amount::value) { count } else { 0 }
+    }
+
+    /// The tokens that clearing so many of the oldest results frees.
+    pub fn freed_by(&self, cleared: usize) -> u64 {
+        self.results[..cleared].last().map_or(0, |(_, freed)| *freed)
+    }
+
+    /// A position once so many of the oldest results have been cleared.
+    pub fn position(&self, index: usize, cleared: usize) -> Position {
+        let Position { digest, tokens } = self.positions[index];
+        match self.freed_by(self.results[..cleared].partition_point(|(position, _)| *position <= index)) {
+            0 => Position { digest, tokens },
+            freed => Position { digest: chain(digest, freed.into()), tokens: tokens - freed },
         }
-        (freed >= rule.clear_at_least.map_or(1, Amount::value)).then_some(positions)
     }
 }
 

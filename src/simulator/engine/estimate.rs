@@ -112,7 +112,7 @@ impl Estimate {
 
     pub(super) fn requests_with(&self, draw: &Draw, markers: Markers, warm: bool) -> Vec<RequestUse> {
         let mut requests = Vec::new();
-        walk(&self.plan, &self.preamble, draw, (markers, warm), |request| requests.push(self.metered(request)));
+        walk(&self.plan, &self.preamble, draw, (markers, warm), &mut |request| requests.push(self.metered(request)));
         requests
     }
 
@@ -138,7 +138,7 @@ impl Estimate {
         let prefix_life = self.preamble.prefix.last_life().or(markers.prefix).unwrap_or_default();
         let mut totals = Totals { fits: true, ..Totals::default() };
         let (mut warm_usd, mut cold_start_usd, mut container_us) = (0.0, None, None);
-        walk(&self.plan, &self.preamble, draw, (markers, true), |request| {
+        walk(&self.plan, &self.preamble, draw, (markers, true), &mut |request| {
             let usd = rates.usd(&request.tokens);
             warm_usd += usd;
             cold_start_usd.get_or_insert_with(|| {

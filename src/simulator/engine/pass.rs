@@ -56,7 +56,8 @@ impl<'a> PassRules<'a> {
     pub fn new(plan: &CountedPlan, preamble: &'a Preamble, draw: &'a Draw) -> Self {
         let has_scripts = plan.turns.iter().any(|turn| !route(turn, draw).scripted.is_empty());
         let error = if has_scripts { draw.script_error } else { draw.direct_error };
-        Self { preamble, draw, scale: draw.token_scale * error.powf(preamble.model.error_allowance.unwrap_or(1.0)) }
+        let error = preamble.model.error_allowance.map_or(error, |allowance| error.powf(allowance));
+        Self { preamble, draw, scale: draw.token_scale * error }
     }
 
     /// Bills a pass that reads the context, and writes `written` tokens of blocks after `assumed` ones of thinking
@@ -70,9 +71,10 @@ impl<'a> PassRules<'a> {
         assumed: f64,
     ) -> BilledPass {
         let Preamble { model, settings, clearing, .. } = self.preamble;
-        let cleared = clearing.as_ref().and_then(|rule| context.cleared(rule));
-        let positions = cleared.as_ref().unwrap_or(&context.positions);
-        let mut read = cache.pass(positions, &context.breakpoints, model.cache_minimum(), now_us);
+        let cleared = clearing.as_ref().map_or(0, |rule| context.cleared(rule));
+        let (position, prompt) =
+            (|index| context.position(index, cleared), context.tokens() - context.freed_by(cleared));
+        let mut read = cache.pass(position, prompt, &context.breakpoints, model.cache_minimum(), now_us);
         read.input += OPENING_TOKENS;
 
         let max_tokens = settings.max_tokens.unwrap_or(u64::MAX);

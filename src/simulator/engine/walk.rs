@@ -35,7 +35,7 @@ pub struct WalkedRequest {
     pub fails: bool,
 }
 
-struct Walk<'a, F> {
+struct Walk<'a> {
     preamble: &'a Preamble,
     draw: &'a Draw,
     rules: PassRules<'a>,
@@ -46,16 +46,7 @@ struct Walk<'a, F> {
     now_us: u64,
     has_container: bool,
     request: WalkedRequest,
-    on_request: F,
-}
-
-/// The prefix of a conversation with these markers.
-fn marked_prefix(preamble: &Preamble, markers: Markers) -> Context {
-    let mut prefix = preamble.prefix.clone();
-    if prefix.breakpoints.is_empty() {
-        prefix.mark_end(markers.prefix);
-    }
-    prefix
+    on_request: &'a mut dyn FnMut(&WalkedRequest),
 }
 
 /// Gives every request to `on_request`, in order. Under `warm`, other tasks keep the marked prefix cached.
@@ -64,9 +55,12 @@ pub fn walk(
     preamble: &Preamble,
     draw: &Draw,
     (markers, warm): (Markers, bool),
-    on_request: impl FnMut(&WalkedRequest),
+    on_request: &mut dyn FnMut(&WalkedRequest),
 ) {
-    let context = marked_prefix(preamble, markers);
+    let mut context = preamble.prefix.with_room(plan.turns.iter().map(|turn| 8 + 2 * turn.calls.len()).sum());
+    if context.breakpoints.is_empty() {
+        context.mark_end(markers.prefix);
+    }
     let mut walk = Walk {
         rules: PassRules::new(plan, preamble, draw),
         prefix_breakpoints: context.breakpoints.len(),
@@ -97,7 +91,7 @@ fn slowest(turn: &CountedTurn, calls: &[usize]) -> u64 {
     calls.iter().map(|call| turn.calls[*call].duration_us).max().unwrap_or(0)
 }
 
-impl<F: FnMut(&WalkedRequest)> Walk<'_, F> {
+impl Walk<'_> {
     fn follow(&mut self, turn: &CountedTurn, pass: &Pass) {
         match pass.action {
             Action::Search { search, is_repeat } => {

@@ -4,10 +4,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use serde_json::value::RawValue;
 
 use super::blocks::{Messages, references};
-use super::request::{self, PromptBlock, RequestBody, reject};
+use super::request::{PromptBlock, PromptMessage, RequestBody, reject};
 use crate::api::ApiError;
 use crate::simulator::engine::context::Role;
 use crate::simulator::engine::preamble::Preamble;
@@ -77,13 +76,12 @@ impl History {
         }
     }
 
-    pub fn push(&mut self, message: &RawValue) -> Result<(), ApiError> {
-        let place = format!("messages.{}", self.messages);
-        let (role, parts) = request::message(&place, message)?;
+    fn push(&mut self, PromptMessage { role, content: parts }: &PromptMessage) -> Result<(), ApiError> {
+        let number = self.messages;
         if parts.is_empty() || parts.iter().any(|part| part.text.as_deref() == Some("")) {
-            return reject(format!("{place}: all messages and text blocks must have non-empty content"));
+            return reject(format!("messages.{number}: all messages and text blocks must have non-empty content"));
         }
-        let opens = role != self.role;
+        let opens = *role != self.role;
         if opens && role == "assistant" {
             self.nothing_pending()?;
             (self.resumed, self.answering) = (Vec::new(), false);
@@ -100,11 +98,11 @@ impl History {
                 }
                 _ => reject(format!("Unexpected role \"{role}\". Allowed roles are \"user\" or \"assistant\"")),
             };
-            checked.or_else(|error| reject(format!("{place}.content.{index}: {}", error.message)))?;
+            checked.or_else(|error| reject(format!("messages.{number}.content.{index}: {}", error.message)))?;
         }
         self.messages += 1;
         if role != "system" {
-            self.role = role;
+            self.role.clone_from(role);
         }
         Ok(())
     }
@@ -142,8 +140,7 @@ impl History {
             self.prompt.add(&self.preamble, Role::User, part, parallel);
             return Ok(());
         }
-        let blocks = part.content.filter(|content| !content.get().starts_with('"'));
-        let blocks = blocks.map(|content| PromptBlock::list("content", content)).transpose()?.unwrap_or_default();
+        let blocks = part.inner()?;
         if blocks.iter().any(|block| block.kind != "text") {
             reject("the result of a call from code execution must be a string or text blocks")
         } else if blocks.iter().chain([part]).any(|block| block.cache_control.is_some()) {

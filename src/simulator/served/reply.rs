@@ -165,10 +165,7 @@ impl ReplyWriter<'_> {
         let ReplyInputs { history, rules, now_us, turn_steps, .. } = *self.inputs;
         let preamble = &history.preamble;
         let parallel = blocks.iter().filter(|block| block.is_client_call()).count() > 1;
-        let mut written = 0;
-        for block in &blocks {
-            written += blocks::tokens(preamble, &PromptBlock::parse("content", block.json())?, parallel);
-        }
+        let written = blocks.iter().map(|block| blocks::tokens(preamble, &PromptBlock::own(block), parallel)).sum();
         let billed = rules.bill(&self.prompt.context, self.cache, now_us, written, assumed);
         if let Some((size, window)) = billed.overflow {
             return reject(format!("prompt is too long: {size} tokens > {window} maximum"));
@@ -187,8 +184,11 @@ impl ReplyWriter<'_> {
         } else if billed.assumed > 0 && !is_last {
             blocks.insert(0, text(&unseen));
         }
-        for block in &blocks {
-            self.prompt.add(preamble, Role::Assistant, &PromptBlock::parse("content", block.json())?, parallel);
+        // Only after a call to the server can the response have another pass, which reads these.
+        if self.open_call.is_some() {
+            for block in &blocks {
+                self.prompt.add(preamble, Role::Assistant, &PromptBlock::own(block), parallel);
+            }
         }
         self.content.append(&mut blocks);
         self.passes.push(billed.tokens);
@@ -231,8 +231,7 @@ impl ReplyWriter<'_> {
     fn server_result(&mut self, kind: &str, content: Value) -> Result<(), ApiError> {
         let call = self.open_call.take().ok_or_else(off_plan)?;
         let block = Block::of(&json!({ "type": kind, "tool_use_id": call, "content": content }));
-        let parsed = PromptBlock::parse("content", block.json())?;
-        self.prompt.add(&self.inputs.history.preamble, Role::Assistant, &parsed, false);
+        self.prompt.add(&self.inputs.history.preamble, Role::Assistant, &PromptBlock::own(&block), false);
         self.prompt.context.mark_server_result();
         self.acts += 1;
         self.content.push(block);

@@ -1,14 +1,19 @@
 //! A request body, read no deeper than it has to be.
 
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::de::value::SeqAccessDeserializer;
+use serde::de::{Error, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::api::limits::LARGEST_REQUEST;
-use crate::api::{self, ApiError, Caller, Settings};
+use crate::api::{self, ApiError, Block, Caller, Settings};
 use crate::cost::cache::{Marker, chain};
 use crate::simulator::engine::estimate::Engine;
 use crate::simulator::engine::preamble::{Preamble, digest};
@@ -18,7 +23,7 @@ pub(super) struct RequestBody<'a> {
     pub model: String,
     pub max_tokens: Option<u64>,
     #[serde(borrow, default)]
-    pub messages: Vec<&'a RawValue>,
+    pub messages: Vec<PromptMessage<'a>>,
     pub system: Option<&'a RawValue>,
     pub tools: Option<&'a RawValue>,
     pub tool_choice: Option<&'a RawValue>,
@@ -96,58 +101,94 @@ impl<'a> RequestBody<'a> {
     }
 }
 
-/// One message's role and blocks.
-pub(super) fn message<'a>(place: &str, json: &'a RawValue) -> Result<(String, Vec<PromptBlock<'a>>), ApiError> {
-    #[derive(Deserialize)]
-    struct Message<'a> {
-        role: String,
-        #[serde(borrow)]
-        content: &'a RawValue,
-    }
-    let message: Message = read(place, json.get().as_bytes())?;
-    Ok((message.role, PromptBlock::list(place, message.content)?))
+#[derive(Deserialize)]
+pub(super) struct PromptMessage<'a> {
+    pub role: String,
+    #[serde(borrow, deserialize_with = "blocks")]
+    pub content: Vec<PromptBlock<'a>>,
 }
 
-/// A content block of a prompt.
-#[derive(Default, Deserialize)]
+/// Reads content, which is a string or a list of blocks.
+fn blocks<'de: 'a, 'a, D: Deserializer<'de>>(content: D) -> Result<Vec<PromptBlock<'a>>, D::Error> {
+    struct Content;
+    impl<'de> Visitor<'de> for Content {
+        type Value = Vec<PromptBlock<'de>>;
+
+        fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+            formatter.write_str("a string or a list of blocks")
+        }
+
+        fn visit_str<E: Error>(self, text: &str) -> Result<Self::Value, E> {
+            Ok(vec![PromptBlock { kind: "text".into(), text: Some(text.into()), ..PromptBlock::default() }])
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, blocks: A) -> Result<Self::Value, A::Error> {
+            Vec::deserialize(SeqAccessDeserializer::new(blocks))
+        }
+    }
+    content.deserialize_any(Content)
+}
+
+/// A content block of a prompt. Its fields stay raw, so a long result is stepped over once.
+#[derive(Default)]
 pub(super) struct PromptBlock<'a> {
-    #[serde(skip)]
-    json: Option<&'a str>,
-    #[serde(rename = "type")]
+    /// None for a message's plain string.
+    fields: BTreeMap<String, &'a RawValue>,
+    digest: OnceCell<u128>,
     pub kind: String,
-    #[serde(default)]
     pub id: String,
-    #[serde(default)]
     pub name: String,
-    #[serde(default)]
     pub tool_use_id: String,
     pub caller: Option<Caller>,
     pub cache_control: Option<Marker>,
     pub text: Option<String>,
     pub signature: Option<String>,
     pub status: Option<String>,
-    #[serde(borrow)]
-    pub content: Option<&'a RawValue>,
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for PromptBlock<'a> {
+    fn deserialize<D: Deserializer<'de>>(block: D) -> Result<Self, D::Error> {
+        Self::of(BTreeMap::deserialize(block)?).map_err(D::Error::custom)
+    }
 }
 
 impl<'a> PromptBlock<'a> {
-    pub fn parse(place: &str, json: &'a str) -> Result<Self, ApiError> {
-        Ok(Self { json: Some(json), ..read(place, json.as_bytes())? })
+    fn of(fields: BTreeMap<String, &'a RawValue>) -> serde_json::Result<Self> {
+        let json = |name: &str| fields.get(name).map_or("null", |field| field.get());
+        let string = |name: &str| serde_json::from_str::<Option<String>>(json(name));
+        Ok(Self {
+            kind: string("type")?.ok_or_else(|| Error::missing_field("type"))?,
+            id: string("id")?.unwrap_or_default(),
+            name: string("name")?.unwrap_or_default(),
+            tool_use_id: string("tool_use_id")?.unwrap_or_default(),
+            caller: serde_json::from_str(json("caller"))?,
+            cache_control: serde_json::from_str(json("cache_control"))?,
+            text: string("text")?,
+            signature: string("signature")?,
+            status: string("status")?,
+            digest: OnceCell::new(),
+            fields,
+        })
     }
 
-    /// Content, which is a string or a list of blocks.
-    pub fn list(place: &str, content: &'a RawValue) -> Result<Vec<Self>, ApiError> {
-        let json = content.get();
-        if json.starts_with('"') {
-            return Ok(vec![Self { kind: "text".into(), text: read(place, json.as_bytes())?, ..Self::default() }]);
-        }
-        let blocks: Vec<&RawValue> = read(place, json.as_bytes())?;
-        blocks.into_iter().map(|block| Self::parse(place, block.get())).collect()
+    /// A block that the simulator wrote.
+    pub fn own(block: &'a Block) -> Self {
+        serde_json::from_str(block.json()).expect("the simulator writes valid blocks")
+    }
+
+    /// The blocks of its `content`; none if that is a string.
+    pub fn inner(&self) -> Result<Vec<Self>, ApiError> {
+        let list = self.fields.get("content").filter(|content| !content.get().starts_with('"'));
+        let blocks: Option<Vec<Self>> = read("content", list.map_or("null", |list| list.get()).as_bytes())?;
+        Ok(blocks.unwrap_or_default())
     }
 
     pub fn value(&self) -> Value {
-        let plain = || json!({ "type": "text", "text": self.text });
-        self.json.map_or_else(plain, |json| serde_json::from_str(json).unwrap_or_default())
+        if self.fields.is_empty() {
+            return json!({ "type": "text", "text": self.text });
+        }
+        let parsed = |field: &RawValue| serde_json::from_str(field.get()).unwrap_or(Value::Null);
+        self.fields.iter().map(|(name, field)| (name, parsed(field))).collect()
     }
 
     /// The id of the script that made this call, if code made it.
@@ -157,14 +198,17 @@ impl<'a> PromptBlock<'a> {
 
     /// Identifies what the model reads of it: not ids, markers, or the order of keys.
     pub fn digest(&self) -> u128 {
-        if let Some(content) = self.content.filter(|_| self.kind == "tool_result") {
-            return xxh3_128(content.get().as_bytes());
-        }
-        let mut value = self.value();
-        if let Some(fields) = value.as_object_mut() {
-            fields.retain(|key, field| !field.is_null() && !["id", "tool_use_id", "cache_control"].contains(&&**key));
-        }
-        value.sort_all_objects();
-        xxh3_128(value.to_string().as_bytes())
+        *self.digest.get_or_init(|| {
+            if let Some(content) = self.fields.get("content").filter(|_| self.kind == "tool_result") {
+                return xxh3_128(content.get().as_bytes());
+            }
+            let mut value = self.value();
+            if let Some(fields) = value.as_object_mut() {
+                fields
+                    .retain(|key, field| !field.is_null() && !["id", "tool_use_id", "cache_control"].contains(&&**key));
+            }
+            value.sort_all_objects();
+            digest(&value)
+        })
     }
 }

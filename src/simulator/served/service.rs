@@ -159,12 +159,8 @@ impl Service {
 /// `POST /v1/messages/count_tokens`, for any request. Unlike the API's, it also counts server tools.
 pub fn count_tokens(book: &PriceBook, body: &[u8]) -> Result<u64, ApiError> {
     request::check_size(body)?;
-    let messages = RequestBody::parse(body)?.messages;
-    if messages.is_empty() {
+    if RequestBody::parse(body)?.messages.is_empty() {
         return reject("messages: at least one message is required");
-    }
-    for (index, message) in messages.into_iter().enumerate() {
-        request::message(&format!("messages.{index}"), message)?;
     }
     Ok(tokens::request(book, &request::read::<Value>("the request body is not valid", body)?))
 }
