@@ -1,5 +1,5 @@
 # The price book: US dollars per million tokens, and what each model can do.
-# A key that is left out is unknown. docs/method/billing.md gives the sources and the format.
+# A key that is left out is unknown. docs/prices.md gives the format, and docs/method/billing.md the sources.
 date: 2027-01-02
 container: { usd_per_hour: 0.05, minimum_minutes: 5, free_hours_per_month: 1550 }
 web_search_usd: 0.01
