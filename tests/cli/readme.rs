@@ -1,5 +1,6 @@
 //! The commands and examples in the README and the manual do what they say.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
@@ -23,6 +24,12 @@ fn commands_in(block: &str) -> Vec<String> {
     let lines = block.lines().map(|line| line.split(" #").next().unwrap().trim());
     let arguments = lines.filter_map(|line| line.strip_prefix("callcost ").or(line.strip_prefix("cargo run -- ")));
     arguments.map(str::to_owned).collect()
+}
+
+/// Where the trials of the last run came from. A live run's output holds timings, so it cannot be a snapshot.
+fn last_origin(project: &Project) -> Value {
+    let results: Value = serde_json::from_str(&project.read("reports/latest/results.json")).unwrap();
+    results["scenarios"][0]["origin"].clone()
 }
 
 #[test]
@@ -50,10 +57,10 @@ fn logs_are_tallied_and_become_a_scenario() {
     };
     project.write("logs/today.jsonl", api.requests().iter().map(exchange).collect::<String>());
     let [by_tool, what_if, init] = commands("tally logs").try_into().unwrap();
-    project.run(&by_tool).exits(0).says("bin_stock");
-    project.run(&what_if).exits(0).says("if everything switched");
-    project.run(&init).exits(0);
-    project.run("run support --simulate").exits(0).says("estimated");
+    project.run(&by_tool).snapshot();
+    project.run(&what_if).snapshot();
+    project.run(&init).snapshot();
+    project.run("run support --simulate").snapshot();
 }
 
 #[test]
@@ -61,10 +68,13 @@ fn the_demo_is_estimated_measured_and_replayed() {
     let (project, api) = (Project::new(), Api::turns(vec![says("SKU-1008, SKU-1020 and SKU-1027")]));
     let [init, simulate, live, replay] = commands("init demo").try_into().unwrap();
     project.run(&init).exits(0);
-    project.run(&simulate).exits(0).says("estimated");
-    project.run_live(&api.url, &live).exits(0).says("measured");
+    project.run(&simulate).snapshot();
+    project.run_live(&api.url, &live).exits(0);
+    assert_eq!(last_origin(&project), "live");
     drop(api);
-    project.run(&replay).exits(0).says("measured");
+    std::fs::remove_dir_all(project.path("reports")).unwrap();
+    project.run(&replay).exits(0);
+    assert_eq!(last_origin(&project), "live");
 }
 
 #[test]
@@ -74,7 +84,8 @@ fn an_mcp_server_gives_an_estimate() {
     project.write("docs/note.md", "A note.");
     let [init, simulate] = commands("init files").try_into().unwrap();
     project.run(&init).exits(0);
-    project.run(&simulate).exits(0).says("estimated");
+    project.run(&simulate).exits(0);
+    assert_eq!(last_origin(&project), "simulated");
 }
 
 /// Follows the tutorial's blocks in their order, with or without its one step that needs a key.
@@ -104,7 +115,7 @@ fn follow_the_tutorial(api: Option<&Api>) -> Project {
                 let [command] = commands_in(line).try_into().unwrap();
                 let outcome = match (command.contains("--live"), api) {
                     (false, _) => project.run(&command),
-                    (true, Some(api)) => project.run_live(&api.url, &command).says("measured"),
+                    (true, Some(api)) => project.run_live(&api.url, &command),
                     (true, None) => continue,
                 };
                 let outcome = outcome.exits(i32::from(line.contains("# exits with 1")));
@@ -151,19 +162,25 @@ fn returns_model(request: &Value) -> Value {
 #[test]
 #[ignore = "needs Python"]
 fn the_tutorial_works_with_a_live_run() {
-    follow_the_tutorial(Some(&Api::new(returns_model))).run("run evals").exits(0).says("measured");
+    let project = follow_the_tutorial(Some(&Api::new(returns_model)));
+    project.run("run evals").exits(0);
+    assert_eq!(last_origin(&project), "live");
 }
 
 #[test]
 fn the_manuals_scenario_takes_its_volume_gate_and_prices() {
-    let (scenarios, billing, ci) = (page("docs/scenarios.md"), page("docs/method/billing.md"), page("docs/ci.md"));
-    let scenario = blocks(&scenarios, "yaml")[0].split("volume:").next().unwrap();
-    let project = Project::with_scenario(&[scenario, blocks(&billing, "yaml")[0], blocks(&ci, "yaml")[0]].concat());
-    project.write("prices.yaml", blocks(&billing, "yaml")[1]);
-    project
-        .run("run scenarios --simulate --prices prices.yaml --model gateway/large")
-        .exits(0)
-        .says("100,000 tasks a month");
+    let (scenarios, ci, prices) = (page("docs/scenarios.md"), page("docs/ci.md"), page("docs/prices.md"));
+    let project = Project::with_scenario(&[blocks(&scenarios, "yaml"), blocks(&ci, "yaml")].concat().concat());
+    project.write("prices.yaml", blocks(&prices, "yaml")[0]);
+    project.run("run scenarios --simulate --prices prices.yaml --model gateway/large").exits(0).snapshot();
+}
+
+#[test]
+fn the_manuals_sweep_finds_a_break_even() {
+    let (project, simulation) = (Project::new(), page("docs/simulation.md"));
+    let block = blocks(&simulation, "sh").into_iter().find(|block| block.contains("--sweep")).unwrap();
+    let mut command = project.command(&commands_in(block)[0]);
+    Outcome::of(command.current_dir(root()).arg("--out").arg(project.path("out"))).exits(0).snapshot();
 }
 
 #[test]
@@ -192,6 +209,36 @@ fn the_readme_lists_every_page() {
         let name = file.strip_prefix(root()).unwrap().display();
         assert!(readme.contains(&format!("]({name}) |")), "the README's table lacks {name}");
     }
+}
+
+/// The words that the manual shows as code, in a block or between backticks.
+fn words_in_code() -> HashSet<String> {
+    let word = regex::Regex::new(r"[\w-]+").unwrap();
+    let mut words = HashSet::new();
+    for file in manual_pages() {
+        for code in std::fs::read_to_string(file).unwrap().replace("```", "`").split('`').skip(1).step_by(2) {
+            words.extend(word.find_iter(code).map(|found| found.as_str().to_owned()));
+        }
+    }
+    words
+}
+
+#[test]
+fn the_manual_names_every_scenario_key_and_every_flag() {
+    let (project, mut names) = (Project::new(), Vec::new());
+    let schema = project.run("schema").json();
+    for object in schema["definitions"].as_object().unwrap().values().chain([&schema]) {
+        names.extend(object["properties"].as_object().into_iter().flat_map(|keys| keys.keys().cloned()));
+    }
+    let flag = regex::Regex::new(r"(?m)^ +(--[a-z-]+)").unwrap();
+    for command in ["run", "check", "advise", "report", "tally", "lint", "init", "serve", "prices"] {
+        let help = project.run(&format!("{command} --help")).stdout;
+        names.extend(flag.captures_iter(&help).map(|found| found[1].to_owned()));
+    }
+    assert!(names.contains(&"warm_share".to_owned()) && names.contains(&"--budget".to_owned()));
+    let named = words_in_code();
+    names.retain(|name| !named.contains(name));
+    assert!(names.is_empty(), "no page names {names:?}");
 }
 
 #[test]
