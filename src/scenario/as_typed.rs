@@ -19,7 +19,10 @@ pub(super) fn restore(spec: &mut ScenarioSpec, document: &Document) -> Result<Ma
         let field = scalar.key.rsplit('.').next().and_then(|last| last.split('[').next()).unwrap_or_default();
         let is_text = match param {
             Some(name) => spec.params.get(name).is_some_and(Value::is_string),
-            None => TEXT_KEYS.contains(&field),
+            None => {
+                let is_named_text = scalar.key.contains(".params.") || scalar.key.starts_with("agent.stubs.");
+                TEXT_KEYS.contains(&field) || (is_named_text && scalar.text.parse::<f64>().is_err())
+            }
         };
         // A comment has a space after its `#`, and an order number or a hashtag has none.
         if let Some(cut) = scalar.rest_of_line.trim().strip_prefix('#')

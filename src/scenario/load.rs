@@ -33,6 +33,12 @@ pub struct Overrides {
 pub fn find(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
     for path in paths {
+        if !path.exists() {
+            let problem = Problem::new(format!("there is no file or folder named {}", path.display()));
+            return Err(
+                problem.help("name a scenario file or its folder, or write a first one with `callcost init DIR`")
+            );
+        }
         if !path.is_dir() {
             found.push(path.clone());
             continue;

@@ -6,8 +6,8 @@ use serde_json::{Map, Value};
 
 use super::paths::{at, existing, read_text};
 use super::spec::{ScenarioSpec, TaskSpec};
-use super::template::{as_text, fill, fill_json, lookup};
-use super::{Expect, Invocation, Task, TextOrFile};
+use super::template::{as_text, fill, fill_json, lookup, placeholders};
+use super::{Expect, Invocation, Number, Task, TextOrFile};
 use crate::util::problem::{Problem, Result};
 use crate::util::table::Table;
 use crate::util::words::counted;
@@ -121,8 +121,11 @@ impl<'a> Entry<'a> {
         };
         let turns = self.spec.prompt.iter().map(|turn| filled(turn, "prompt")).collect::<Result<Vec<_>>>()?;
         if (turns.is_empty() && command.is_none()) || turns.iter().any(|turn| turn.trim().is_empty()) {
-            let problem = Problem::new(format!("task `{id}` has an empty prompt"));
-            return Err(self.locate(problem.help("add `prompt:`, with what the user says"), "prompt"));
+            let help = match &self.spec.file {
+                Some(file) if !turns.is_empty() => format!("fill in its row of {file}, or remove the row"),
+                _ => "add `prompt:`, with what the user says".to_owned(),
+            };
+            return Err(self.problem("prompt", format!("task `{id}` has an empty prompt")).help(help));
         }
         let weight = self.spec.weight.as_ref().map(|weight| fill(&weight.0, &params)).transpose();
         let weight = weight.map_err(|problem| self.locate(problem, "weight"))?.or(weight_column);
@@ -151,10 +154,16 @@ fn fill_expectation(mut expect: Expect, params: &Map<String, Value>, spelled: &M
     let numbers = expect.number.0.iter_mut().flat_map(|n| std::iter::once(&mut n.value).chain(&mut n.tolerance));
     let texts = expect.contains.0.iter_mut().chain(&mut expect.not_contains.0).map(|text| (text, spelled));
     for (text, params) in texts.chain(numbers.map(|word| (&mut word.0, params))) {
-        *text = fill(text, params)?;
-        if text.trim().is_empty() {
-            return Err(Problem::new("an expected value is empty, so any answer would match it"));
+        let filled = fill(text, params)?;
+        if filled.trim().is_empty() {
+            let Some(name) = placeholders(text).pop() else {
+                return Err(Problem::new("an expected value is empty, so any answer would match it"));
+            };
+            let problem =
+                Problem::new(format!("`{name}` has no value, so there is nothing to compare the answer with"));
+            return Err(problem.help("give it one; in a column of numbers, a cell such as N/A or NaN counts as empty"));
         }
+        *text = filled;
     }
     for pattern in &mut expect.regex.0 {
         let escape = |(key, value): (&String, &Value)| (key.clone(), regex::escape(&as_text(value)).into());
@@ -165,9 +174,14 @@ fn fill_expectation(mut expect: Expect, params: &Map<String, Value>, spelled: &M
     for value in expect.json.iter_mut().chain(&mut expect.json_subset).chain(arguments) {
         fill_json(value, params)?;
     }
-    match expect.number.iter().find(|number| number.target().is_none()) {
-        Some(number) => Err(Problem::new(format!("`{}` or its tolerance is not a number", number.value.0))
-            .help("write it like `number: { value: 1234.5, tolerance: 0.01 }`")),
-        None => Ok(expect),
+    if let Some(Number { value, tolerance }) = expect.number.iter().find(|number| number.target().is_none()) {
+        let message = match tolerance {
+            Some(tolerance) => format!("`{}` or its tolerance `{}` is not a number", value.0, tolerance.0),
+            None => format!("`{}` is not a number", value.0),
+        };
+        return Err(
+            Problem::new(message).help("write the number alone, such as 1234.5, and a tolerance like 0.01 or 1%")
+        );
     }
+    Ok(expect)
 }

@@ -76,7 +76,9 @@ impl Entry<'_> {
 
     fn definition(&self) -> Result<Definition> {
         let spec = self.spec;
-        self.allow_only("a single tool", &["name", "description", "input_schema", "source", "effect", "strict"])?;
+        let of_definition =
+            ["name", "description", "input_schema", "strict", "input_examples", "eager_input_streaming"];
+        self.allow_only("a single tool", &[&of_definition[..], &["source", "effect"]].concat())?;
         Ok(Definition {
             name: spec.name.clone().ok_or_else(|| self.problem("name", "the tool has no name").help("add `name:`"))?,
             description: spec.description.clone().unwrap_or_default(),
@@ -95,6 +97,8 @@ impl Entry<'_> {
             ("description", spec.description.is_some()),
             ("input_schema", spec.input_schema.is_some()),
             ("strict", spec.strict.is_some()),
+            ("input_examples", spec.input_examples.is_some()),
+            ("eager_input_streaming", spec.eager_input_streaming.is_some()),
             ("source", spec.source.is_some()),
             ("effect", spec.effect.is_some()),
             ("definitions", spec.definitions.is_some()),

@@ -9,7 +9,7 @@ pub(super) fn check_parameter(key: &str, changed: &Scenario, unchanged: &Scenari
     let pairs = || changed.tasks.iter().zip(&unchanged.tasks);
     let is_same = |(a, b): (&Task, &Task)| {
         (&a.id, &a.turns, &a.expect, a.weight, &a.files) == (&b.id, &b.turns, &b.expect, b.weight, &b.files)
-            && a.invocation == b.invocation
+            && (&a.invocation, &a.answers) == (&b.invocation, &b.answers)
     };
     if changed.system != unchanged.system || !pairs().all(is_same) {
         return Ok(());

@@ -12,7 +12,7 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 
 use super::limits::too_large;
-use crate::privacy::secrets::is_api_variable;
+use crate::privacy::secrets::{SHARED_KEYS, is_api_variable};
 use crate::util::problem::{Problem, Result};
 
 /// How much of a program's stderr is kept for an error message.
@@ -96,6 +96,15 @@ impl Program {
         group.id = None;
         Ok(())
     }
+}
+
+/// For the user of a program that has failed: a key that it may need is set here, and was kept from it.
+pub fn withheld_key_help() -> Option<String> {
+    let key = SHARED_KEYS.into_iter().find(|key| std::env::var_os(key).is_some())?;
+    Some(format!(
+        "programs do not inherit {key}. If this one needs it, give an MCP server `env: {{ {key}: \"${{{key}}}\" }}`, \
+         or export it under another name for a command"
+    ))
 }
 
 fn failure(status: ExitStatus, said: &str) -> String {

@@ -64,12 +64,11 @@ impl Toolbox {
         let problem = self.scenario.problem(&format!("{}.solution", task.key), message);
         // A script sees an error result as plain text, so it usually fails later, in `json.loads`.
         match batches.iter().flatten().rfind(|call| call.answer.is_error) {
-            Some(call) => problem.help(format!(
-                "before that, {}({}) gave an error: {}",
-                call.name,
-                clip(call.input.get(), 200),
-                clip(&call.answer.result, 600)
-            )),
+            Some(call) => {
+                let (input, result) = (clip(call.input.get(), 200), clip(&call.answer.result, 600));
+                let more = self.failure_help(&call.name).map(|help| format!("\n  help: {help}")).unwrap_or_default();
+                problem.help(format!("before that, {}({input}) gave an error: {result}{more}", call.name))
+            }
             None if error.cause != Cause::Other => problem.help(crate::tools::sandbox::DIALECT),
             None => problem,
         }

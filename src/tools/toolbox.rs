@@ -160,6 +160,12 @@ impl Toolbox {
         self.servers.close().await;
     }
 
+    /// What may have made a call of this tool fail, if a program answers it.
+    pub fn failure_help(&self, name: &str) -> Option<String> {
+        let is_program = matches!(self.tool(name)?.source, Source::Command(_) | Source::Mcp(_));
+        if is_program { process::withheld_key_help() } else { None }
+    }
+
     pub(super) fn tool(&self, name: &str) -> Option<&Tool> {
         self.by_name.get(name).map(|index| &self.tools[*index])
     }

@@ -60,6 +60,14 @@ fn tree() -> Value {
     json!({ "type": "object", "properties": { "child": { "$ref": "#" } } })
 }
 
+fn takes_a_bin() -> Value {
+    json!({ "type": "object", "properties": { "bin": { "type": "string" } } })
+}
+
+fn nullable() -> Value {
+    json!({ "type": "object", "additionalProperties": false, "properties": { "bin": { "type": "string", "nullable": true } } })
+}
+
 fn many_tools(count: usize, strict: Option<bool>) -> Vec<Value> {
     let description =
         format!("Returns a JSON object {{units}}. {}", "It looks one item up in the warehouse. ".repeat(20));
@@ -102,6 +110,14 @@ cases! {
     a_bad_schema_that_only_a_self_hosted_script_sees:
         { "tool": { "input_schema": { "type": "object", "allOf": [{}] } }, "arms": { "self-hosted": {} } } => [],
     a_strict_schema_that_allows_other_keys: { "tool": { "strict": true }, "arms": { "direct": {} } } => ["error schema at tools[0].strict"],
+    an_input_example_that_breaks_the_schema:
+        { "tool": { "input_schema": takes_a_bin(), "input_examples": [{ "bin": "A1" }, { "bin": 7 }] } } => ["error schema at tools[0].input_examples"],
+    input_examples_that_fit: { "tool": { "input_schema": takes_a_bin(), "input_examples": [{ "bin": "A1" }] } } => [],
+    a_strict_nullable_that_the_model_rejects:
+        { "model": "claude-opus-5-6", "tool": { "strict": true, "input_schema": nullable() }, "arms": { "direct": {} } } => ["error schema at tools[0].strict"],
+    a_nullable_in_a_tool_that_is_not_strict: { "model": "claude-opus-5-6", "tool": { "input_schema": nullable() }, "arms": { "direct": {} } } => [],
+    a_strict_nullable_that_the_model_takes:
+        { "model": "claude-sonnet-4-6", "tool": { "strict": true, "input_schema": nullable() }, "arms": { "direct": {} } } => [],
     a_web_option_of_a_later_version:
         { "more_tools": [{ "type": "web_fetch_20260209", "use_cache": false }] } => ["error web-option at tools[1].use_cache"],
     a_tool_name_of_128_characters: { "more_tools": [{ "name": "n".repeat(128), "output_documented": true, "source": { "text": "1" } }] } => [],
@@ -152,11 +168,7 @@ cases! {
 fn a_finding_is_printed_with_its_line_fix_and_rule() {
     let project = project(json!({ "max_tokens": 200_000 }));
     project.write("scenarios/broken.yaml", "modle: x");
-    let outcome = project.run("lint scenarios").exits(2).snapshot();
-    outcome
-        .says("help: set `max_tokens` to 128000 or less")
-        .says("rule: max-tokens")
-        .says("2 scenarios: 2 errors, 0 warnings");
+    project.run("lint scenarios").exits(2).snapshot();
 }
 
 #[test]
@@ -170,6 +182,16 @@ fn prices_can_describe_a_new_model() {
     let project = project(json!({ "model": "claude-next" }));
     project.write("prices.yaml", "models: { claude-next: { like: claude-haiku-4-5 } }");
     assert_eq!(findings(&project, "--prices prices.yaml", 2), ["error no-programmatic-calling at model"]);
+}
+
+#[test]
+fn a_setting_is_placed_in_the_arm_only_if_that_arm_has_it() {
+    let arms = "arms: { direct: { model: claude-sonnet-5-5 }, programmatic: {} }";
+    let project = Project::with_scenario(&format!(
+        "model: claude-haiku-4-5\ncache: none\n{arms}\ntasks: {{ prompt: Go. }}
+tools: [{{ name: t, output_documented: true, source: {{ text: ok }} }}]"
+    ));
+    assert_eq!(findings(&project, "", 2), ["error no-programmatic-calling at model"]);
 }
 
 #[test]
@@ -194,11 +216,7 @@ fn with_commands() -> Project {
 fn the_users_systems_are_reached_only_on_request_and_never_written() {
     let project = with_commands();
     project.write("scenarios/stock.txt", "{\"units\":40}");
-    project
-        .run("lint scenarios")
-        .exits(0)
-        .says("not starting or calling `stock` and `order`")
-        .says("skipped 1 of 1 solutions");
+    project.run("lint scenarios").exits(0).snapshot();
     assert!(!project.path("scenarios/read").exists());
     assert_eq!(findings(&project, "--connect", 0), ["warning failing-solution at tasks[0].solution"]);
     assert!(project.path("scenarios/read").exists() && !project.path("scenarios/written").exists());
@@ -207,15 +225,15 @@ fn the_users_systems_are_reached_only_on_request_and_never_written() {
 #[test]
 fn results_that_grew_or_now_fail_are_drift() {
     let project = with_commands();
-    project.run("lint scenarios --drift").exits(1).says("holds no recording");
+    project.run("lint scenarios --drift").exits(1).snapshot();
     project.run("run scenarios --simulate --record --fixtures kept").exits(0);
-    project.run("lint scenarios --drift --fixtures kept").exits(0).says("calls repeated: 1").says("no drift");
+    project.run("lint scenarios --drift --fixtures kept").exits(0).snapshot();
 
     project.write("scenarios/stock.txt", "{\"units\":41,\"bin\":\"A1\"}");
     assert_eq!(findings(&project, "--drift --fixtures kept", 1), ["warning result-drift at tools[0]"]);
     project.run("lint scenarios --drift --fixtures kept --tolerance 100%").exits(0);
     std::fs::remove_file(project.path("scenarios/stock.txt")).unwrap();
-    project.run("lint scenarios --drift --fixtures kept").exits(1).says("a recorded call of `stock` now fails");
+    project.run("lint scenarios --drift --fixtures kept").exits(1).snapshot();
     assert!(!project.path("scenarios/written").exists());
 }
 
@@ -248,12 +266,12 @@ fn a_servers_undocumented_tools_get_one_warning_whose_advice_ends_it() {
 }
 
 #[test]
-fn a_part_or_a_slip_of_a_model_id_gets_a_suggestion() {
+fn a_part_or_a_typo_of_a_model_id_gets_a_suggestion() {
     let lint = |model: &str| project(json!({ "model": model })).run("lint").exits(0);
-    lint("sonnet").says("did you mean `claude-sonnet-");
-    lint("Opus 5").says("did you mean `claude-opus-5`?");
-    lint("claude-sonet-5-5").says("did you mean `claude-sonnet-5-5`?");
-    assert!(!lint("claude-next").stderr.contains("did you mean"));
+    lint("sonnet").snapshot();
+    lint("Opus 5").snapshot();
+    lint("claude-sonet-5-5").snapshot();
+    lint("claude-next").snapshot();
 }
 
 #[test]
@@ -265,14 +283,13 @@ fn changed_mcp_definitions_are_drift() {
     };
     project.write("scenarios/server.sh", SERVER);
     list(&[("kept", "id"), ("changed", "id"), ("dropped", "id")]);
-    project.run("lint scenarios").exits(0).says("skipped the MCP tools' definitions");
+    project.run("lint scenarios").exits(0).snapshot();
     assert!(!project.path("scenarios/started").exists());
     project.run("run scenarios --simulate --record").exits(0);
     project.run("lint scenarios --drift").exits(0);
 
     list(&[("kept", "id"), ("changed", "id, name"), ("added", "id")]);
-    let outcome = project.run("lint scenarios --drift").exits(1).says("`changed` has another description");
-    outcome.says("`added` is new").says("`dropped` is gone").says("3 warnings, drift");
+    project.run("lint scenarios --drift").exits(1).snapshot();
 }
 
 #[test]

@@ -42,6 +42,32 @@ fn a_value_of_the_wrong_shape_is_told_what_it_must_be() {
 }
 
 #[test]
+fn a_file_as_it_was_pasted_or_typed_is_told_what_yaml_lacks() {
+    refused("name: stock", "```yaml\nname: stock").snapshot();
+    refused("    source:", "\tsource:").snapshot();
+    refused("    expect:", "    params:\n      note: order #1042\n    expect:").snapshot();
+}
+
+#[test]
+fn a_key_that_its_kind_of_tool_would_ignore_is_refused() {
+    refused("tasks:", "  - { type: web_search_20260209, input_examples: [{}] }\ntasks:").snapshot();
+}
+
+#[test]
+fn a_parameter_that_only_a_sample_answer_uses_can_be_set() {
+    let project = stock_project("    solution: print(7)\n    answer: seven {{ unit }}\nparams: { unit: boxes }");
+    project.run("run --simulate --set unit=crates").exits(0);
+}
+
+#[test]
+fn a_column_whose_name_has_a_space_fills_one_word_of_a_command_line() {
+    let project = Project::with_scenario("agent:\n  command: sh app.sh {{ Order No }}\ntasks: { file: t.csv }");
+    project.write("scenarios/t.csv", "id,Order No\na,B 12\n").write("scenarios/app.sh", "echo \"$#: $1\" > seen");
+    project.run("lint --connect").exits(2);
+    assert_eq!(project.read("scenarios/seen"), "1: B 12\n");
+}
+
+#[test]
 fn an_unknown_name_on_the_command_line_is_refused_with_the_known_ones() {
     let project = stock_project("params: { bins: 1 }");
     project.run("run scenarios --arm programatic").exits(2).snapshot();

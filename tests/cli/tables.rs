@@ -48,7 +48,7 @@ fn an_ambiguous_number_stops_the_run_until_the_scenario_settles_it() {
     let project = project("{ table: t.csv }", "tasks: [{ prompt: Look. }]");
     project.write("scenarios/t.csv", content);
     let api = Api::turns(vec![says("Done.")]);
-    project.run_live(&api.url, LIVE).exits(2).says("t.csv:3").says("`1.234`").says(r#"`decimal: ","`"#);
+    project.run_live(&api.url, LIVE).exits(2).snapshot();
     assert!(api.requests().is_empty());
 
     let result = result_of(r#"{ table: t.csv, decimal: "," }"#, "t.csv", content, json!({"id": "b"}));
@@ -66,6 +66,21 @@ fn each_row_of_a_task_file_is_a_task() {
     assert_eq!((&arm["trials"], &arm["passed"]), (&json!(2), &json!(1)));
     let sent = json!(api.requests()).to_string();
     assert!(sent.contains("Order 007?") && sent.contains("Order 012?"));
+}
+
+#[test]
+fn a_row_that_cannot_be_a_task_is_named_with_its_column() {
+    let project = project(
+        "{ text: none }",
+        "tasks:\n- file: t.csv\n  prompt: '{{ question }}'\n  expect: { number: '{{ due }}' }",
+    );
+    for row in ["b,Due?,N/A", "b,Due?,about 9", "b,,9"] {
+        project
+            .write("scenarios/t.csv", format!("id,question,due\na,Due?,12\n{row}\n"))
+            .run("lint")
+            .exits(2)
+            .snapshot();
+    }
 }
 
 #[test]

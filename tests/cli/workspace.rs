@@ -138,10 +138,9 @@ fn each_trial_gets_a_fresh_copy_and_a_replay_runs_nothing() {
 #[test]
 fn without_a_sandbox_bash_is_refused_before_anything_is_sent() {
     let api = Api::turns(vec![says("Done.")]);
-    for (settings, cause) in [("", "runs only in a sandbox"), ("wrapper: [no-such-jail]", "no program `no-such-jail`")]
-    {
+    for settings in ["", "wrapper: [no-such-jail]"] {
         let project = project("{ type: bash_20250124 }", settings);
-        Outcome::of(project.live_command(&api.url, LIVE).env("PATH", project.path("tmp"))).exits(2).says(cause);
+        Outcome::of(project.live_command(&api.url, LIVE).env("PATH", project.path("tmp"))).exits(2).snapshot();
     }
     assert!(api.requests().is_empty());
 }

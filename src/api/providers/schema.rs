@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use jsonschema::{Draft, Validator};
 use serde_json::Value;
 
 use crate::util::files::clip;
@@ -13,9 +14,26 @@ pub struct SchemaFault {
     pub fix: &'static str,
 }
 
-/// Compiles a schema, if it can be. It never fetches a `$ref`.
-pub fn validator(schema: &Value) -> Option<jsonschema::Validator> {
-    jsonschema::options().offline().build(schema).ok()
+/// Compiles a schema, if it is valid and refers to no other document.
+///
+/// The library's builder has an offline mode, but it is generic, and would be compiled again in this crate. The plain
+/// function fetches documents if some other crate of a user's build turns that feature on, so it gets no such schema.
+pub fn validator(schema: &Value) -> Option<Validator> {
+    let mut references = ["$ref", "$dynamicRef", "$recursiveRef"].iter().flat_map(|key| strings_at(key, schema));
+    let is_whole = references.all(|target| target.starts_with('#'))
+        && strings_at("$schema", schema).into_iter().all(|uri| Draft::from_schema_uri(uri) != Draft::Unknown);
+    if is_whole { jsonschema::validator_for(schema).ok() } else { None }
+}
+
+/// The strings that stand under this key, at any depth.
+fn strings_at<'a>(key: &str, value: &'a Value) -> Vec<&'a str> {
+    let (mut unseen, mut found) = (vec![value], Vec::new());
+    while let Some(value) = unseen.pop() {
+        found.extend(value[key].as_str());
+        unseen.extend(value.as_array().into_iter().flatten());
+        unseen.extend(value.as_object().into_iter().flat_map(|fields| fields.values()));
+    }
+    found
 }
 
 /// The first fault that every provider would find.
@@ -92,22 +110,6 @@ fn brief(error: &jsonschema::ValidationError) -> String {
 
 /// Whether some chain of `$ref`s leads back to where it began.
 pub fn has_cycle(schema: &Value) -> bool {
-    fn targets<'a>(value: &'a Value, found: &mut Vec<&'a str>) {
-        match value {
-            Value::Array(items) => {
-                for item in items {
-                    targets(item, found);
-                }
-            }
-            Value::Object(fields) => {
-                found.extend(fields.get("$ref").and_then(Value::as_str).and_then(|to| to.strip_prefix('#')));
-                for field in fields.values() {
-                    targets(field, found);
-                }
-            }
-            _ => {}
-        }
-    }
     // Depth first, on a stack of our own: the second visit to a pointer closes it.
     let (mut is_open, mut stack) = (HashMap::new(), vec![("", false)]);
     while let Some((pointer, leaving)) = stack.pop() {
@@ -116,10 +118,9 @@ pub fn has_cycle(schema: &Value) -> bool {
             Some(_) => _ = is_open.insert(pointer, false),
             None => {
                 is_open.insert(pointer, true);
-                let mut next = Vec::new();
-                targets(schema.pointer(pointer).unwrap_or(&Value::Null), &mut next);
                 stack.push((pointer, true));
-                stack.extend(next.into_iter().map(|pointer| (pointer, false)));
+                let targets = strings_at("$ref", schema.pointer(pointer).unwrap_or(&Value::Null));
+                stack.extend(targets.into_iter().filter_map(|target| Some((target.strip_prefix('#')?, false))));
             }
         }
     }
@@ -130,7 +131,17 @@ pub fn has_cycle(schema: &Value) -> bool {
 mod tests {
     use serde_json::json;
 
-    use super::has_cycle;
+    use super::{has_cycle, validator};
+
+    #[test]
+    fn only_a_schema_that_needs_no_other_document_is_compiled() {
+        let with = |keyword: &str, target: &str| {
+            validator(&json!({ "items": { keyword: target }, "$defs": { "id": { "type": "integer" } } }))
+        };
+        assert!(!with("$ref", "#/$defs/id").unwrap().is_valid(&json!(["seven"])));
+        assert!(with("$schema", "http://json-schema.org/draft-07/schema#").is_some());
+        assert!(with("$ref", "other.json").is_none() && with("$schema", "urn:own-dialect").is_none());
+    }
 
     #[test]
     fn a_definition_used_twice_is_no_cycle() {

@@ -29,7 +29,7 @@ pub async fn solutions(
         match toolbox.solve(task).await {
             Ok(turns) => {
                 time(calls(&turns), timings);
-                errors(task, &turns, &key, &mut found);
+                errors(task, &turns, toolbox, &key, &mut found);
                 grade(task, &turns, toolbox, &key, &mut found);
             }
             Err(mut problem) => {
@@ -54,12 +54,12 @@ fn calls(turns: &[Solved]) -> impl Iterator<Item = &ToolCall> {
 }
 
 /// A script sees an error as text, so it can run to its end on nothing but errors.
-fn errors(task: &Task, turns: &[Solved], key: &str, found: &mut Findings) {
+fn errors(task: &Task, turns: &[Solved], toolbox: &Toolbox, key: &str, found: &mut Findings) {
     if let Some(call) = calls(turns).find(|call| call.answer.is_error) {
         let error = clip(&call.answer.result, 200);
         let message = format!("the solution of task `{}` got an error from `{}`: {error}", task.id, call.name);
         let fix = "unless that is meant, correct the call or the tool: an error may cost far less than a real result";
-        found.warn("tool-error", key, message, fix);
+        found.warn("tool-error", key, message, toolbox.failure_help(&call.name).unwrap_or_else(|| fix.to_owned()));
     }
 }
 

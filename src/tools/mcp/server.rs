@@ -28,7 +28,7 @@ use crate::privacy::secrets::Secrets;
 use crate::scenario::{Effect, McpTransport, Tool};
 use crate::tools::environment::{ToolUrl, expand_all};
 use crate::tools::limits::{MOST_OUTSIDE_CALLS, timed_out, within};
-use crate::tools::process::{ProcessGroup, Program};
+use crate::tools::process::{ProcessGroup, Program, withheld_key_help};
 use crate::util::problem::{Problem, Result};
 
 /// A first start through `npx` or `uvx` downloads the server.
@@ -103,6 +103,7 @@ impl Address {
         };
         if let Some(mut group) = process {
             problem.message = format!("{}\n{}", problem.message, group.stderr().await).trim_end().to_owned();
+            problem.help = withheld_key_help();
         }
         Err(problem)
     }

@@ -8,7 +8,7 @@ const LONGEST_SHIFT: i32 = 24;
 /// The shortest plain JSON for a number written with this decimal mark.
 /// An id such as `007`, `12E3` or `+4930123456` is no number.
 pub fn parse(text: &str, decimal: char) -> Option<Cow<'_, str>> {
-    if is_plain_integer(text) {
+    if is_shortest_form(text) && (decimal == '.' || !text.contains('.')) {
         return Some(text.into());
     }
     if text.starts_with(is_full_width) {
@@ -37,7 +37,7 @@ pub fn parse(text: &str, decimal: char) -> Option<Cow<'_, str>> {
 
 /// The shortest plain form of a JSON number, so that equal numbers have equal text.
 pub fn from_json(text: &str) -> Option<Cow<'_, str>> {
-    if is_plain_integer(text) {
+    if is_shortest_form(text) {
         return Some(text.into());
     }
     let unsigned = text.strip_prefix('-').unwrap_or(text);
@@ -59,8 +59,15 @@ fn all_digits(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-fn is_plain_integer(text: &str) -> bool {
-    (1..=18).contains(&text.len()) && all_digits(text) && (text == "0" || !text.starts_with('0'))
+/// Whether this is a positive number that needs no rewriting, as most are: `12` or `0.5`, but not `012` or `0.50`.
+fn is_shortest_form(text: &str) -> bool {
+    let bytes = text.as_bytes();
+    let (whole, rest) = bytes.split_at(bytes.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    let ends_well = match rest {
+        [b'.', digits @ .., b'1'..=b'9'] => digits.iter().all(u8::is_ascii_digit),
+        rest => rest.is_empty(),
+    };
+    bytes.len() <= 18 && matches!(whole, [_] | [b'1'..=b'9', ..]) && ends_well
 }
 
 /// Takes off a sign, which accountants put behind the number or write as brackets.

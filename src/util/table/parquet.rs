@@ -143,7 +143,7 @@ fn writer(array: &ArrayRef) -> Result<Writer, PolarsError> {
         Type::Null => Box::new(|_, json| json.extend(b"null")),
         Type::Boolean => {
             let values = cast::<BooleanType>(array, &Type::Boolean)?;
-            Box::new(move |row, json| json.extend(values.value(row).to_string().as_bytes()))
+            Box::new(move |row, json| json.extend(if values.value(row) { "true" } else { "false" }.as_bytes()))
         }
         Type::LargeList(_) => {
             let lists = downcast::<LargeListArray>(array)?.clone();

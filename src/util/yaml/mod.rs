@@ -109,7 +109,7 @@ impl Document {
         problem.at(self.place(&key, Some(location.line() as usize)))
     }
 
-    /// Two mistakes give errors that do not hint at them.
+    /// Some common mistakes give errors that do not hint at them.
     fn with_likely_cause(&self, problem: Problem) -> Problem {
         // Text pasted from a web page or a chat brings these along, and no editor shows them.
         let has_odd_space = |text: &str| text.trim_start_matches(' ').starts_with('\u{a0}') || text.contains(":\u{a0}");
@@ -118,6 +118,12 @@ impl Document {
             return problem.at(self.place("", Some(index + 1))).help("type that space again");
         }
         let line = problem.place.as_ref().and_then(|place| place.excerpt.as_deref()).unwrap_or_default();
+        if line.starts_with("```") {
+            return problem.help("remove the lines of backticks that came with text copied from Markdown");
+        }
+        if line.trim_start_matches(' ').starts_with('\t') {
+            return problem.help("indent with spaces, since YAML does not allow tabs there");
+        }
         if [": {{", "[{{", "- {{"].iter().any(|bare| line.contains(bare)) {
             return problem.help("a value that starts with `{{` needs quotes around it");
         }

@@ -244,6 +244,10 @@ impl<'de> Deserializer<'de> for Reader<'de> {
         visitor.visit_str(self.text()?)
     }
 
+    fn deserialize_char<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
+        self.deserialize_string(visitor)
+    }
+
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
         if let Content::Null = self.node.value { visitor.visit_none() } else { visitor.visit_some(self) }
     }
@@ -275,7 +279,7 @@ impl<'de> Deserializer<'de> for Reader<'de> {
     }
 
     forward_to_deserialize_any! {
-        i8 i16 i32 i64 u8 u16 f32 char str bytes byte_buf unit unit_struct tuple tuple_struct identifier ignored_any
+        i8 i16 i32 i64 u8 u16 f32 str bytes byte_buf unit unit_struct tuple tuple_struct identifier ignored_any
     }
 }
 

@@ -33,7 +33,7 @@ fn each_key_reaches_the_request_and_a_changed_beta_makes_a_recording_stale() {
 
     project.run("run").exits(0);
     project.write("scenarios/s.yaml", project.read("scenarios/s.yaml").replace("new-", "newer-"));
-    project.run("run").exits(1).says("the arm's `betas` have changed");
+    project.run("run").exits(1).snapshot();
 }
 
 #[test]

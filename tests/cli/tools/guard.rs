@@ -33,8 +33,8 @@ fn an_allowed_write_runs_with_a_reset_between_trials() {
 #[test]
 fn only_a_write_can_be_allowed() {
     let project = project("direct", TOOLS);
-    refused(&project, "--allow-writes refunds").says("did you mean `refund`?");
-    refused(&project, "--allow-writes look").says("not a write tool");
+    refused(&project, "--allow-writes refunds").snapshot();
+    refused(&project, "--allow-writes look").snapshot();
 }
 
 #[test]

@@ -44,11 +44,13 @@ fn a_damaged_parquet_file_is_named_and_nothing_crashes() {
         let outcome = project.write("scenarios/t.parquet", damaged).run("lint");
         assert!(!outcome.stderr.contains("panicked"), "{outcome:?}");
         if outcome.code != Some(0) {
-            outcome.exits(2).snapshot();
+            // The cause that follows is in the words of polars.
+            outcome.exits(2).says("the file is not whole Parquet").says("--> scenarios/t.parquet");
             refusals += 1;
         }
     }
     assert!(refusals > 0);
+    project.write("scenarios/t.parquet", &whole[..whole.len() / 2]).run("lint").exits(2).snapshot();
 }
 
 #[test]

@@ -72,15 +72,18 @@ fn a_server_that_has_run_a_write_is_not_restarted() {
 
 #[test]
 fn a_mistake_in_a_server_entry_stops_the_run_before_it_spends() {
-    refused(&served("read: [get_*, get_stok]"), "").says("did you mean `get_stock`?");
-    refused(&served("only: [fetch_*]"), "").says("`fetch_*` matches no tool");
-    refused(&served("env: { K: '${ANTHROPIC_API_KEY}' }"), "").says("no tool may have it");
+    refused(&served("read: [get_*, get_stok]"), "").snapshot();
+    refused(&served("only: [fetch_*]"), "").snapshot();
+    refused(&served("env: { K: '${ANTHROPIC_API_KEY}' }"), "").snapshot();
     let broken = served("read: []");
     broken.write("scenarios/server.sh", "echo no database >&2");
     refused(&broken, "").says("did not start").says("no database").says("tools[0].mcp");
+    Outcome::of(broken.command("lint --connect").env("OPENAI_API_KEY", KEY))
+        .exits(2)
+        .says("do not inherit OPENAI_API_KEY");
     let clash = project("direct", "- { name: save, source: { text: ok } }\n- mcp: { command: [sh, server.sh] }");
     clash.write("scenarios/server.sh", SERVER);
-    refused(&clash, "").says("two tools are called `save`");
+    refused(&clash, "").snapshot();
     assert_ended(&clash, "scenarios/ids");
 }
 
@@ -169,17 +172,14 @@ fn half_an_emoji_from_a_program_is_replaced() {
 fn a_server_that_wants_authorisation_or_has_moved_says_what_to_do() {
     let elsewhere = Api::raw(|_, _| ResponseTemplate::new(500));
     let moved = format!("{}/mcp", elsewhere.url);
-    let cases = [
-        (ResponseTemplate::new(401), "wants authorisation (HTTP 401)"),
-        (
-            ResponseTemplate::new(403).insert_header("www-authenticate", "Bearer"),
-            "Authorization: \"Bearer ${MCP_TOKEN}",
-        ),
-        (ResponseTemplate::new(307).insert_header("location", &*moved), &format!("redirects to {moved}")),
+    let responses = [
+        ResponseTemplate::new(401),
+        ResponseTemplate::new(403).insert_header("www-authenticate", "Bearer"),
+        ResponseTemplate::new(307).insert_header("location", &*moved),
     ];
-    for (response, advice) in cases {
+    for response in responses {
         let server = Api::raw(move |_, _| response.clone());
-        refused(&project("direct", &format!("- mcp: {{ url: '{}' }}", server.url)), "").says(advice);
+        refused(&project("direct", &format!("- mcp: {{ url: '{}' }}", server.url)), "").snapshot();
     }
     assert!(elsewhere.requests().is_empty());
 }

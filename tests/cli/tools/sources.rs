@@ -67,22 +67,22 @@ fn recorded_results_come_in_turn_whatever_the_key_order() {
 
 #[test]
 fn a_source_that_cannot_work_stops_the_run_before_it_spends() {
-    let cases = [
-        ("python: imports.py", "callcost init --agent"),
-        ("python: other.py", "did you mean `fetch_`?"),
-        ("recorded: other.py", "other.py:1"),
-        ("command: [no-such-program]", "there is no program `no-such-program`"),
-        ("command: ['cat file']", "list its words"),
-        ("command: [./other.py]", "chmod +x"),
-        ("http: 'localhost:1/x'", "is not a URL"),
-        ("http: 'http://127.0.0.1:1', headers: { a: '${CALLCOST_UNSET}' }", "`CALLCOST_UNSET` is not set"),
-        ("http: 'http://127.0.0.1:1', headers: { a: '${ANTHROPIC_API_KEY}' }", "no tool may have it"),
-        ("rust: true", "no function was supplied"),
+    let sources = [
+        "python: imports.py",
+        "python: other.py",
+        "recorded: other.py",
+        "command: [no-such-program]",
+        "command: ['cat file']",
+        "command: [./other.py]",
+        "http: 'localhost:1/x'",
+        "http: 'http://127.0.0.1:1', headers: { a: '${CALLCOST_UNSET}' }",
+        "http: 'http://127.0.0.1:1', headers: { a: '${ANTHROPIC_API_KEY}' }",
+        "rust: true",
     ];
-    for (source, cause) in cases {
+    for source in sources {
         let project = project("direct", &format!("- {{ name: fetch, effect: read, source: {{ {source} }} }}"));
         project.write("scenarios/imports.py", "import requests").write("scenarios/other.py", "def fetch_(): pass");
-        refused(&project, "").says(cause);
+        refused(&project, "").snapshot();
     }
 }
 
@@ -223,5 +223,5 @@ fn a_failed_solution_is_shown_with_its_traceback_and_the_error_behind_it() {
     let tool = "- { name: stock, input_schema: { type: object, required: [bin] }, source: { text: '[]' } }";
     let project = solvable(tool, "import json\nrows = json.loads(await stock({'box': 1}))");
     let outcome = project.run("run scenarios/s.yaml --simulate").exits(2);
-    outcome.says("tasks[0].solution").says("line 2").says("JSONDecodeError").says("\"bin\" is a required property");
+    outcome.snapshot();
 }
