@@ -2,8 +2,8 @@
 
 use rust_decimal::{Decimal, dec};
 
-use crate::api::Provider;
-use crate::cost::catalog::{LongPrompt, Model, PriceBook, bedrock_route};
+use crate::api::{Provider, bedrock_route};
+use crate::cost::catalog::{LongPrompt, Model, PriceBook};
 use crate::cost::meter::{Charge, RequestUse, Tokens, UNRECORDED_REGION};
 
 /// What tokens cost by class, in dollars, before any rounding.

@@ -24,12 +24,6 @@ fn is_of_cloud(part: &str) -> bool {
     matches!(part.as_bytes(), [b'v', b'0'..=b'9', ..] | [b'0'..=b'9', .., b'k'] | b"default")
 }
 
-/// The route that a Bedrock id names: `global`, a region such as `us`, or `regional` where it has no prefix.
-pub fn bedrock_route(id: &str) -> Option<&str> {
-    let prefix = id.rsplit('/').next()?.split_once("anthropic.")?.0;
-    Some(prefix.strip_suffix('.').unwrap_or("regional"))
-}
-
 /// The id without `-latest`, `-20250929`, `@20250929` or `-2025-09-29`.
 pub(super) fn undated(id: &str) -> &str {
     let ends: Vec<&str> = id.rsplitn(4, ['-', '@']).collect();

@@ -5,4 +5,3 @@ mod ids;
 mod overrides;
 
 pub use book::*;
-pub use ids::bedrock_route;

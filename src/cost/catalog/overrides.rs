@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::book::{Model, PriceBook};
-use super::ids::bedrock_route;
+use crate::api::bedrock_route;
 use crate::util::problem::{Problem, Result};
 use crate::util::words::listed;
 use crate::util::yaml::Document;
