@@ -24,6 +24,8 @@ pub enum Cause {
     Model,
     /// A program has a conversation that was not recorded, or no longer has one that was.
     Requests,
+    /// A program trims or rewrites its earlier messages in another way.
+    History,
 }
 
 impl Cause {
@@ -48,7 +50,7 @@ impl Cause {
             }
             Self::Settings => *settings = Settings { model: settings.model.clone(), ..today.clone() },
             Self::Model => settings.model.clone_from(&today.model),
-            Self::Prompts | Self::Results(_) | Self::Requests => {}
+            Self::Prompts | Self::Results(_) | Self::Requests | Self::History => {}
         }
     }
 }

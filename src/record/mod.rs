@@ -12,5 +12,5 @@ mod trial;
 pub use clock::{date_of, today};
 pub use draws::Draws;
 pub use origin::Origin;
-pub use program::{ProgramExit, ProgramRun, SentRequest, request_body};
+pub use program::{Messages, ProgramExit, ProgramRun, SentRequest, request_body};
 pub use trial::*;

@@ -22,6 +22,8 @@ pub struct ScenarioAdvice {
     pub name: String,
     pub summary: String,
     pub tasks_per_month: u64,
+    /// Whether that volume is callcost's guess, since none was given.
+    pub volume_is_assumed: bool,
     /// The arm that every change starts from.
     pub baseline: String,
     pub baseline_usd: Decimal,

@@ -42,7 +42,7 @@ fn a_recording_in_which_scripts_called_writes_replays_and_is_not_paid_for_again(
         let name = file.path().strip_prefix(&stored).unwrap().to_str().unwrap();
         project.write(name, std::fs::read(file.path()).unwrap());
     }
-    project.run("run scenarios").exits(0).says("To upgrade, give each tool that scripts should call `caller: code`");
+    project.run("run scenarios").exits(0).snapshot_stderr();
     let api = Api::turns(vec![says("done")]);
     project.run_live(&api.url, "run scenarios --live").exits(2).snapshot();
     assert_eq!(api.requests().len(), 0);

@@ -187,9 +187,9 @@ fn a_reworded_prompt_passes_without_the_old_pass_rate_unless_the_gate_wants_it_m
     project.run("check").exits(0).snapshot();
     assert_eq!(project.run("check --json").json()["scenarios"][0]["arms"][0]["passed"], Value::Null);
     project.write("scenarios/s.yaml", format!("{SHOP}gate: {{ require_measured: true }}"));
-    project.run("check --accept").exits(1).says("gate.require_measured");
+    project.run("check --accept").exits(1).snapshot();
     project.run_live(&model().url, "run --live --rounds 5").exits(0);
-    project.run("check").exits(0).says("nothing has changed");
+    project.run("check").exits(0).snapshot();
 }
 
 #[test]
@@ -218,7 +218,7 @@ fn a_call_that_no_longer_fits_is_one_failure_for_its_tool() {
     project.run("check").exits(1).snapshot();
     project.write("scenarios/tools.json", json!(tools()[1..]).to_string());
     edit(&project, "scenarios/s.yaml", "read: [list_*]", "read: []");
-    project.run("check").exits(1).says("The recorded trials call `list_orders`, which is gone.");
+    project.run("check").exits(1).snapshot();
 }
 
 #[test]
@@ -226,7 +226,7 @@ fn a_new_best_arm_fails_even_when_the_cost_falls() {
     let project = shop();
     project.write("scenarios/orders.txt", orders(2000)).run_live(&model().url, "run --live --rounds 1").exits(0);
     project.write("scenarios/orders.txt", orders(8));
-    project.run("check").exits(1).says("The best arm is now direct, and was programmatic.");
+    project.run("check").exits(1).snapshot();
     project.run("check --accept").exits(0);
 }
 
@@ -281,7 +281,7 @@ fn a_new_weight_or_volume_shows_in_the_month_and_passes() {
 fn a_simulated_recording_is_compared_with_todays_simulation() {
     let project = shop();
     project.run("run --simulate --record").exits(0);
-    project.run("check").exits(0).says("nothing has changed in shop. Its recording is simulated.");
+    project.run("check").exits(0).snapshot();
     edit(&project, "scenarios/s.yaml", "print('A7')", "print(orders * 3)");
     let report = project.run("check --json").exits(1).json();
     let simulated = project.run("run --simulate --json").json()["scenarios"][0]["forecast"][1]["cost_usd"].take();
@@ -320,7 +320,7 @@ fn commands_and_http_tools_are_asked_again_and_their_writes_are_not() {
     assert_eq!(change_ids(&report), json!(["results of by_http", "results of by_command"]));
     assert!(!project.path("scenarios/saved").exists());
     std::fs::remove_file(project.path("scenarios/orders.txt")).unwrap();
-    project.run("check").exits(1).says("A recorded call of `by_command` now fails.");
+    project.run("check").exits(1).snapshot();
 }
 
 #[test]
@@ -328,7 +328,7 @@ fn a_gate_with_no_recording_or_no_price_does_not_pass() {
     stock_project("").run("check").exits(1).snapshot();
     let project = recorded();
     edit(&project, "scenarios/s.yaml", "claude-sonnet-5-5", "claude-sonnet-9");
-    project.run("check").exits(1).says("an unknown cost").says("unpriced");
+    project.run("check").exits(1).snapshot();
 }
 
 #[test]
@@ -337,5 +337,5 @@ fn a_recording_that_is_dearer_than_the_reference_run_fails() {
     project.run_live(&stock_api().url, "run --live --rounds 5 --out earlier").exits(0);
     project.run("check --baseline earlier").exits(0);
     project.run_live(&stock_api_costing(|_| 3000).url, "run --live --rounds 5 --fresh").exits(0);
-    project.run("check --baseline earlier").exits(1).says("reference run");
+    project.run("check --baseline earlier").exits(1).snapshot();
 }

@@ -224,19 +224,16 @@ redact: [email]
 fn what_cannot_be_simulated_is_refused_with_the_reason() {
     let no_solution = FAN_OUT.split("    solution").next().unwrap();
     let cases = [
-        (
-            FAN_OUT.replace("tools:\n", "tools:\n  - { type: web_search_20250305, name: web_search }\n"),
-            "what the web returns",
-        ),
-        (FAN_OUT.replace("    prompt:", "    files: [tools.py]\n    prompt:"), "uploaded files"),
-        (format!("{FAN_OUT}    answer: [One., Two.]"), "1 turns and 2 answers"),
-        (format!("{FAN_OUT}    answer: One.\n    expect: solution"), "`answer` gives another"),
-        (no_solution.to_owned(), "has no `solution`"),
-        (format!("{FAN_OUT}assumptions: {{ extra_script: 1 }}"), "did you mean `extra_scripts`?"),
-        (format!("{FAN_OUT}assumptions: {{ sifting: [0.2, 0.1, 0.3] }}"), "out of order"),
-        (format!("{FAN_OUT}assumptions: {{ sequential_share: 2 }}"), "must be from 0 to 1"),
+        FAN_OUT.replace("tools:\n", "tools:\n  - { type: web_search_20250305, name: web_search }\n"),
+        FAN_OUT.replace("    prompt:", "    files: [tools.py]\n    prompt:"),
+        format!("{FAN_OUT}    answer: [One., Two.]"),
+        format!("{FAN_OUT}    answer: One.\n    expect: solution"),
+        no_solution.to_owned(),
+        format!("{FAN_OUT}assumptions: {{ extra_script: 1 }}"),
+        format!("{FAN_OUT}assumptions: {{ sifting: [0.2, 0.1, 0.3] }}"),
+        format!("{FAN_OUT}assumptions: {{ sequential_share: 2 }}"),
     ];
-    for (scenario, reason) in cases {
-        project(&scenario).run("run scenarios --simulate").exits(2).says(reason);
+    for scenario in cases {
+        project(&scenario).run("run scenarios --simulate").exits(2).snapshot();
     }
 }

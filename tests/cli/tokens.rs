@@ -1,5 +1,7 @@
 //! The token estimator, against reference counts and recorded usage, and on input that is odd or large.
 
+use std::sync::LazyLock;
+
 use callcost::internals::api::Usage;
 use callcost::internals::cost::catalog::{PriceBook, Tokenizer};
 use callcost::internals::cost::tokens;
@@ -14,7 +16,8 @@ const OLD: &str = "claude-sonnet-4-6";
 const NEW: &str = "claude-sonnet-5-5";
 
 fn count(request: &Value) -> u64 {
-    tokens::request(&PriceBook::built_in(), request)
+    static BOOK: LazyLock<PriceBook> = LazyLock::new(PriceBook::built_in);
+    tokens::request(&BOOK, request)
 }
 
 fn with_messages(model: &str, messages: Value) -> u64 {

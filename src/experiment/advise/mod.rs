@@ -71,8 +71,12 @@ async fn workload<'a>(prepared: &'a Prepared<'a>, mut trials: Vec<Trial>) -> Res
         .retain(|trial| matches!(prepared.locate(&trial.key), Some((Some(_), 0))) && trial.ending == Ending::Answered);
     prepared.rekey(&mut trials).await;
     trials.retain(|trial| would_be_sent_again(prepared, trial));
-    let Ok(by_task) = simulate::by_task(scenario, &trials) else {
-        return Ok(Workload::solved(prepared, Solved::new(scenario.clone(), &prepared.toolbox).await?));
+    let by_task = match simulate::by_task(scenario, &trials) {
+        Ok(by_task) => by_task,
+        Err(task) if scenario.agent.is_some() && !simulate::has_solutions(scenario) => {
+            return Err(simulate::unrecorded(scenario, task));
+        }
+        Err(_) => return Ok(Workload::solved(prepared, Solved::new(scenario.clone(), &prepared.toolbox).await?)),
     };
     let mut solutions = HashMap::new();
     // An agent that has a recording is not started.
@@ -135,6 +139,7 @@ async fn one_scenario(prepared: &Prepared<'_>, trials: Vec<Trial>, arm_name: Str
         name: scenario.name.clone(),
         summary: String::new(),
         tasks_per_month,
+        volume_is_assumed: stated.is_none(),
         baseline: arm.name.clone(),
         baseline_usd: judge.today.month.usd,
         baseline_is_measured: workload.is_recorded(),
@@ -195,16 +200,19 @@ impl Judge<'_> {
 
     async fn recommendation(&self, steps: Vec<Adjustment>, name: String) -> Option<Recommendation> {
         steps.first()?;
-        let (proposal, mut to_record) = self.proposal(steps).await.filter(|(proposal, _)| saves(proposal))?;
+        let (proposal, records) = self.proposal(steps).await.filter(|(proposal, _)| saves(proposal))?;
         let Baseline { workload, arm, setup, .. } = self.baseline;
-        if !workload.is_recorded() {
-            to_record.extend_from_slice(&self.today.records);
-        }
-        // A live round has one trial of each task, at list price.
-        let round = to_record.iter().filter(|record| record.round == 1);
-        let round_usd = billing::sum(round.map(|one| billing::price(workload.engine.book(), &one.requests).cost_usd));
         let rounds = *stats::default_rounds(setup.tasks.len()).end();
-        let cost_usd = round_usd.map(|usd| (usd * Decimal::from(rounds)).round_dp(4).normalize());
+        let recorded_rounds = if workload.is_recorded() { workload.trials.len() / setup.tasks.len() } else { 0 };
+        // A live round has one trial of each task, at list price.
+        let price = |records: &[TrialRecord], rounds: usize| {
+            let round = records.iter().filter(|record| record.round == 1);
+            let costs = round.map(|record| billing::price(workload.engine.book(), &record.requests).cost_usd);
+            Some(billing::sum(costs)? * Decimal::from(rounds))
+        };
+        let still_to_record = (rounds as usize).saturating_sub(recorded_rounds);
+        let cost_usd = billing::sum([price(&records, rounds as usize), price(&self.today.records, still_to_record)])
+            .map(|usd| usd.round_dp(4).normalize());
         let advised = Arm { name, ..changed_arm(arm, &proposal.steps) };
         Some(Recommendation {
             arm: arm_text::keys(&advised),

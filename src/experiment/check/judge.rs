@@ -148,7 +148,7 @@ impl<'w> Judge<'w> {
         let ratio = |arm: &String| Some(float(after[arm]?.round_dp(3).checked_div(before[arm]?.round_dp(3))?));
         let mut rises: Vec<(&String, f64)> = before.keys().filter_map(|arm| Some((arm, ratio(arm)?))).collect();
         rises.retain(|(_, ratio)| *ratio > allowed + 1e-3);
-        let (worst, _) = rises.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+        let (worst, _) = rises.iter().max_by_key(|(arm, _)| Some(after[*arm]? - before[*arm]?))?;
         let causes = self.news.iter().filter(|step| step.kind != Kind::Workload);
         let cause = causes.max_by_key(|step| step.added.get(*worst).copied().flatten()).and_then(|step| {
             let (added, basis) =
@@ -157,7 +157,7 @@ impl<'w> Judge<'w> {
         });
         let rises = listed(rises.iter().map(|(arm, ratio)| format!("{} in {arm}", change(*ratio))));
         Some(format!(
-            "The estimated cost moves by {rises}, and the gate allows {}.{}",
+            "The estimated cost moves by {rises}. The gate allows {}.{}",
             change(allowed),
             cause.unwrap_or_default()
         ))

@@ -3,6 +3,7 @@
 //! It plays the recorded responses against today's prompts, definitions and read tools, and reaches no provider.
 
 mod judge;
+mod pairs;
 mod scenario;
 mod steps;
 mod unrecorded;

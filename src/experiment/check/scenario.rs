@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
-use futures_util::{StreamExt, TryStreamExt, stream};
-
 use super::judge::{self, Judge, failure, step};
-use super::steps::{Amounts, Kind, Pair, Step, Walk};
+use super::pairs::{Pair, pair_with_today};
+use super::steps::{Amounts, Kind, Step, Walk};
 use super::unrecorded::Unrecorded;
 use super::wording;
 use crate::analysis::{self, Terms};
@@ -13,8 +12,6 @@ use crate::experiment::prepared::{Prepared, programs};
 use crate::experiment::recording::renames::{self, Names};
 use crate::experiment::settings::{Experiment, Point};
 use crate::experiment::simulate::{self, Simulation};
-use crate::experiment::today::Asked;
-use crate::experiment::today::program::show_message_markers;
 use crate::record::changes;
 use crate::record::fixture::{Reference, Store};
 use crate::record::{Case, Ending, Origin, Trial};
@@ -90,7 +87,7 @@ impl<'p, 'a> Comparison<'p, 'a> {
             return Ok(None);
         }
         prepared.rekey(&mut trials).await;
-        let records = prepared.records(&trials, false);
+        let records = prepared.records(&trials);
         trials.retain(|trial| trial.key.case == Case::Typical);
         let mut pairs = pair_with_today(prepared, trials).await?;
 
@@ -251,32 +248,4 @@ fn recorded_part(mut setup: Setup, trials: &[Trial]) -> Setup {
     setup.tasks.retain(|task| setup.arms.iter().all(|arm| cells.contains(&(Some(&task.id), &arm.name))));
     setup.provenance.sequential_limit = trials.iter().filter_map(|trial| trial.sequential_limit).max();
     setup
-}
-
-/// Plays several tasks at once, and each one's trials in turn, since they mostly make the same calls. A program has
-/// to be started for every trial, so those do not wait for each other.
-async fn pair_with_today(prepared: &Prepared<'_>, mut trials: Vec<Trial>) -> Result<Vec<Pair>> {
-    async fn in_turn(prepared: &Prepared<'_>, trials: &[Trial]) -> Result<Vec<Trial>> {
-        let (mut asked, mut played) = (Asked::new(), Vec::new());
-        for trial in trials {
-            let is_relayed = changes::is_relayed(trial);
-            played.push(if is_relayed {
-                prepared.program_today(trial).await?
-            } else {
-                prepared.today(trial, &mut asked).await
-            });
-        }
-        Ok(played)
-    }
-    trials.sort_by(|a, b| a.key.cmp(&b.key));
-    let groups = trials.chunk_by(|a, b| a.key.task == b.key.task && !changes::is_relayed(a));
-    let playing = stream::iter(groups).map(|trials| in_turn(prepared, trials));
-    let played: Vec<Vec<Trial>> = playing.buffered(prepared.experiment.concurrency).try_collect().await?;
-    let pair = |(mut recorded, mut today): (Trial, Trial)| {
-        if !prepared.cell(&recorded.key).1.sets_cache {
-            show_message_markers(&mut recorded, &mut today);
-        }
-        Pair { causes: changes::causes(&recorded, &today), recorded, today }
-    };
-    Ok(trials.into_iter().zip(played.into_iter().flatten()).map(pair).collect())
 }

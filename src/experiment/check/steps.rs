@@ -1,20 +1,22 @@
 //! Walks from a recording to today's application one change at a time, so that the changes' costs add up.
 
-use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
 
 use indexmap::IndexMap;
 use rust_decimal::{Decimal, dec};
 
+use super::pairs::Pair;
 use super::wording;
 use crate::analysis::{self, Terms};
+use crate::cost::billing;
 use crate::experiment::prepared::Prepared;
 use crate::experiment::today::reprice::Repricing;
+use crate::record::TrialKey;
 use crate::record::changes::{self, Cause, ResultSizes};
 use crate::record::fixture::Reference;
-use crate::record::{Case, Trial, TrialKey};
 use crate::results::{Evidence, Results, ScenarioResult, Setup, TrialRecord};
-use crate::simulator::Engine;
+use crate::simulator::{Engine, scale_to};
+use crate::util::decimal::float;
 
 /// Less than this share of an arm's cost is within the estimator's own error.
 const NEGLIGIBLE: Decimal = dec!(0.005);
@@ -38,27 +40,6 @@ pub(super) struct Step {
     pub what: String,
     pub kind: Kind,
     pub added: Amounts,
-}
-
-/// A recorded trial, the same trial today, and how they differ.
-pub(super) struct Pair {
-    pub recorded: Trial,
-    pub today: Trial,
-    pub causes: BTreeSet<Cause>,
-}
-
-impl Pair {
-    /// The conversations that have this change, then and now.
-    fn touched_by(&self, cause: &Cause) -> Vec<(Cow<'_, Trial>, Cow<'_, Trial>)> {
-        if *cause == Cause::Requests {
-            return vec![(Cow::Borrowed(&self.recorded), Cow::Borrowed(&self.today))];
-        }
-        let mut today = changes::conversations(&self.today);
-        let both = changes::conversations(&self.recorded)
-            .into_iter()
-            .filter_map(|(number, then)| Some((then, today.remove(&number)?)));
-        both.filter(|(then, now)| changes::of_conversation(then, now).contains(cause)).collect()
-    }
 }
 
 pub(super) struct Walk<'a> {
@@ -170,7 +151,7 @@ impl<'a> Walk<'a> {
         };
         let keys: indexmap::IndexSet<TrialKey> = self.evidence.trials.iter().map(key_of).collect();
         let mut changed = Vec::new();
-        for pair in pairs.iter().filter(|pair| !pair.causes.is_empty() && pair.recorded.key.case == Case::Typical) {
+        for pair in pairs.iter().filter(|pair| !pair.causes.is_empty()) {
             let repricing = Repricing::new(engine, &pair.recorded, &pair.today);
             let fitted = repricing.as_ref().and_then(Repricing::estimate).is_some_and(|recorded| recorded.fits);
             changed.push((pair, repricing, fitted));
@@ -179,26 +160,26 @@ impl<'a> Walk<'a> {
         for cause in causes {
             let (mut touched, mut unpriced) = (Vec::new(), HashSet::new());
             for (pair, repricing, fitted) in changed.iter_mut().filter(|(pair, ..)| pair.causes.contains(cause)) {
-                touched.extend(pair.touched_by(cause));
+                touched.push(*pair);
                 let (key, index) = (&pair.recorded.key, keys.get_index_of(&pair.recorded.key));
                 let repriced = repricing.as_mut().and_then(|repricing| {
                     repricing.apply(cause);
                     repricing.estimate()
                 });
-                let Some((repriced, index)) = repriced.zip(index) else {
+                let Some((mut repriced, index)) = repriced.zip(index) else {
                     unpriced.insert(&key.arm);
                     continue;
                 };
+                if let Some(history) = pair.history.filter(|_| *cause == Cause::History) {
+                    let usd = billing::price(engine.book(), &repriced.requests).token_cost_usd;
+                    scale_to(engine.book(), &mut repriced.requests, usd.map(|usd| history.applied_to(float(usd))));
+                }
                 self.evidence.trials[index].requests = repriced.requests;
                 if *fitted && !repriced.fits {
                     self.overflowing.insert(key.arm.clone());
                 }
             }
-            let (id, what) = wording::cause(
-                cause,
-                &touched.iter().map(|(then, now)| (&**then, &**now)).collect::<Vec<_>>(),
-                &self.sizes,
-            );
+            let (id, what) = wording::cause(cause, &touched, &self.sizes);
             self.step(id, what, if cause.affects_behaviour() { Kind::Request } else { Kind::Data });
             for (arm, added) in self.steps.last_mut().into_iter().flat_map(|step| &mut step.added) {
                 added.take_if(|_| unpriced.contains(arm));

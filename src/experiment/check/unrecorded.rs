@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use rust_decimal::Decimal;
 use rust_decimal::prelude::FromPrimitive;
 
-use super::steps::{Amounts, Kind, Pair, Step, Walk, amounts};
+use super::pairs::Pair;
+use super::steps::{Amounts, Kind, Step, Walk, amounts};
 use crate::analysis::stats::default_rounds;
 use crate::analysis::{self, DEFAULT_BUDGET, budget_for};
 use crate::cost::billing;

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 use rust_decimal::{Decimal, dec};
 
+use super::pairs::Pair;
 use crate::api::Settings;
-use crate::record::changes::{Cause, ResultSizes, system_text};
+use crate::record::changes::{self, Cause, ResultSizes, system_text};
 use crate::record::{Answer, Handling, Origin, Trial};
 use crate::results::{Check, CheckedScenario, TaskSetup};
 use crate::scenario::Volume;
@@ -17,11 +18,17 @@ pub(super) const SOLUTIONS: &str =
     "The solutions' calls, results or output, or the simulator's assumptions, have changed";
 
 /// A cause's name in the file of accepted changes, and what happened, given the trials that it touches.
-pub(super) fn cause(
-    cause: &Cause,
-    trials: &[(&Trial, &Trial)],
-    sizes: &IndexMap<String, ResultSizes>,
-) -> (String, String) {
+pub(super) fn cause(cause: &Cause, pairs: &[&Pair], sizes: &IndexMap<String, ResultSizes>) -> (String, String) {
+    let mut trials = Vec::new();
+    for pair in pairs {
+        let mut today = changes::conversations(&pair.today);
+        for (number, then) in changes::conversations(&pair.recorded) {
+            let Some(now) = today.remove(&number) else { continue };
+            if changes::of_conversation(&then, &now).contains(cause) {
+                trials.push((then, now));
+            }
+        }
+    }
     let growth = |size: &dyn Fn(&Trial) -> usize| {
         let (then, now) = trials.iter().fold((0, 0), |sums, (then, now)| (sums.0 + size(then), sums.1 + size(now)));
         length(then, now)
@@ -61,8 +68,19 @@ pub(super) fn cause(
             (format!("results of {name}"), format!("`{name}` returns {how}"))
         }
         Cause::Requests => {
-            let (then, now) = trials.first().map_or((0, 0), |(then, now)| (then.exchanges.len(), now.exchanges.len()));
+            let (then, now) = (pairs[0].recorded.exchanges.len(), pairs[0].today.exchanges.len());
             ("requests".to_owned(), format!("The program makes other requests, {now} in a task that had {then}"))
+        }
+        Cause::History => {
+            let shares = |side: usize| pairs.iter().flat_map(|pair| pair.history).map(move |one| one.shares[side]);
+            let [then, now] = [0, 1].map(|side| percent(shares(side).sum::<f64>() / pairs.len() as f64));
+            let what = match then == now {
+                true => "The program rewrites its earlier messages in another way".to_owned(),
+                false => {
+                    format!("The program's requests hold {now} of the conversation so far, where they held {then}")
+                }
+            };
+            ("history".to_owned(), what)
         }
         Cause::Model => {
             let moves =

@@ -8,11 +8,11 @@ use std::collections::{BTreeSet, HashMap};
 pub(super) use counter::{Counted, Counter};
 
 use super::prepared::Prepared;
-use crate::cost::billing::{self, pricing_notes};
+use crate::cost::billing::pricing_notes;
 use crate::record::{Case, Draws, Origin, StoredFile, Trial, TrialKey};
 use crate::results::{Evidence, Setup, TrialRecord};
-use crate::scenario::{Cache, Mode};
-use crate::util::decimal::float;
+use crate::scenario::Mode;
+use crate::simulator;
 use crate::util::words::counted;
 
 /// One point's share of a run.
@@ -22,12 +22,6 @@ pub(super) struct Observed {
 }
 
 impl Prepared<'_> {
-    /// The evidence of trials that are all at hand.
-    pub fn observe(&self, setup: Setup, trials: &[Trial]) -> Observed {
-        let counter = Counter::new(self);
-        self.gather(setup, &counter, trials.iter().map(|trial| counter.count(trial)).collect())
-    }
-
     /// The evidence of the trials that `counter` has counted, in the scenario's order.
     pub fn gather(&self, mut setup: Setup, counter: &Counter, trials: Vec<Counted>) -> Observed {
         setup.provenance.origin = trials.iter().map(|trial| trial.origin).fold(setup.provenance.origin, Origin::max);
@@ -60,20 +54,17 @@ impl Prepared<'_> {
 
     /// The draws of an arm's mean task, if every one of its tasks has them.
     fn mean_draws(&self, arm: usize, trials: &[Counted]) -> Option<Draws> {
-        let book = &self.experiment.book;
         let mut tasks = Vec::new();
         for Counted { record, cell, draws, .. } in trials.iter().filter(|trial| trial.cell.1 == arm) {
             let Some(task) = cell.0.filter(|_| record.case == Case::Typical && record.round == 1) else { continue };
-            let (draws, counts) = (draws.as_deref()?, billing::price(book, &record.requests));
-            let cold = billing::cold_cache_cost(book, &record.requests, Cache::Warm);
-            let parts = [counts.token_cost_usd?, cold?, counts.latency_ms?];
-            tasks.push((draws, parts.map(|part| float(part) * self.scenario.tasks[task].weight)));
+            tasks.push((draws.as_deref()?, &record.requests[..], self.scenario.tasks[task].weight));
         }
-        Draws::mean(&tasks)
+        simulator::mean_draws(&self.experiment.book, &tasks)
     }
 
-    pub fn records(&self, trials: &[Trial], with_text: bool) -> Vec<TrialRecord> {
-        let counter = if with_text { Counter::new(self) } else { Counter::without_text(self) };
+    /// The records of trials that no report shows.
+    pub fn records(&self, trials: &[Trial]) -> Vec<TrialRecord> {
+        let counter = Counter::without_text(self);
         self.in_order(trials.iter().map(|trial| counter.count(trial)).collect())
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::recording::is_as_the_program_wrote_it;
 use super::workload::Workload;
-use crate::experiment::evidence::Observed;
+use crate::experiment::evidence::{Counter, Observed};
 use crate::experiment::prepared::{Prepared, programs};
 use crate::experiment::settings::{Experiment, Point};
 use crate::record::fixture::Store;
@@ -12,7 +12,7 @@ use crate::record::{Case, Ending, Origin, Trial, date_of};
 use crate::scenario::{Scenario, Task};
 use crate::simulator::Assumptions;
 use crate::tools::Access;
-use crate::util::problem::Result;
+use crate::util::problem::{Problem, Result};
 
 /// The settings that change an arm and leave the task as it was, so that the unchanged recording is still its plan.
 const ARM_SETTINGS: [&str; 3] = ["model", "cache", "effort"];
@@ -22,11 +22,7 @@ pub(super) async fn run(experiment: &Experiment, point: &Point) -> Result<Observ
     unchanged.changed.retain(|key, _| !ARM_SETTINGS.contains(&key.as_str()));
     let mut recorded = Store::of(&unchanged, Origin::Live, experiment.fixtures.as_deref()).measured_trials()?;
     recorded.retain(|trial| trial.ending == Ending::Answered && is_as_the_program_wrote_it(trial));
-    let unrecorded = |task: &Task| {
-        let message = format!("task `{}` has no current direct trial, and not every task has a `solution`", task.id);
-        let help = "record one of each task with `--live --arm direct --rounds 1`, from which every arm is estimated";
-        point.scenario.problem(&task.key, message).help(help)
-    };
+    let unrecorded = |task: &Task| unrecorded(&point.scenario, task);
     let point = &programs::recorded(point, &recorded).map_err(|_| unrecorded(&point.scenario.tasks[0]))?;
     let prepared = Prepared::open(experiment, point, Access::Replay { mcp_tools: None }).await?;
     if unchanged.changed.len() == point.scenario.changed.len() {
@@ -42,7 +38,7 @@ pub(super) async fn run(experiment: &Experiment, point: &Point) -> Result<Observ
         format!("Each task's plan is a direct trial recorded on or after {date}. Its usage is measured, and only what another arm changes is simulated.")
     }));
     let workload = Workload::recorded(&prepared, by_task, &HashMap::new())?;
-    let mut observed = prepared.observe(setup, &[]);
+    let mut observed = prepared.gather(setup, &Counter::new(&prepared), Vec::new());
     for (arm, arm_setup) in point.scenario.arms.iter().zip(&mut observed.evidence.setup.arms) {
         let in_arm = workload.in_arm(arm)?;
         let (spread, records) = (in_arm.spread(), in_arm.records(Case::Typical, &workload.typical));
@@ -53,6 +49,14 @@ pub(super) async fn run(experiment: &Experiment, point: &Point) -> Result<Observ
         }
     }
     Ok(observed)
+}
+
+/// Why an agent cannot be estimated.
+pub fn unrecorded(scenario: &Scenario, task: &Task) -> Problem {
+    let message = format!("task `{}` has no current direct trial, and not every task has a `solution`", task.id);
+    let help =
+        "record one of each task with `callcost run --live --arm direct --rounds 1`, from which every arm is estimated";
+    scenario.problem(&task.key, message).help(help)
 }
 
 /// Each task's trials, from the first arm that has any. The error is a task that has none.

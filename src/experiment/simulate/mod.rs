@@ -7,14 +7,14 @@ mod workload;
 
 use std::sync::Arc;
 
-use futures_util::{StreamExt, TryStreamExt};
+use futures_util::StreamExt;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-pub(super) use self::from_recording::by_task;
+pub(super) use self::from_recording::{by_task, unrecorded};
 pub(super) use self::player::Player;
 pub(super) use self::workload::{InArm, Workload};
-use super::evidence::Observed;
+use super::evidence::{Counter, Observed};
 use super::prepared::{LOOPBACK_CONCURRENCY, Prepared, programs};
 use super::recording::open_writer;
 use super::schedule;
@@ -79,13 +79,21 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, record: bool, ca
 
     let keys = keys(&prepared);
     (experiment.on_event)(Event::Planned(keys.len() as u64));
-    let trials = play(&prepared, solved, &keys).await?;
+    let (counter, mut counted, mut to_save) = (Counter::new(&prepared), Vec::new(), Vec::new());
+    play(&prepared, solved, &keys, |trial| {
+        (experiment.on_event)(Event::Played { spent_usd: None });
+        counted.push(counter.count(&trial));
+        if record {
+            to_save.push(trial);
+        }
+    })
+    .await?;
     measured.retain(|trial| prepared.locate(&trial.key).is_some());
     prepared.rekey(&mut measured).await;
-    setup.simulator.measured = prepared.records(&measured, false);
-    let observed = prepared.observe(setup, &trials);
+    setup.simulator.measured = prepared.records(&measured);
+    let observed = prepared.gather(setup, &counter, counted);
     if record {
-        save(&prepared, trials, &observed.evidence.setup)?;
+        save(&prepared, to_save, &observed.evidence.setup)?;
     }
     Ok(observed)
 }
@@ -135,7 +143,12 @@ fn keys(prepared: &Prepared) -> Vec<TrialKey> {
     keys
 }
 
-async fn play(prepared: &Prepared<'_>, solved: Solved, keys: &[TrialKey]) -> Result<Vec<Trial>> {
+async fn play(
+    prepared: &Prepared<'_>,
+    solved: Solved,
+    keys: &[TrialKey],
+    mut on_trial: impl FnMut(Trial),
+) -> Result<()> {
     let (workload, player) = (&Workload::solved(prepared, solved), &Player::start().await?);
     let mut arms = Vec::new();
     for arm in &prepared.scenario.arms {
@@ -155,10 +168,13 @@ async fn play(prepared: &Prepared<'_>, solved: Solved, keys: &[TrialKey]) -> Res
         if key.case == Case::Typical && key.round == 1 {
             trial.draws = task.and_then(|task| spread.by_task[task].clone());
         }
-        (prepared.experiment.on_event)(Event::Played { spent_usd: None });
-        Ok(trial)
+        Ok::<_, Problem>(trial)
     });
-    trials.buffered(LOOPBACK_CONCURRENCY).try_collect().await
+    let mut trials = trials.buffered(LOOPBACK_CONCURRENCY);
+    while let Some(trial) = trials.next().await {
+        on_trial(trial?);
+    }
+    Ok(())
 }
 
 fn save(prepared: &Prepared, trials: Vec<Trial>, setup: &Setup) -> Result<()> {

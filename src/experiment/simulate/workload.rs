@@ -215,7 +215,9 @@ impl InArm<'_> {
             let mut requests = Vec::new();
             for part in &self.parts[trial.conversations.clone()] {
                 requests.extend(match part.recording {
-                    Some(recording) if part.is_as_recorded => recording.requests.clone(),
+                    Some(recording) if part.is_as_recorded || recording.anchor.is_unmoved_by(&part.estimate, draw) => {
+                        recording.requests.clone()
+                    }
                     Some(recording) => recording.anchor.requests(&part.estimate, draw),
                     None => part.estimate.requests(draw, self.arm.cache == Cache::Warm),
                 });

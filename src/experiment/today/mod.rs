@@ -1,5 +1,6 @@
 //! A recorded trial as the application would play it today, if the model answered as it did.
 
+pub mod history;
 pub mod program;
 pub mod reprice;
 

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
+use super::history::HistoryChange;
 use crate::api::{ApiError, Block, Loopback, Message, Reply, Settings};
 use crate::cost::catalog::PriceBook;
 use crate::cost::tokens;
@@ -99,8 +100,8 @@ impl Host for Free {
 
 impl Prepared<'_> {
     /// The trial with the requests and results of today's program. A conversation that it no longer has is left
-    /// out, and a request that was never recorded is a new one.
-    pub async fn program_today(&self, recorded: &Trial) -> Result<Trial> {
+    /// out, and a request that was never recorded is a new one. With it comes any change in its trimming.
+    pub async fn program_today(&self, recorded: &Trial) -> Result<(Trial, Option<HistoryChange>)> {
         let mut conversations = BTreeMap::<_, (Vec<usize>, usize)>::new();
         for (index, exchange) in recorded.exchanges.iter().enumerate() {
             conversations.entry(conversation_of(exchange)).or_default().0.push(index);
@@ -124,7 +125,11 @@ impl Prepared<'_> {
             Ok(()) => {
                 fixture::sanitise(&mut played, self.toolbox.secrets());
                 fixture::redact(&mut played, self.toolbox.redactor());
-                Ok(overlaid(recorded, played))
+                let history = match played.ending == recorded.ending {
+                    true => HistoryChange::between(&self.experiment.book, recorded, &played),
+                    false => None,
+                };
+                Ok((overlaid(recorded, played), history))
             }
             Err(Stop::NotAdmitted(reason)) => Err(self.scenario.problem("agent.command", reason)),
             Err(Stop::Api(failure)) => {

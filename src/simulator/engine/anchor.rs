@@ -128,6 +128,14 @@ impl Anchor {
         requests
     }
 
+    /// Whether `changed` uses the very tokens of the recorded conversation, as with a limit that is never reached.
+    pub fn is_unmoved_by(&self, changed: &Estimate, draw: &Draw) -> bool {
+        let totals = changed.totals_with(&draw.given(&self.observed), self.markers_of(changed));
+        changed.preamble.settings.model == self.baseline.preamble.settings.model
+            && totals.warm_usd.is_some()
+            && (totals.warm_usd, totals.cold_usd) == (self.simulated.warm_usd, self.simulated.cold_usd)
+    }
+
     fn changes_caching(&self, changed: &Estimate) -> bool {
         let caching = |estimate: &Estimate| (estimate.markers(), estimate.preamble.prefix.last_life());
         caching(changed) != caching(&self.baseline)

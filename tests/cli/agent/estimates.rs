@@ -1,5 +1,7 @@
 //! `--simulate` and `lint` for an agent.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use serde_json::{Value, json};
 
 use super::program::{blocks, live, play, project, request, user};
@@ -60,6 +62,34 @@ fn one_direct_trial_gives_an_estimate_of_every_other_arm() {
     assert_eq!((simulated.starts, cost(&results, 0)), (0, cost(&recorded.outcome.json(), 0)));
     assert!(cost(&results, 2) < cost(&results, 0) && cost(&results, 3) > cost(&results, 0), "{results}");
     assert!(results["scenarios"][0]["verdict"]["chance"].is_number());
+}
+
+#[test]
+fn advice_and_a_simulated_run_start_from_every_recorded_trial_and_agree() {
+    let project = project("", "volume: { tasks_per_month: 40000 }");
+    play(&project, project.command("advise"), |program| program.answer(|_| {})).outcome.snapshot();
+    let trials = AtomicU64::new(0);
+    let api = Api::new(move |request| {
+        let mut reply = match blocks(request).len() {
+            0 => calls(&[("get_stock", json!({"pad": 30_000 << trials.fetch_add(1, Ordering::SeqCst)}))]),
+            _ => says("seven"),
+        };
+        reply["usage"]["input_tokens"] = (600 + request.to_string().len() / 6).into();
+        reply
+    });
+    let measured = live(&project, &api, "--arm direct --rounds 3 --json", |program| program.answer(|_| {})).outcome;
+    let [advice, run] = ["advise", "run --simulate"]
+        .map(|command| project.run(&format!("{command} --json")).json()["scenarios"][0].take());
+    let change = advice["changes"].as_array().unwrap().iter().find(|change| change["name"] == "programmatic mode");
+    // Nothing here is long enough to be cleared, so that change saves not a cent.
+    let cleared =
+        advice["no_gain"].as_array().unwrap().iter().find(|change| change["steps"][0]["kind"] == "clear_results");
+    assert_eq!(cleared.unwrap()["saving_usd"], "0");
+    assert_eq!(advice["baseline_usd"], measured.json()["scenarios"][0]["forecast"][0]["cost_usd"]);
+    assert_eq!(
+        [&advice["baseline_usd"], &change.unwrap()["saving_usd"]],
+        [&run["saving"]["baseline_usd"], &run["saving"]["saving_usd"]]
+    );
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Scenarios with an `agent`: the user's own program, through the relay.
 
+mod checks;
 mod estimates;
 mod failures;
 mod frameworks;

@@ -66,13 +66,33 @@ fn the_pasted_arm_saves_in_a_simulated_run_what_was_advised() {
     let yaml = orders()
         .replace("One customer.", "'Returns {orders}.'")
         .replace("One order.", "'Returns a JSON list of {line, item, price}.'");
-    let project = Project::with_scenario(&yaml);
-    let advice = scenario(&project, "advise --tasks-per-month 2000");
-    project.write("scenarios/s.yaml", yaml + advice["best"]["yaml"].as_str().unwrap());
-    let saving = scenario(&project, "run --simulate --tasks-per-month 2000")["saving"].take();
-    for (advised, run) in [(&advice["baseline_usd"], "baseline_usd"), (&advice["best"]["cost_usd"], "arm_usd")] {
-        assert!((usd(advised) / usd(&saving[run]) - 1.0).abs() < 0.01, "{advised} against {saving}");
+    // The second has two turns with a pause that outlasts the cache, and a prompt that is long enough to cache.
+    let chat = yaml
+        .replace("prompt: How many lines do my orders have?", "prompt: [How many lines?, And the first?]")
+        .replace("solution: |\n", "solution:\n    - print(len(await get_order({})))\n    - |\n")
+        .replace("50000 }", "50000, user_gap: 6m }")
+        + &format!("system: {}\n", "Answer from the handbook. ".repeat(300));
+    for yaml in [yaml, chat] {
+        let project = Project::with_scenario(&yaml);
+        let advice = scenario(&project, "advise --tasks-per-month 2000");
+        project.write("scenarios/s.yaml", yaml + advice["best"]["yaml"].as_str().unwrap());
+        let (best, run) =
+            (&advice["best"], scenario(&project, "run --simulate --tasks-per-month 2000")["saving"].take());
+        assert_eq!(
+            [&advice["baseline_usd"], &best["cost_usd"], &best["saving_usd"]],
+            [&run["baseline_usd"], &run["arm_usd"], &run["saving_usd"]]
+        );
+        for end in ["low_usd", "high_usd"] {
+            assert!((usd(&best[end]) - usd(&run[end])).abs() < 1e-4, "{best} against {run}");
+        }
     }
+}
+
+#[test]
+fn a_change_that_would_pass_the_cap_on_requests_is_not_advised() {
+    // Each of a hosted script's 13 calls takes a request.
+    let advice = scenario(&Project::with_scenario(&format!("{}max_requests: 8", orders())), "advise");
+    assert!(advice["changes"].as_array().unwrap().iter().all(|change| !kinds(change).contains(&"mode")), "{advice}");
 }
 
 #[test]

@@ -38,7 +38,7 @@ fn they_replay_with_low_the_cheap_end_of_every_arm() {
 
 #[test]
 fn they_lint_clean() {
-    on_shipped("lint", &["scenarios"], "").says("0 errors, 0 warnings");
+    on_shipped("lint", &["scenarios"], "").snapshot();
 }
 
 #[test]
