@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::new_files::NewFiles;
 use super::paths::{name_from_file, seen_from};
+use super::servers::is_variable;
 use super::text::{Yaml, list, quoted};
 use crate::agent;
 use crate::cost::catalog::PriceBook;
@@ -36,7 +37,6 @@ const READ_VERBS: [&str; 16] = [
 /// Starts the command once, in the current folder, and describes it in a scenario for `folder`.
 pub async fn from_program(line: &str, folder: &Path, book: &PriceBook) -> Result<NewFiles> {
     let mut words = Invocation::split(line)?;
-    let is_variable = |name: &str| !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
     let variables = words.iter().take_while(|word| word.split_once('=').is_some_and(|(name, _)| is_variable(name)));
     let mut program = Agent::new(".".into());
     let mut secrets = Secrets::from_env();

@@ -39,11 +39,15 @@ pub fn http(url: &str, headers: &[String]) -> Result<McpTransport> {
     Ok(McpTransport::Http { url: url.to_owned(), headers: headers.iter().map(header).collect::<Result<_>>()? })
 }
 
+/// Whether a shell takes `NAME=value` before a command for a variable.
+pub fn is_variable(name: &str) -> bool {
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
 /// The server that a command line starts. It was typed here but will run in `folder`, so its paths move with it.
 pub fn stdio(line: &str, folder: &Path) -> Result<McpTransport> {
     let typed = if Path::new(line).is_file() { Some(vec![line.to_owned()]) } else { shlex::split(line) };
     let words = typed.ok_or_else(|| Problem::new("the server's command line has a quote that is never closed"))?;
-    let is_variable = |name: &str| !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
     let (mut env, mut command) = (IndexMap::new(), Vec::<String>::new());
     for word in &words {
         let previous = command.last().map_or("", String::as_str);

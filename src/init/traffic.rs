@@ -28,7 +28,7 @@ pub fn from_traffic(paths: &[PathBuf], options: &Options) -> Result<Option<NewFi
     let cleaner = Cleaner { redactor: Redactor::new(options.redact)?, secrets: Secrets::from_env() };
     let mut pool = Pool::new(options.sample, options.seed);
     let (mut recorded, mut left_out) = (HashMap::<u64, Recorded>::new(), BTreeMap::<String, usize>::new());
-    let tally = traffic::each_conversation(paths, options.book, |conversation| match obstacle(&conversation) {
+    let tally = traffic::each_conversation(paths, options.book, &mut |conversation| match obstacle(&conversation) {
         Some(reason) => *left_out.entry(reason).or_default() += 1,
         None => {
             let (workload, size) = (conversation.workload(), size_of(options.book, &conversation));

@@ -1,6 +1,6 @@
 //! The trait that every log format implements, and where it puts what it reads.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use super::containers::ContainerNames;
 use super::decode::json::Node;
@@ -68,22 +68,15 @@ pub struct Output<'s> {
     containers: ContainerNames,
     pub wanted: Wanted,
     /// The file, if it has a name.
-    pub path: Option<PathBuf>,
+    path: Option<&'s Path>,
     pub contents: Contents,
     /// The line of the record that is being read, in a JSON Lines file.
     pub line: Option<usize>,
 }
 
 impl<'s> Output<'s> {
-    pub fn new(wanted: Wanted, sink: &'s mut Sink<'s>) -> Self {
-        Self {
-            sink,
-            wanted,
-            path: None,
-            containers: ContainerNames::default(),
-            contents: Contents::default(),
-            line: None,
-        }
+    pub fn new(path: Option<&'s Path>, wanted: Wanted, sink: &'s mut Sink<'s>) -> Self {
+        Self { sink, wanted, path, containers: ContainerNames::default(), contents: Contents::default(), line: None }
     }
 
     /// Names the file's format, unless an earlier record has.
@@ -119,7 +112,7 @@ impl<'s> Output<'s> {
 
     /// Converse names its model only in the request, which may be saved beside it: `request.json` for `response.json`.
     fn model_beside(&self) -> Option<String> {
-        let path = self.path.as_ref()?;
+        let path = self.path?;
         let (before, after) = path.file_stem()?.to_str()?.split_once("response")?;
         [after, ""].into_iter().find_map(|after| {
             let request =

@@ -20,8 +20,9 @@ pub use what_if::{DEFAULT_MODEL, is_current, model_for_scripts};
 /// Reads a log in memory, and drops what it finds. No input makes it panic or hang.
 #[cfg(feature = "internals")]
 pub fn parse(bytes: &[u8]) -> bool {
-    let mut conversations = conversations::Conversations::new(|_| {});
-    let read = read::read(bytes, format::Wanted::Content, &mut |found| conversations.take("", &found));
+    let mut discard = drop;
+    let mut conversations = conversations::Conversations::new(&mut discard);
+    let read = read::read(bytes, None, format::Wanted::Content, &mut |found| conversations.take("", &found));
     conversations.finish();
     read.is_ok()
 }

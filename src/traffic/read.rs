@@ -25,17 +25,14 @@ const LISTS: [&str; 4] = ["entries", "exchanges", "records", "runs"];
 /// Why nothing in a file is counted.
 #[derive(Debug, thiserror::Error)]
 pub enum Unread {
-    #[error("{}", describe(*seems))]
-    OtherFormat { seems: Option<&'static str> },
+    #[error("it is in none of the formats that callcost reads, which docs/traffic.md lists")]
+    OtherFormat,
+    #[error("it seems to be {0}")]
+    Seems(&'static str),
     #[error("it is empty")]
     Empty,
     #[error("{0}")]
     Broken(String),
-}
-
-fn describe(seems: Option<&str>) -> String {
-    let other = "it is in none of the formats that callcost reads, which docs/traffic.md lists";
-    seems.map_or_else(|| other.to_owned(), |kind| format!("it seems to be {kind}"))
 }
 
 fn broken(reason: impl ToString) -> Unread {
@@ -47,19 +44,19 @@ pub fn read_file(file: &LogFile, wanted: Wanted, sink: &mut Sink) -> Result<Cont
     if let Some(store) = &file.store {
         return fixtures::read(store, &file.path, sink).map_err(broken);
     }
-    let read =
-        File::open(&file.path).map_err(broken).and_then(|opened| read_at(opened, Some(&file.path), wanted, sink));
-    let why = match read {
-        Ok(Contents { format: Some(_), .. }) => return read,
+    let outcome =
+        File::open(&file.path).map_err(broken).and_then(|opened| read(opened, Some(&file.path), wanted, sink));
+    let why = match outcome {
+        Ok(Contents { format: Some(_), .. }) => return outcome,
         Ok(Contents { damage: Some(damage), .. }) => broken(damage.reason),
         Ok(_) | Err(Unread::Empty) if !file.named => return Ok(Contents::default()),
-        Ok(_) => Unread::OtherFormat { seems: None },
+        Ok(_) => Unread::OtherFormat,
         Err(why) => why,
     };
     if !file.is_meant_as_data() {
         return Ok(Contents::default());
     }
-    Err(guess(&file.path).map_or(why, |kind| Unread::OtherFormat { seems: Some(kind) }))
+    Err(guess(&file.path).map_or(why, Unread::Seems))
 }
 
 /// What a file seems to be. A pipe cannot be read a second time.
@@ -71,14 +68,8 @@ pub fn guess(path: &Path) -> Option<&'static str> {
 }
 
 /// Reads traffic in any format.
-#[cfg(feature = "internals")]
-pub fn read(file: impl Read + Send, wanted: Wanted, sink: &mut Sink) -> Result<Contents, Unread> {
-    read_at(file, None, wanted, sink)
-}
-
-fn read_at(file: impl Read + Send, path: Option<&Path>, wanted: Wanted, sink: &mut Sink) -> Result<Contents, Unread> {
-    let mut reader = Reader { formats: formats::all(), out: Output::new(wanted, sink) };
-    reader.out.path = path.map(Path::to_owned);
+pub fn read(file: impl Read + Send, path: Option<&Path>, wanted: Wanted, sink: &mut Sink) -> Result<Contents, Unread> {
+    let mut reader = Reader { formats: formats::all(), out: Output::new(path, wanted, sink) };
     let broke_off = OnceLock::new();
     let read = reader.file(source::open(file, &broke_off).map_err(broken)?);
     for format in &mut reader.formats {
@@ -176,7 +167,7 @@ impl Reader<'_> {
         }
         let Contents { format, damage, .. } = &self.out.contents;
         if format.is_none() && damage.as_ref().is_some_and(|damage| damage.records > Some(MOST_DAMAGE)) {
-            return Err(Unread::OtherFormat { seems: None });
+            return Err(Unread::OtherFormat);
         }
         Ok(())
     }
@@ -196,7 +187,7 @@ impl Reader<'_> {
         }
         match values {
             0 if json.trim_ascii().is_empty() => Err(Unread::Empty),
-            0 => Err(Unread::OtherFormat { seems: None }),
+            0 => Err(Unread::OtherFormat),
             _ => Ok(()),
         }
     }
@@ -229,13 +220,7 @@ impl Reader<'_> {
             text = text.trim_ascii_start()[headers..].trim_ascii_start();
         }
         let body = body::peel_all(text.into()).map_err(broken)?;
-        let attempts = if bedrock::is_frames(&body) {
-            Events::of_frames(&body)
-        } else if body::is_event_stream(&body) {
-            Events::of_stream(&body)
-        } else {
-            return self.document(&body, false);
-        };
+        let Some(attempts) = Events::of_body(&body) else { return self.document(&body, false) };
         self.out.name("event stream");
         if attempts.is_empty() {
             self.out.found(Found::Skipped(Skipped::Other));

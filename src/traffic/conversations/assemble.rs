@@ -28,9 +28,12 @@ pub struct Sent {
 /// id, for one that continues a thread which the server holds.
 type Keys = [u64; 2];
 
+/// Takes each conversation once it is closed.
+pub type OnClosed<'a> = &'a mut (dyn FnMut(Conversation) + Send);
+
 /// Follows the conversations that are open.
-pub struct Assembler<F> {
-    on_closed: F,
+pub struct Assembler<'a> {
+    on_closed: OnClosed<'a>,
     /// By when their last response came.
     open: BTreeMap<usize, (Keys, Builder)>,
     by_key: HashMap<u64, usize>,
@@ -41,8 +44,8 @@ pub struct Assembler<F> {
     begun: HashMap<String, usize>,
 }
 
-impl<F: FnMut(Conversation)> Assembler<F> {
-    pub fn new(on_closed: F) -> Self {
+impl<'a> Assembler<'a> {
+    pub fn new(on_closed: OnClosed<'a>) -> Self {
         let (open, by_key, settings, begun) = Default::default();
         Self { on_closed, open, by_key, settings, held: 0, exchanges: 0, begun }
     }
@@ -102,7 +105,7 @@ impl<F: FnMut(Conversation)> Assembler<F> {
         }
     }
 
-    pub fn finish(mut self) {
+    pub fn finish(self) {
         for (_, builder) in self.open.into_values() {
             (self.on_closed)(builder.conversation);
         }

@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 use std::num::NonZeroU64;
 
-use super::assemble::{Assembler, Sent};
-use super::conversation::Conversation;
+use super::assemble::{Assembler, OnClosed, Sent};
 use crate::cost::meter;
 use crate::traffic::found::Found;
 
@@ -12,16 +11,16 @@ use crate::traffic::found::Found;
 const MOST_WAITING: usize = 64 << 20;
 
 /// Turns what is found in logs into conversations, and hands each over when it is closed.
-pub struct Conversations<F> {
-    assembler: Assembler<F>,
+pub struct Conversations<'a> {
+    assembler: Assembler<'a>,
     waiting: Vec<(i64, Sent)>,
     waiting_bytes: usize,
     /// The id and the prompt tokens of each request so far.
     seen: HashSet<(NonZeroU64, u64)>,
 }
 
-impl<F: FnMut(Conversation)> Conversations<F> {
-    pub fn new(on_closed: F) -> Self {
+impl<'a> Conversations<'a> {
+    pub fn new(on_closed: OnClosed<'a>) -> Self {
         Self { assembler: Assembler::new(on_closed), waiting: Vec::new(), waiting_bytes: 0, seen: HashSet::new() }
     }
 

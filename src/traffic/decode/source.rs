@@ -1,8 +1,9 @@
 //! Opens a file as plain UTF-8.
 
-use std::io::{self, BufRead, BufReader, Cursor, Read};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Take};
+use std::sync::OnceLock;
+
+use flate2::bufread::MultiGzDecoder;
 
 use super::body::MOST_GROWTH;
 use crate::util::files::MIB;
@@ -16,12 +17,11 @@ pub type Source<'a> = Box<dyn BufRead + Send + 'a>;
 /// there, and `broke_off` is given the cause.
 pub fn open<'a>(file: impl Read + Send + 'a, broke_off: &'a OnceLock<io::Error>) -> io::Result<Source<'a>> {
     let mut source: Source = Box::new(BufReader::new(file));
-    let packed = Arc::new(AtomicU64::new(0));
-    let counted = |inner| Counted { inner, bytes: packed.clone() };
-    let bounded = |inner| Box::new(BufReader::new(Bounded { inner, packed: packed.clone(), bytes: 0, broke_off }));
     match source.fill_buf()? {
-        [0x1f, 0x8b, ..] => source = bounded(Box::new(flate2::read::MultiGzDecoder::new(counted(source)))),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => source = bounded(Box::new(zstd::Decoder::new(counted(source))?)),
+        [0x1f, 0x8b, ..] => source = bounded(MultiGzDecoder::new(source.take(u64::MAX)), |it| it.get_ref(), broke_off),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+            source = bounded(zstd::Decoder::with_buffer(source.take(u64::MAX))?, |it| it.get_ref(), broke_off);
+        }
         _ => {}
     }
     match encoding_rs::Encoding::for_bom(source.fill_buf()?) {
@@ -48,40 +48,37 @@ pub fn read_rest(source: &mut Source, bytes: &mut Vec<u8>, limit: u64) -> io::Re
     Ok(())
 }
 
-struct Counted<'a> {
-    inner: Source<'a>,
-    bytes: Arc<AtomicU64>,
-}
+/// Gives a decoder's input, whose limit falls from `u64::MAX` by every byte that is used.
+type Packed<'a, D> = for<'d> fn(&'d D) -> &'d Take<Source<'a>>;
 
-impl Read for Counted<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        // Small reads keep the count close to what the decoder has used.
-        let most = buffer.len().min(8192);
-        let read = self.inner.read(&mut buffer[..most])?;
-        self.bytes.fetch_add(read as u64, Ordering::Relaxed);
-        Ok(read)
-    }
+fn bounded<'a, D: Read + Send + 'a>(
+    decoder: D,
+    packed: Packed<'a, D>,
+    broke_off: &'a OnceLock<io::Error>,
+) -> Source<'a> {
+    Box::new(BufReader::new(Bounded { decoder, packed, bytes: 0, broke_off }))
 }
 
 /// A log has no limit on its size, so a bomb is known by how much it grows.
-struct Bounded<'a> {
-    inner: Box<dyn Read + Send + 'a>,
-    packed: Arc<AtomicU64>,
+struct Bounded<'a, D> {
+    decoder: D,
+    packed: Packed<'a, D>,
     bytes: u64,
     broke_off: &'a OnceLock<io::Error>,
 }
 
-impl Read for Bounded<'_> {
+impl<D: Read> Read for Bounded<'_, D> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.broke_off.get().is_some() {
             return Ok(0);
         }
-        let read = self.inner.read(buffer).unwrap_or_else(|error| {
+        let read = self.decoder.read(buffer).unwrap_or_else(|error| {
             self.broke_off.set(error).ok();
             0
         });
         self.bytes += read as u64;
-        if self.bytes > (self.packed.load(Ordering::Relaxed) * MOST_GROWTH).max(16 * MIB) {
+        let packed = u64::MAX - (self.packed)(&self.decoder).limit();
+        if self.bytes > (packed * MOST_GROWTH).max(16 * MIB) {
             return Err(io::Error::other(format!(
                 "it decompresses to more than the limit of {MOST_GROWTH} times its size"
             )));

@@ -4,15 +4,13 @@ use std::convert::Infallible;
 
 use super::json::Node;
 use super::message::Attempt;
-use super::{bedrock, openai};
+use super::{bedrock, body, openai};
 use crate::api::stream::{EventSplitter, Fold, StreamError};
 
 /// The message that is being folded, if any.
 #[derive(Default)]
 pub struct Events {
     fold: Option<Fold>,
-    /// The final counts have arrived, so the bill is known even if the recording stops here.
-    has_totals: bool,
     /// The rest of a damaged message is passed over.
     damaged: bool,
     openai: openai::Stream,
@@ -20,8 +18,15 @@ pub struct Events {
 }
 
 impl Events {
-    /// The attempts in a `text/event-stream` body.
-    pub fn of_stream(body: &[u8]) -> Vec<Attempt> {
+    /// The attempts in a body, if it is a `text/event-stream` or Bedrock's binary frames.
+    pub fn of_body(body: &[u8]) -> Option<Vec<Attempt>> {
+        if bedrock::is_frames(body) {
+            return Some(Self::of_list(bedrock::events(body).iter().map(Vec::as_slice)));
+        }
+        body::is_event_stream(body).then(|| Self::of_stream(body))
+    }
+
+    fn of_stream(body: &[u8]) -> Vec<Attempt> {
         let (mut events, mut splitter, mut attempts) = (Self::default(), EventSplitter::default(), Vec::new());
         let mut take = |data: &[u8]| {
             attempts.extend(events.take(data));
@@ -32,11 +37,6 @@ impl Events {
         let Ok(()) = splitter.finish(|data| if Node::whole(data).is_ok() { take(data) } else { Ok(()) });
         attempts.extend(events.finish());
         if attempts.is_empty() { Self::of_data_lines(body) } else { attempts }
-    }
-
-    /// The attempts in Bedrock's binary frames.
-    pub fn of_frames(body: &[u8]) -> Vec<Attempt> {
-        Self::of_list(bedrock::events(body).iter().map(Vec::as_slice))
     }
 
     /// The same for a stream that was saved without its blank lines, or whose lines end in a lone carriage return.
@@ -83,10 +83,7 @@ impl Events {
         };
         match fold.event(data) {
             Ok(()) if fold.is_whole() => self.finish(),
-            Ok(()) => {
-                self.has_totals |= kind == "message_delta";
-                ended
-            }
+            Ok(()) => ended,
             Err(error) => {
                 *self = Self { damaged: true, ..Self::default() };
                 Some(match error {
@@ -102,12 +99,7 @@ impl Events {
         if let Some(attempt) = self.openai.finish().or_else(|| self.converse.finish()) {
             return Some(attempt);
         }
-        let Self { fold, has_totals, .. } = std::mem::take(self);
-        let mut fold = fold?;
-        if has_totals {
-            fold.event(br#"{"type":"message_stop"}"#).ok();
-        }
-        Some(match fold.finish() {
+        Some(match std::mem::take(self).fold?.finish() {
             Err(StreamError::Unfinished) => Attempt::Failed { may_be_billed: true },
             Err(error) => Attempt::Damaged(error.to_string()),
             Ok(message) => Attempt::of(message),

@@ -8,7 +8,7 @@ use crate::traffic::decode::json::Node;
 use crate::traffic::decode::message::Attempt;
 use crate::traffic::decode::route::{Api, Route};
 use crate::traffic::decode::stream::Events;
-use crate::traffic::decode::{bedrock, body, openai, response, time};
+use crate::traffic::decode::{body, openai, response, time};
 use crate::traffic::format::{Format, Output};
 use crate::traffic::found::{Exchange, Found, Skipped};
 
@@ -176,11 +176,8 @@ impl<'a> Pair<'_, 'a> {
 
 /// The messages in a decoded body, and whether it is a stream.
 fn attempts(body: &[u8]) -> (Vec<Attempt>, bool) {
-    if body::is_event_stream(body) {
-        return (Events::of_stream(body), true);
-    }
-    if bedrock::is_frames(body) {
-        return (Events::of_frames(body), true);
+    if let Some(attempts) = Events::of_body(body) {
+        return (attempts, true);
     }
     match Node::whole(body) {
         Ok(node) if node.is_list() => (Events::of_list(node.items().flatten().map(|event| event.text)), true),

@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use self::file::FileRead;
 pub use self::options::{Period, TallyOptions};
 use self::tools::ToolCosts;
-use super::conversations::{Conversation, Conversations};
+use super::conversations::{Conversations, OnClosed};
 use super::files::{self, LogFile};
 use super::found::Found;
 use super::read::guess;
@@ -32,7 +32,7 @@ pub fn tally(paths: &[PathBuf], options: &TallyOptions, book: &PriceBook) -> Res
     let mut tally = if estimator.is_none() && tools.is_none() {
         totals::add_up(book, files.par_iter().map(|file| FileRead::of(book, file, options, None)).collect(), options)?
     } else {
-        follow(&files, options, book, |conversation| {
+        follow(&files, options, book, &mut |conversation| {
             if let Some(tools) = &mut tools {
                 tools.add(&conversation);
             }
@@ -58,17 +58,12 @@ pub fn tally(paths: &[PathBuf], options: &TallyOptions, book: &PriceBook) -> Res
 }
 
 /// Adds up the traffic in these files and folders, whether or not there is any, and hands over each conversation.
-pub fn each_conversation(paths: &[PathBuf], book: &PriceBook, take: impl FnMut(Conversation) + Send) -> Result<Tally> {
+pub fn each_conversation(paths: &[PathBuf], book: &PriceBook, take: OnClosed) -> Result<Tally> {
     follow(&files::find(paths)?, &TallyOptions::default(), book, take)
 }
 
 /// A conversation may go on in the next file, so they are read in order.
-fn follow(
-    files: &[LogFile],
-    options: &TallyOptions,
-    book: &PriceBook,
-    take: impl FnMut(Conversation) + Send,
-) -> Result<Tally> {
+fn follow(files: &[LogFile], options: &TallyOptions, book: &PriceBook, take: OnClosed) -> Result<Tally> {
     let mut conversations = Conversations::new(take);
     let mut also = |path: &str, found: &Found| conversations.take(path, found);
     let read = files.iter().map(|file| FileRead::of(book, file, options, Some(&mut also))).collect();

@@ -67,7 +67,9 @@ pub fn add_up(book: &PriceBook, mut read: Vec<FileRead>, options: &TallyOptions)
     for file in &read {
         let path = file.path.clone();
         match &file.contents {
-            Err(why) => tally.unreadable.push(unreadable(path, why, matches!(why, Unread::OtherFormat { .. }))),
+            Err(why) => {
+                tally.unreadable.push(unreadable(path, why, matches!(why, Unread::OtherFormat | Unread::Seems(_))))
+            }
             Ok(Contents { format: None, .. }) => passed_over.push(path),
             Ok(Contents { format: Some(format), damage }) => {
                 let Priced { counted, totals, has_floor: floor, notes } = price(book, file);
