@@ -66,6 +66,21 @@ fn runs_scripts(conversation: &Conversation) -> bool {
     conversation.requests.iter().any(|request| request.used.calls.scripts > 0)
 }
 
+/// The simulator keeps to the price book's minimum, so it cannot repeat the bill of a server that cached less than that.
+fn cached_below_minimum(book: &PriceBook, model: &str, tasks: &[Drawn]) -> Option<String> {
+    let minimum = book.model(model)?.cache_minimum();
+    let requests = tasks.iter().flat_map(|task| &task.conversation.requests);
+    let charges = requests.flat_map(|request| &request.used.charges).filter(|charge| charge.model == model);
+    let shortest = charges.map(|it| it.tokens.prompt() - it.tokens.input).filter(|cached| *cached > 0).min()?;
+    (shortest < minimum).then(|| {
+        format!(
+            "prompts of under {minimum} tokens are not cached, as the price book says of {model}. The log cached as few as \
+             {shortest}, so a simulation costs more than the log did. If your server does cache so few, set the model's \
+             `min_cache_prefix` in a --prices file."
+        )
+    })
+}
+
 pub struct Baseline<'a> {
     book: &'a PriceBook,
     recorded: &'a Recorded,
@@ -114,6 +129,9 @@ impl<'a> Baseline<'a> {
                 "the recorded model, {logged}, cannot call tools from code, so the programmatic arm uses {scripting}. \
                  The arm `new-model` shows what that change does by itself."
             ));
+        }
+        if flaw.is_none() {
+            changes.extend(cached_below_minimum(book, logged, tasks));
         }
         Self {
             book,

@@ -22,6 +22,7 @@ use crate::traffic;
 use crate::traffic::conversations::{Call, Conversation};
 use crate::util::decimal::float;
 use crate::util::problem::{Problem, Result};
+use crate::util::words::counted;
 
 /// Scenarios from logs, or from folders of them; `None` if these are files that hold no traffic.
 pub fn from_traffic(paths: &[PathBuf], options: &Options) -> Result<Option<NewFiles>> {
@@ -41,19 +42,16 @@ pub fn from_traffic(paths: &[PathBuf], options: &Options) -> Result<Option<NewFi
     }
     let unreadable = tally.unreadable.iter().map(|file| format!("cannot read {}: {}", file.path, file.reason));
     let mut new = NewFiles { unreadable: unreadable.collect(), ..NewFiles::default() };
-    let left_out = left_out.iter().map(|(reason, count)| format!("Conversations left out for {reason}: {count}."));
+    let left_out = left_out.iter().map(|(reason, count)| {
+        format!("Left out {}, because a scenario cannot repeat {reason}.", counted(*count as f64, "conversation"))
+    });
     new.notes.extend(left_out.map(|note| cleaner.text(&note)));
     if recorded.is_empty() {
         let headline = "these logs hold no conversation that a scenario can repeat".to_owned();
         let problem = Problem::new([&[headline], &new.unreadable[..], &new.notes].concat().join("\n  "));
-        return Err(problem.help("that takes requests with their tool definitions, and calls whose results are text"));
+        return Err(problem.help("use a log whose requests hold their tool definitions, and whose tools return text"));
     }
-    if pool.offered > options.sample {
-        let (drawn, all) = (options.sample, pool.offered);
-        new.notes.push(format!(
-            "Drew {drawn} of {all} conversations. Equal ones share a task, whose weight is how many it stands for."
-        ));
-    }
+    let (offered, mut written) = (pool.offered, 0);
 
     let mut workloads = IndexMap::<u64, Vec<Drawn>>::new();
     for (((workload, size), mut conversation), weight) in pool.draw(|(rank, _)| *rank) {
@@ -63,15 +61,24 @@ pub fn from_traffic(paths: &[PathBuf], options: &Options) -> Result<Option<NewFi
     }
     workloads.sort_by_cached_key(|workload, _| std::cmp::Reverse(recorded[workload].size));
     if workloads.len() < recorded.len() {
-        let missed = recorded.len() - workloads.len();
-        new.notes.push(format!("Small workloads that the draw missed: {missed}. A larger --sample takes them in."));
+        let missed = counted((recorded.len() - workloads.len()) as f64, "small workload");
+        new.notes.push(format!("The sample missed {missed}. Pass a larger --sample to miss fewer."));
     }
     for (index, (workload, tasks)) in workloads.iter_mut().enumerate() {
         let recorded = &recorded[workload];
         let mut weights: Vec<_> = tasks.iter_mut().map(|task| (task.size as f64, &mut task.weight)).collect();
         calibrate(&mut weights, recorded.conversations as f64, recorded.size as f64);
         let name = name_from_file(&paths[0]) + &if index == 0 { String::new() } else { format!("-{}", index + 1) };
-        Workload { name: &name, tasks, recorded, tally: &tally, cleaner: &cleaner, options }.add_to(&mut new);
+        written +=
+            Workload { name: &name, tasks, recorded, tally: &tally, cleaner: &cleaner, options }.add_to(&mut new);
+    }
+    if written < offered {
+        let (tasks, drawn) = (counted(written as f64, "task"), offered.min(options.sample));
+        let source = if drawn < offered { format!("{drawn} of the {offered}") } else { offered.to_string() };
+        let merged = if written < drawn { " Equal conversations share a task." } else { "" };
+        new.notes.push(format!(
+            "Made {tasks} from {source} conversations.{merged} A task's weight is how many conversations it stands for."
+        ));
     }
     new.notes.push("These files hold recorded data, so scenarios/.gitignore keeps them out of git.".to_owned());
     Ok(Some(new))
@@ -80,25 +87,25 @@ pub fn from_traffic(paths: &[PathBuf], options: &Options) -> Result<Option<NewFi
 /// Why a conversation cannot become a task.
 fn obstacle(conversation: &Conversation) -> Option<String> {
     if let Some(what) = &conversation.unsupported {
-        return Some(format!("{what}, which is unsupported"));
+        return Some(what.clone());
     }
     let (custom, built_in): (Vec<_>, Vec<_>) = conversation.tools().into_iter().partition(|tool| is_custom(tool));
     let is_among = |tools: &[&OfferedTool], call: &Call| tools.iter().any(|tool| tool.name == call.tool);
     if let Some(call) = conversation.calls().find(|call| !is_among(&custom, call) || !call.input.is_object()) {
         return Some(if is_among(&built_in, call) {
-            format!("the built-in tool `{}`, which is unsupported", call.tool)
+            format!("the built-in tool `{}`", call.tool)
         } else {
-            format!("a call of `{}` that no request defines, which is unsupported", call.tool)
+            format!("a call of `{}` that no request defines", call.tool)
         });
     }
     if let Some(tool) = custom.iter().find(|tool| !is_tool_name(&tool.name) || tool.name == SCRIPT_TOOL) {
-        return Some(format!("the tool name `{}`, which is unsupported", tool.name));
+        return Some(format!("the tool name `{}`", tool.name));
     }
     if custom.is_empty() {
-        return Some("having no tool of their own, which is unsupported".to_owned());
+        return Some("a request that offers no tool of your own".to_owned());
     }
     let has_empty_prompt = conversation.turns.iter().any(|turn| turn.prompt.trim().is_empty());
-    has_empty_prompt.then(|| "an empty prompt, which is unsupported".into())
+    has_empty_prompt.then(|| "an empty prompt".into())
 }
 
 /// Its cost in billionths of a dollar, or its prompt tokens if it is unpriced.

@@ -13,6 +13,7 @@ use super::text::{Yaml, quoted};
 use crate::api::{OfferedTool, Settings};
 use crate::results::Tally;
 use crate::traffic::conversations::{Conversation, text_of};
+use crate::util::words::counted;
 
 const ASSUMPTION: &str = "Each solution lists the recorded calls, batch by batch, and each `answer` is the recorded one. \
     The simulator assumes that a script could make the calls and print a small part of their results. Where the model has \
@@ -30,7 +31,8 @@ pub struct Workload<'a> {
 }
 
 impl Workload<'_> {
-    pub fn add_to(&self, new: &mut NewFiles) {
+    /// Gives the number of its tasks, in which equal conversations count as one.
+    pub fn add_to(&self, new: &mut NewFiles) -> usize {
         let name = self.name;
         let (mut yaml, mut changes) = (Yaml::default(), Vec::new());
         let settings = self.usual_settings(&mut changes);
@@ -50,11 +52,13 @@ impl Workload<'_> {
         yaml.comment(4, "A call gets the result that was recorded for the same arguments. Nothing is run.");
         yaml.line(format!("    source: {{ recorded: {name}/results.jsonl }}\n"));
         new.files.push((format!("{name}/tools.json"), format!("{:#}\n", json!(definitions))));
-        new.files.push((format!("{name}/results.jsonl"), self.tasks(&definitions, &mut yaml)));
+        let (tasks, results) = self.tasks(&definitions, &mut yaml);
+        new.files.push((format!("{name}/results.jsonl"), results));
 
         let pruned: usize = self.tasks.iter().map(|task| task.pruned).sum();
         if pruned > 0 {
-            changes.push(format!("calls left out because they search for tools or break their schema: {pruned}."));
+            let calls = counted(pruned as f64, "call");
+            changes.push(format!("the tasks leave out {calls} that searched for tools or broke a tool's schema."));
         }
         let with_search = settings.tools.iter().any(OfferedTool::is_deferred) || has_many(&definitions);
         baseline.closing(&mut yaml, self.tally, with_search);
@@ -63,10 +67,11 @@ impl Workload<'_> {
         head.comment(0, "Made from recorded traffic.");
         for change in baseline.changes.iter().chain(&changes).map(|change| self.cleaner.text(change)) {
             head.comment(0, &format!("Changed: {change}"));
-            new.notes.push(format!("{name}: Changed: {change}"));
+            new.notes.push(format!("In {name}.yaml, {change}"));
         }
         new.add_scenario(name, &(head.0 + &yaml.0));
         new.private.extend([format!("{name}.yaml"), format!("{name}/")]);
+        tasks
     }
 
     /// The settings that have the commonest system prompt.
@@ -120,8 +125,8 @@ impl Workload<'_> {
         custom.into_iter().map(definition).collect()
     }
 
-    /// Adds the tasks, equal conversations as one, and gives the lines of their `recorded` file.
-    fn tasks(&self, definitions: &[Value], yaml: &mut Yaml) -> String {
+    /// Adds the tasks, equal conversations as one, and gives their number and the lines of their `recorded` file.
+    fn tasks(&self, definitions: &[Value], yaml: &mut Yaml) -> (usize, String) {
         let names: Vec<&str> = definitions.iter().filter_map(|tool| tool["name"].as_str()).collect();
         let functions = Functions::of(&names);
         let mut tasks = IndexMap::<_, (&Conversation, f64)>::new();
@@ -152,7 +157,7 @@ impl Workload<'_> {
                 lines += &format!("{line}\n");
             }
         }
-        lines
+        (tasks.len(), lines)
     }
 }
 

@@ -8,8 +8,8 @@ use memchr::memmem::Finder;
 use serde_json::Value;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::decode::body;
 use super::decode::json::Node;
+use super::decode::{body, openai};
 use crate::api::{self, Block, Message};
 use crate::cost::meter::{self, RequestFacts, RequestUse};
 use crate::record::{Timing, Trial};
@@ -33,7 +33,7 @@ pub enum Found<'a> {
 pub enum Skipped {
     /// Another provider or endpoint, or no traffic at all.
     Other,
-    /// A trace of Claude on Bedrock or Vertex AI, where each tracer counts tokens in a way of its own.
+    /// A trace of Bedrock or Vertex AI, where each tracer counts tokens in a way of its own.
     Cloud,
     /// Fetching a batch's results, which may be done many times.
     BatchDownload,
@@ -45,7 +45,7 @@ impl Skipped {
     /// Why a traced request to this provider and model is not counted, if it is not.
     pub(super) fn of_provider(provider: &str, model: &str) -> Option<Self> {
         let provider = provider.to_ascii_lowercase();
-        if !model.contains("claude") && !provider.starts_with("anthropic") {
+        if !model.contains("claude") && !provider.starts_with("anthropic") && !openai::is_model(model) {
             return Some(Self::Other);
         }
         ["bedrock", "aws", "vertex", "gcp"].iter().any(|cloud| provider.contains(cloud)).then_some(Self::Cloud)

@@ -31,7 +31,7 @@ fn scenario(project: &Project) -> Scenario {
 #[test]
 fn the_sample_runs_with_the_command_that_init_prints() {
     let project = Project::new();
-    project.run("init 'my demo'").exits(0).says("callcost run 'my demo' --simulate");
+    project.run("init 'my demo'").exits(0).snapshot();
     assert_eq!(simulate(&project, "'my demo'")[0]["per_task"]["tool_calls"], 7);
     assert!(project.path("reports/latest/index.html").exists());
     assert!(
@@ -61,7 +61,7 @@ fn definitions_stay_in_the_users_file_and_many_get_a_search_arm() {
     let tool = |index| json!({ "name": format!("get_{index}"), "description": "A record.", "input_schema": schema });
     let project = Project::new();
     project.write("app/tools.json", json!((0..30).map(tool).collect::<Vec<_>>()).to_string());
-    project.run("init demo --from app/tools.json").exits(0).says("placeholder");
+    project.run("init demo --from app/tools.json").exits(0).snapshot();
     assert!(project.read("demo/scenarios/tools.yaml").contains(r#"definitions: "../../app/tools.json""#));
     let arms = simulate(&project, "demo");
     assert_eq!(json!([arms[2]["name"], arms[0]["per_task"]["tool_calls"]]), json!(["search", 1]));
@@ -93,7 +93,7 @@ fn an_mcp_server_gives_a_task_that_calls_a_read_tool() {
         done"#;
     let project = Project::new();
     project.write("server.sh", server).write("data/calls", "");
-    project.run("init demo --from 'sh server.sh data'").exits(0).says("1 of its 2 tools");
+    project.run("init demo --from 'sh server.sh data'").exits(0).snapshot();
     simulate(&project, "demo");
     assert!(project.read("data/calls").contains("\"count\"") && !project.read("data/calls").contains("clear"));
 }
@@ -147,9 +147,7 @@ fn http_server() -> Api {
 fn an_mcp_url_gets_its_header_and_the_scenario_names_only_the_variable() {
     let (server, project) = (http_server(), Project::new());
     let run = |arguments: &str| Outcome::of(project.command(arguments).env("SHOP", TOKEN));
-    run(&format!("init demo --from {}/mcp --header 'Authorization: Bearer ${{SHOP}}'", server.url))
-        .exits(0)
-        .says("1 of its 2 tools");
+    run(&format!("init demo --from {}/mcp --header 'Authorization: Bearer ${{SHOP}}'", server.url)).exits(0).snapshot();
     run("run demo --simulate --record").exits(0);
     let calls = server.requests().into_iter().filter(|body| body["method"] == "tools/call");
     assert_eq!(calls.map(|call| call["params"]["name"].clone()).collect::<Vec<_>>(), ["count"]);
@@ -177,15 +175,15 @@ fn a_mistake_in_a_url_or_header_is_named_and_writes_nothing() {
     let (server, project) = (http_server(), Project::new());
     project.write("tools.json", r#"[{"name": "count", "input_schema": {"type": "object"}}]"#);
     let url = &server.url;
-    for (from, cause) in [
-        (format!("{url} --header 'Authorization: Bearer {TOKEN}'"), "hold a credential"),
-        (format!("{url}/mcp?api_key={TOKEN}"), "hold a credential"),
-        (format!("{url} --header Authorization"), "`Name: value`"),
-        (format!("{url} --header 'Authorization: Bearer ${{UNSET_SHOP}}'"), "UNSET_SHOP"),
-        (url.clone(), "401"),
-        ("tools.json --header 'X-Region: eu'".to_owned(), "--header is for an MCP server's URL"),
+    for from in [
+        format!("{url} --header 'Authorization: Bearer {TOKEN}'"),
+        format!("{url}/mcp?api_key={TOKEN}"),
+        format!("{url} --header Authorization"),
+        format!("{url} --header 'Authorization: Bearer ${{UNSET_SHOP}}'"),
+        url.clone(),
+        "tools.json --header 'X-Region: eu'".to_owned(),
     ] {
-        let outcome = project.run(&format!("init demo --from {from}")).exits(2).says(cause);
+        let outcome = project.run(&format!("init demo --from {from}")).exits(2).snapshot();
         assert!(!outcome.stderr.contains(TOKEN) && !project.path("demo").exists(), "{from}");
     }
 }
@@ -297,6 +295,21 @@ fn a_sample_is_seeded_and_its_weights_stand_for_the_log() {
 }
 
 #[test]
+fn the_tasks_that_were_written_are_counted_when_equal_conversations_share_one() {
+    let one = |id: usize| conversation(settings(), &format!("Account {}", id % 2), &[]);
+    let (project, outcome) = from_log(&(0..9).flat_map(one).collect::<Vec<_>>(), "--sample 6");
+    outcome.exits(0).snapshot();
+    assert_eq!(scenario(&project).tasks.len(), 2);
+}
+
+#[test]
+fn a_log_that_cached_less_than_its_models_minimum_is_called_out() {
+    let mut log = conversation(settings(), "Hi", &[vec![lookup(json!({}), "none")]]);
+    log[0]["response"]["usage"]["cache_creation_input_tokens"] = json!(200);
+    from_log(&log, "").1.exits(0).snapshot();
+}
+
+#[test]
 fn what_is_unsupported_is_named() {
     let mut log = conversation(settings(), "Hi", &[vec![lookup(json!({}), "")]]);
     log[1]["request"]["messages"][2]["content"][0]["content"] = json!([{ "type": "image", "source": {} }]);
@@ -314,7 +327,7 @@ fn each_task_gets_its_own_results_and_a_call_that_breaks_its_schema_is_dropped()
     );
     let long = conversation(settings, "And mine?", &[vec![lookup(json!({}), &"overdue ".repeat(3000))]]);
     let (project, outcome) = from_log(&[short, long].concat(), "");
-    outcome.exits(0).says("break their schema: 1");
+    outcome.exits(0).snapshot();
     let input = |task: &str| {
         let results = project.run(&format!("run demo --simulate --json --task {task}")).exits(0).json();
         results["scenarios"][0]["arms"][0]["per_task"]["input_tokens"].as_f64().unwrap()
@@ -346,8 +359,8 @@ fn each_real_tool_recording_simulates_or_is_refused_with_the_reason() {
     for path in recordings {
         let project = Project::new();
         let init = Outcome::of(project.command("init --from").arg(&path));
-        if init.code == Some(2) && init.stderr.contains("which is unsupported") {
-            println!("{}", init.stderr.lines().find(|line| line.contains("which is unsupported")).unwrap());
+        if init.code == Some(2) && init.stderr.contains("because a scenario cannot repeat") {
+            println!("{}", init.stderr.lines().find(|line| line.contains("because a scenario cannot repeat")).unwrap());
             refused += 1;
             continue;
         }

@@ -95,6 +95,11 @@ fn tally(content: impl AsRef<[u8]>) -> Outcome {
     Project::new().write("recording", content).run("tally recording --json")
 }
 
+/// What the terminal shows of a recording.
+fn printed(content: impl AsRef<[u8]>) -> Outcome {
+    Project::new().write("recording", content).run("tally recording")
+}
+
 fn totals(content: impl AsRef<[u8]>) -> Value {
     tally(content).exits(0).json()["totals"].take()
 }
@@ -188,8 +193,9 @@ fn only_answered_messages_requests_are_billed() {
         vcrpy(URL, 200, &json!(stream(&events()[..3])).to_string()),
         vcrpy("http://localhost:4000/anthropic/v1/messages", 200, &body(message())),
     ];
-    let outcome = tally(format!("interactions:\n{}", cassette.concat())).exits(0).says("cost is unknown");
-    let totals = &outcome.json()["totals"];
+    let cassette = format!("interactions:\n{}", cassette.concat());
+    printed(&cassette).exits(0).snapshot();
+    let totals = totals(cassette);
     let got = ["requests", "failed_attempts", "possibly_billed_attempts", "cost_usd"].map(|key| &totals[key]);
     assert_eq!(json!(got), json!([1, 2, 1, "0.003"]));
 }
@@ -197,10 +203,43 @@ fn only_answered_messages_requests_are_billed() {
 #[test]
 fn a_request_that_the_browser_gave_up_on_is_not_free() {
     let aborted = har(json!({ "size": 0 }), 900).replace("\"status\": 200", "\"status\": 0");
-    let tally = tally(aborted).exits(3).says("cost is unknown").json();
+    printed(&aborted).exits(3).snapshot();
+    let tally = tally(aborted).exits(3).json();
     for totals in [&tally["totals"], &tally["files"][0]["totals"]] {
         assert_eq!(json!([totals["possibly_billed_attempts"], totals["cost_usd"]]), json!([1, null]));
     }
+}
+
+#[test]
+fn requests_that_are_priced_together_cost_what_each_does_alone() {
+    // Over 100,000 tokens, this model costs five times as much. No two of the short ones may pass for a long one.
+    let sized =
+        |tokens: u64| with(with(message(), "/model", json!("claude-haiku-5-5")), "/usage/input_tokens", json!(tokens));
+    let log = [60_000, 150_000, 70_000, 100_000, 100_001, 80_000].map(sized);
+    let cost = |log: &[Value]| totals(lines(log))["cost_usd"].as_str().unwrap().parse::<Decimal>().unwrap();
+    assert_eq!(cost(&log), log.chunks(1).map(cost).sum());
+    assert!(cost(&log[4..5]) > cost(&log[3..4]) * Decimal::from(4));
+}
+
+#[test]
+fn a_log_of_many_batches_loses_no_line_and_numbers_them_all() {
+    let long = |size: usize| reply(json!([{ "type": "text", "text": "x".repeat(size) }]));
+    let log: Vec<Value> = (0..60).map(|index| long(if index == 30 { 1_200_000 } else { 40_000 })).collect();
+    let tally = tally(lines(&log) + "{\"type\":").exits(3).json();
+    assert_eq!(tally["totals"]["requests"], 60);
+    assert_eq!(
+        tally["unreadable"][0]["reason"],
+        "line 61: the JSON stops before its end (only this record is left out)"
+    );
+}
+
+#[test]
+fn a_stream_that_stops_before_its_final_counts_has_no_known_cost() {
+    let mut events = events();
+    assert_eq!(totals(stream(&events[..4]))["cost_usd"], "0.003");
+    events[3].as_object_mut().unwrap().remove("usage");
+    let totals = tally(stream(&events[..4])).exits(3).json()["totals"].take();
+    assert_eq!(json!([totals["possibly_billed_attempts"], totals["cost_usd"]]), json!([1, null]));
 }
 
 #[test]
@@ -272,8 +311,7 @@ fn what_cannot_be_read_is_named_and_the_rest_is_counted() {
     project.write("in/log.jsonl", torn).write("in/bad.yaml", "interactions: [\n").write("in/README.md", "# Notes: [\n");
     project.write("in/free.json", with(message(), "/usage", json!({})).to_string());
     let outcome = project.run("tally in in/log.jsonl --json").exits(3);
-    let outcome =
-        outcome.says("in/log.jsonl: line 2001: the JSON stops").says("in/bad.yaml: line 1").says("usage lacks");
+    project.run("tally in in/log.jsonl").exits(3).snapshot();
     assert_eq!(outcome.json()["totals"]["requests"], 2001);
     assert_eq!(outcome.json()["unreadable"].as_array().unwrap().len(), 3);
 }
@@ -284,7 +322,8 @@ fn a_compressed_log_that_is_cut_short_counts_its_whole_lines() {
     encoder.write_all(lines(&[message(), message(), message()]).as_bytes()).unwrap();
     encoder.write_all(br#"{"type":"mess"#).unwrap();
     encoder.flush().unwrap();
-    let tally = tally(encoder.get_ref()).exits(3).says("the compressed data is cut short").json();
+    printed(encoder.get_ref()).exits(3).snapshot();
+    let tally = tally(encoder.get_ref()).exits(3).json();
     assert_eq!(json!([tally["totals"]["requests"], tally["totals"]["cost_usd"]]), json!([3, "0.009"]));
 }
 
@@ -312,10 +351,11 @@ fn no_traffic_is_never_a_bill_of_nothing() {
 fn an_unknown_model_is_unpriced_until_a_price_is_given() {
     let project = Project::new();
     project.write("r.json", with(message(), "/model", json!("team-model")).to_string());
-    let totals = project.run("tally r.json --json").exits(1).says("--prices FILE").json()["totals"].take();
+    project.run("tally r.json").exits(1).snapshot();
+    let totals = project.run("tally r.json --json").exits(1).json()["totals"].take();
     assert_eq!(json!([totals["input_tokens"], totals["cost_usd"]]), json!([1000, null]));
     project.write("prices.yaml", "models: { team-model: { like: claude-sonnet-5-5 } }");
-    project.run("tally r.json --prices prices.yaml --out out").exits(0).says("team-model");
+    project.run("tally r.json --prices prices.yaml --out out").exits(0).snapshot();
     assert!(project.read("out/tally.csv").contains("0.003") && project.read("out/index.html").contains("team-model"));
 }
 
@@ -323,11 +363,11 @@ fn an_unknown_model_is_unpriced_until_a_price_is_given() {
 fn input_past_a_limit_is_refused() {
     let aliases: String =
         (1..12).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9))).collect();
-    tally(format!("a0: &a0 laugh\n{aliases}")).exits(3).says("aliases repeat more than the limit");
-    tally(format!("{{\"a\":{}", "[".repeat(10_000))).exits(3).says("nested deeper than the limit");
+    printed(format!("a0: &a0 laugh\n{aliases}")).exits(3).snapshot();
+    printed(format!("{{\"a\":{}", "[".repeat(10_000))).exits(3).snapshot();
     let bomb = zstd::encode_all(&vec![b' '; 20 << 20][..], 1).unwrap();
-    tally(&bomb).exits(3).says("500 times its size");
-    tally(har(json!({ "text": base64(&bomb) }), 1)).exits(3).says("500 times its size");
+    printed(&bomb).exits(3).snapshot();
+    printed(har(json!({ "text": base64(&bomb) }), 1)).exits(3).snapshot();
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The dated price book: what each model costs and what it can do.
 
+use std::sync::LazyLock;
+
 use indexmap::IndexMap;
 use jiff::civil::Date;
 use rust_decimal::Decimal;
@@ -165,7 +167,9 @@ impl Model {
 impl PriceBook {
     /// The book that is compiled in.
     pub fn built_in() -> Self {
-        crate::util::yaml::built_in(include_str!("../../../data/prices.yaml"))
+        static BOOK: LazyLock<PriceBook> =
+            LazyLock::new(|| crate::util::yaml::built_in(include_str!("../../../data/prices.yaml")));
+        BOOK.clone()
     }
 
     /// Finds a model by its id, however that is spelled or dated, but never by a prefix of it.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Weak};
 
 use serde_json::Value;
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
 use super::builder::{Builder, UNSEEN_START, text_of};
 use super::conversation::{Conversation, LoggedRequest};
@@ -84,9 +84,15 @@ impl<'a> Assembler<'a> {
         conversation.model = request.field("model").filter(|_| response.model.is_empty()).unwrap_or(response.model);
         // A thread keeps the system prompt and the tools that it was created with.
         if previous.is_none() || conversation.settings.is_empty() || request.any(&["system", "tools"]).is_some() {
-            let (settings, bytes) = self.settings(&request);
+            let (settings, its_digest, bytes) = self.settings(&request);
             if conversation.settings.last().is_none_or(|last| !Arc::ptr_eq(last, &settings)) {
+                conversation.settings_digest =
+                    xxh3_64_with_seed(&its_digest.to_le_bytes(), conversation.settings_digest);
+                let is_chat_completion = settings.tools.iter().any(|tool| tool.kind() == "function");
                 conversation.settings.push(settings);
+                if is_chat_completion {
+                    builder.refuse("requests in the format of OpenAI's Chat Completions".to_owned());
+                }
             }
             builder.bytes += bytes;
         }
@@ -141,8 +147,8 @@ impl<'a> Assembler<'a> {
         }
     }
 
-    /// The request's settings, which equal ones share, and the memory that they add.
-    fn settings(&mut self, request: &Node) -> (Arc<Settings>, usize) {
+    /// The request's settings, which equal ones share, their digest, and the memory that they add.
+    fn settings(&mut self, request: &Node) -> (Arc<Settings>, u64, usize) {
         const FIELDS: [&str; 9] = [
             "system",
             "tools",
@@ -158,7 +164,7 @@ impl<'a> Assembler<'a> {
         let texts = FIELDS.map(|field| request.get(field).map_or(&b"null"[..], |value| value.text));
         let digest = digest(texts);
         if let Some(known) = self.settings.get(&digest).and_then(Weak::upgrade) {
-            return (known, 0);
+            return (known, digest, 0);
         }
         // One odd field must not lose the others.
         let mut settings = Settings {
@@ -183,7 +189,7 @@ impl<'a> Assembler<'a> {
             self.settings.retain(|_, settings| settings.strong_count() > 0);
         }
         self.settings.insert(digest, Arc::downgrade(&settings));
-        (settings, texts.iter().map(|text| text.len() * TREE_BYTES_PER_TEXT_BYTE).sum())
+        (settings, digest, texts.iter().map(|text| text.len() * TREE_BYTES_PER_TEXT_BYTE).sum())
     }
 }
 

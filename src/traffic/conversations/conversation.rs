@@ -20,6 +20,8 @@ pub struct Conversation {
     pub model: String,
     /// The settings that its requests had, in order and without the model. Most have one, and none has fewer.
     pub settings: Vec<Arc<Settings>>,
+    /// Equal for conversations that have equal `settings`.
+    pub settings_digest: u64,
     pub turns: Vec<Turn>,
     pub requests: Vec<LoggedRequest>,
     /// Whether any request had a cache marker.

@@ -77,7 +77,7 @@ impl<'a> Node<'a> {
                 let mut open = !eat(rest, b'}');
                 while open {
                     let key = take_key(rest)?;
-                    let is_envelope = rest.starts_with(b"{") && ENVELOPES.contains(&key);
+                    let is_envelope = rest.first() == Some(&b'{') && ENVELOPES.contains(&key);
                     let value = Self::take(rest, if is_envelope { levels - 1 } else { 0 })?;
                     if fields.len() < MOST_FIELDS {
                         fields.push((key, value));
@@ -188,11 +188,12 @@ fn take_key<'a>(rest: &mut &'a [u8]) -> Result<&'a [u8], Flaw> {
     Ok(&key[1..key.len() - 1])
 }
 
+#[inline]
 fn eat(rest: &mut &[u8], byte: u8) -> bool {
     *rest = rest.trim_ascii_start();
-    let Some(after) = rest.strip_prefix(&[byte]) else { return false };
-    *rest = after;
-    true
+    let is_next = rest.first() == Some(&byte);
+    *rest = &rest[usize::from(is_next)..];
+    is_next
 }
 
 fn expect(rest: &mut &[u8], byte: u8) -> Result<(), Flaw> {

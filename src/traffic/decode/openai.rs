@@ -58,10 +58,15 @@ pub fn response(node: &Node) -> Attempt {
     answered(message)
 }
 
+/// Reads the counts of either API, with the tier that their response names.
+pub fn usage(counts: &Value, response: &Value) -> Usage {
+    Usage { service_tier: response["service_tier"].as_str().map(str::to_owned), ..api::openai::usage(counts) }
+}
+
 /// A response's id, model and usage, without its content.
 fn reported(response: &Value) -> Message {
     let text = |key: &str| response[key].as_str().map(str::to_owned);
-    let usage = Usage { service_tier: text("service_tier"), ..api::openai::usage(&response["usage"]) };
+    let usage = usage(&response["usage"], response);
     Message {
         id: text("id").unwrap_or_default(),
         model: text("model").unwrap_or_default(),
@@ -70,13 +75,16 @@ fn reported(response: &Value) -> Message {
     }
 }
 
-/// Many other providers speak these APIs, at prices of their own.
-fn answered(message: Message) -> Attempt {
-    let name =
-        message.model.rsplit('/').next().unwrap_or_default().trim_start_matches("ft:").trim_start_matches("openai.");
+/// Whether OpenAI serves this model. Many other providers speak its APIs, at prices of their own.
+pub fn is_model(id: &str) -> bool {
+    let name = id.rsplit('/').next().unwrap_or_default().trim_start_matches("ft:").trim_start_matches("openai.");
     let is_family = ["gpt-", "chatgpt-", "codex-", "computer-use"].iter().any(|family| name.starts_with(family));
     let is_o_series = matches!(name.as_bytes(), [b'o', b'1'..=b'9', ..]);
-    if name.is_empty() || is_o_series || (is_family && !name.starts_with("gpt-oss")) {
+    is_o_series || (is_family && !name.starts_with("gpt-oss"))
+}
+
+fn answered(message: Message) -> Attempt {
+    if message.model.is_empty() || is_model(&message.model) {
         Attempt::Answered(message.into())
     } else {
         Attempt::OtherProvider

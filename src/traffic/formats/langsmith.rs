@@ -1,11 +1,11 @@
-//! LangSmith's runs, from `wrap_anthropic` or from LangChain.
+//! LangSmith's runs, from `wrap_anthropic`, `wrap_openai` or from LangChain.
 
 use serde_json::{Map, Value};
 
 use crate::api::{Message, Usage};
 use crate::traffic::decode::chat::{self, InclusiveCounts};
 use crate::traffic::decode::json::Node;
-use crate::traffic::decode::time;
+use crate::traffic::decode::{openai, time};
 use crate::traffic::format::{Format, Output, Wanted};
 use crate::traffic::found::{Exchange, Found, Reliability, Skipped};
 
@@ -37,14 +37,21 @@ fn read_request(run: &Node, out: &mut Output) {
         return out.found(Found::Skipped(why));
     }
     let (started_us, duration_us) = time::span(run, "start_time", "end_time");
-    let reported = serde_json::from_value::<Usage>(about["usage"].clone()).ok().filter(|it| it.output_tokens.is_some());
-    let Some(usage) =
-        reported.or_else(|| usage(&reply["usage_metadata"])).or_else(|| usage(&metadata["usage_metadata"]))
-    else {
+    let reported = if openai::is_model(model) {
+        openai::usage(about.get("token_usage").unwrap_or(&about["usage"]), about)
+    } else {
+        serde_json::from_value(about["usage"].clone()).unwrap_or_default()
+    };
+    let by_library = || {
+        let counted = usage(&reply["usage_metadata"]).or_else(|| usage(&metadata["usage_metadata"]))?;
+        Some(Usage { service_tier: about["service_tier"].as_str().map(str::to_owned), ..counted })
+    };
+    let Some(usage) = Some(reported).filter(|it| it.output_tokens.is_some()).or_else(by_library) else {
         return out.found(Found::Failed { may_be_billed: run.get("error").is_none(), started_us });
     };
     let id = about["id"].as_str().map(str::to_owned).or_else(|| run.field("id")).unwrap_or_default();
-    let message = Message { id, model: model.to_owned(), content: chat::content(reply), usage, ..Message::default() };
+    let content = chat::content(reply.pointer("/choices/0/message").unwrap_or(reply));
+    let message = Message { id, model: model.to_owned(), content, usage, ..Message::default() };
     let request = if out.wanted == Wanted::Content { request(run) } else { None };
     out.exchange(Exchange::rebuilt(request, message, Reliability::Exact).timed(started_us, duration_us));
 }
@@ -54,7 +61,8 @@ fn usage(logged: &Value) -> Option<Usage> {
     let cache_write_1h = detail("ephemeral_1h_input_tokens");
     let counts = InclusiveCounts {
         prompt: logged["input_tokens"].as_u64()?,
-        cache_read: detail("cache_read"),
+        // On a tier of OpenAI's, the key starts with its name.
+        cache_read: detail("cache_read").max(detail("priority_cache_read")).max(detail("flex_cache_read")),
         cache_write: detail("cache_creation").max(detail("ephemeral_5m_input_tokens").saturating_add(cache_write_1h)),
         cache_write_1h,
         output: logged["output_tokens"].as_u64()?,

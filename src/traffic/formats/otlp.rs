@@ -22,13 +22,16 @@ const MOST_HELD: usize = 1024;
 // The names that the libraries, and their older versions, give to one thing.
 const MODEL: [&str; 4] = ["gen_ai.response.model", "llm.model_name", "gen_ai.request.model", "llm.request.model_name"];
 const PROVIDER: [&str; 4] = ["gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system"];
+const TIER: [&str; 3] =
+    ["anthropic.response.service_tier", "openai.response.service_tier", "gen_ai.openai.response.service_tier"];
 const PROMPT: [&str; 3] = ["gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"];
 const OUTPUT: [&str; 3] =
     ["gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"];
-const CACHE_READ: [&str; 4] = [
+const CACHE_READ: [&str; 5] = [
     "gen_ai.usage.cache_read.input_tokens",
     "gen_ai.usage.cache_read_input_tokens",
     "gen_ai.usage.details.cache_read_input_tokens",
+    "gen_ai.usage.details.cache_read_tokens",
     "llm.token_count.prompt_details.cache_read",
 ];
 const CACHE_WRITE: [&str; 5] = [
@@ -176,7 +179,7 @@ impl<'a> Span<'a> {
             cache_write_1h: self.count(&["anthropic.usage.cache_creation.ephemeral_1h_input_tokens"]).unwrap_or(0),
             output: self.count(&OUTPUT)?,
         };
-        let service_tier = self.text(&["anthropic.response.service_tier"]).map(Cow::into_owned);
+        let service_tier = self.text(&TIER).map(Cow::into_owned);
         Some(Usage { service_tier, ..counts.usage() })
     }
 

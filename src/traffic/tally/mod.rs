@@ -37,7 +37,7 @@ pub fn tally(paths: &[PathBuf], options: &TallyOptions, book: &PriceBook) -> Res
                 tools.add(&conversation);
             }
             if let Some(estimator) = &mut estimator {
-                estimator.add(&conversation);
+                estimator.add(conversation);
             }
         })?
     };
@@ -48,7 +48,7 @@ pub fn tally(paths: &[PathBuf], options: &TallyOptions, book: &PriceBook) -> Res
     (tally.since, tally.until) = (options.period.since, options.period.until);
     if tally.totals.requests.is_zero() && tally.totals.failed_attempts.is_zero() && tally.unreadable.is_empty() {
         let period = if options.period == Period::default() { "" } else { " from that period" };
-        let mut found = vec![format!("there is no Messages API traffic{period} in these files")];
+        let mut found = vec![format!("there is no request to Claude or to an OpenAI model{period} in these files")];
         found.append(&mut tally.notes);
         let guesses = files.iter().take(3).filter_map(|file| Some((file.path.display(), guess(&file.path)?)));
         found.extend(guesses.map(|(path, kind)| format!("{path} seems to be {kind}.")));

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rust_decimal::Decimal;
 use serde_json::json;
 
-use crate::api::{OfferedTool, Settings};
+use crate::api::OfferedTool;
 use crate::cost::billing::price_as;
 use crate::cost::catalog::{PriceBook, Tokenizer};
 use crate::cost::meter::RequestUse;
@@ -26,8 +26,8 @@ type Sizes = Arc<[(String, f64)]>;
 pub struct ToolCosts<'a> {
     book: &'a PriceBook,
     tools: BTreeMap<String, Spent>,
-    /// By the settings' address, which the entry keeps from being reused, and the model.
-    sizes: HashMap<(usize, String), (Arc<Settings>, Sizes)>,
+    /// By the digest of the settings.
+    sizes: HashMap<(u64, Tokenizer), Sizes>,
 }
 
 #[derive(Default)]
@@ -117,9 +117,9 @@ impl<'a> ToolCosts<'a> {
         let measure = || {
             let loaded = settings.tools.iter().filter(|tool| !tool.is_deferred() && tool.kind() == "custom");
             let size = |tool: &OfferedTool| tokens::definition(tokenizer, &json!(tool), false) as f64;
-            (settings.clone(), loaded.map(|tool| (tool.name.clone(), size(tool))).collect())
+            loaded.map(|tool| (tool.name.clone(), size(tool))).collect()
         };
-        self.sizes.entry((Arc::as_ptr(settings).addr(), conversation.model.clone())).or_insert_with(measure).1.clone()
+        self.sizes.entry((conversation.settings_digest, tokenizer)).or_insert_with(measure).clone()
     }
 
     /// The dearest first.

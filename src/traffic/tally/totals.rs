@@ -20,6 +20,7 @@ use crate::traffic::found::{Reliability, Skipped};
 use crate::traffic::read::Unread;
 use crate::util::files::clip;
 use crate::util::problem::{Problem, Result};
+use crate::util::words::counted;
 
 /// A file's requests, priced.
 struct Priced {
@@ -72,9 +73,9 @@ pub fn add_up(book: &PriceBook, mut read: Vec<FileRead>, options: &TallyOptions)
             }
             Ok(Contents { format: None, .. }) => passed_over.push(path),
             Ok(Contents { format: Some(format), damage }) => {
-                let Priced { counted, totals, has_floor: floor, notes } = price(book, file);
+                let Priced { counted: by_day, totals, has_floor: floor, notes } = price(book, file);
                 on_prices.extend(notes);
-                for (day, accounts) in &counted {
+                for (day, accounts) in &by_day {
                     all.merge(accounts);
                     groups.add(book, &path, *day, accounts);
                 }
@@ -125,60 +126,53 @@ fn with_attempts(mut totals: TrafficCounts, uncounted: &Uncounted, may_have_miss
 }
 
 fn notes_on_counts(floors: usize, apportioned: usize, usage_only: usize) -> Vec<String> {
-    let notes = [
-        (floors, "The output tokens and the cost are a floor. Responses whose usage was logged before they had ended"),
-        (
-            apportioned,
-            "The output of a run is logged only as a total, which its requests share by their length. Usage that none of \
-             them accounts for counts as one more request. Such requests",
-        ),
-        (usage_only, "Passes and tool calls are unknown. Requests of which the log holds only the usage"),
-    ];
-    notes.into_iter().filter(|(count, _)| *count > 0).map(|(count, note)| format!("{note}: {count}.")).collect()
+    let mut notes = Vec::new();
+    if floors > 0 {
+        let responses = counted(floors as f64, "response");
+        notes.push(format!(
+            "The output tokens and the cost are a floor, because the usage of {responses} was logged before the end."
+        ));
+    }
+    if apportioned > 0 {
+        notes.push(format!(
+            "The output of {} is logged only in the total of a run, which is shared out by the length of each response. \
+             Usage that no response accounts for counts as one more request.",
+            counted(apportioned as f64, "request")
+        ));
+    }
+    if usage_only > 0 {
+        let requests = counted(usage_only as f64, "request");
+        notes.push(format!("Passes and tool calls are unknown, because the log holds only the usage of {requests}."));
+    }
+    notes
 }
 
 fn notes(uncounted: &Uncounted, totals: &Counts, passed_over: &[String]) -> Vec<String> {
+    let skipped = uncounted.skipped.iter().map(|(why, count)| match why {
+        Skipped::Other => (*count, "record", "with no response of Claude or of an OpenAI model."),
+        Skipped::Cloud => (*count, "traced request", "to Bedrock or Vertex AI. Tally the HTTP logs of those instead."),
+        Skipped::GatewayCache => (*count, "answer", "from a gateway's own cache, which cost nothing."),
+        Skipped::BatchDownload => (*count, "download", "of batch results. Tally each results file itself."),
+    });
+    let others = [
+        (uncounted.outside, "record", "from outside the period."),
+        (uncounted.untimed, "record", "with no time, which the period may or may not hold."),
+        (uncounted.repeats, "record", "of a request that is counted already, as its message id shows."),
+        (uncounted.possibly_billed, "response", "that stopped early, whose cost is unknown."),
+    ];
     let mut notes = Vec::new();
-    for (why, count) in &uncounted.skipped {
-        notes.push(match why {
-            Skipped::Other => {
-                format!("Records that are no response of Claude or of an OpenAI model, and are not counted: {count}.")
-            }
-            Skipped::Cloud => {
-                format!("Traces of requests to Bedrock or Vertex AI, not counted: {count}. Tally their HTTP logs.")
-            }
-            Skipped::GatewayCache => format!("Answers from a gateway's own cache, which cost nothing: {count}."),
-            Skipped::BatchDownload => {
-                format!("Downloads of batch results, not counted: {count}. Tally each results file itself.")
-            }
-        });
+    for (count, noun, rest) in skipped.chain(others).filter(|(count, ..)| *count > 0) {
+        notes.push(format!("The totals leave out {} {rest}", counted(count as f64, noun)));
     }
     if !passed_over.is_empty() {
-        let names = clip(&passed_over.join(", "), 160);
-        notes.push(format!("Files that are not recordings: {} ({names}).", passed_over.len()));
-    }
-    let Uncounted { repeats, possibly_billed, outside, untimed, .. } = *uncounted;
-    if outside > 0 {
-        notes.push(format!("Records from outside the period, which are not counted: {outside}."));
-    }
-    if untimed > 0 {
-        notes.push(format!(
-            "Records that are not counted because they have no time to place them in the period: {untimed}."
-        ));
-    }
-    if repeats > 0 {
-        notes.push(format!("Further copies of a request, known by its message id, and not counted again: {repeats}."));
-    }
-    if possibly_billed > 0 {
-        notes.push(format!(
-            "Responses that stopped early, whose cost is unknown and is in no total: {possibly_billed}."
-        ));
+        let (files, names) = (counted(passed_over.len() as f64, "file"), clip(&passed_over.join(", "), 160));
+        notes.push(format!("No traffic was found in {files} ({names})."));
     }
     if totals.containers > Decimal::ZERO && totals.latency_ms.is_none() {
         notes.push("Where a recording has no timing, a container is billed the minimum.".to_owned());
     }
     if totals.tool_ms.is_none() && totals.latency_ms.is_some() {
-        notes.push("Latency is that of the requests alone: other tools' recordings do not time the tools.".to_owned());
+        notes.push("In the JSON and the CSV, latency leaves out the tools, which these logs do not time.".to_owned());
     }
     notes
 }

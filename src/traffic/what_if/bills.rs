@@ -215,7 +215,10 @@ fn assumptions(workloads: &[WorkloadEstimate], is_monthly: bool) -> Vec<String> 
             "A script can make all of a turn's calls, and prints about {typical} of their results for the model to read, or \
              up to {high}. If the model has to read them all, nothing is saved."
         ),
-        "Every tool is called from code, those that write too. Prompts, answers and cache hits are as recorded.".to_owned(),
+        "A log does not say which tools change things, so the estimate moves every call into scripts. Keep such tools \
+         direct when you switch. If they make many of the calls, you will save less."
+            .to_owned(),
+        "Prompts, answers and cache hits are as recorded.".to_owned(),
         if is_monthly {
             "Each conversation with a script gets a container, and nothing else uses the month's free container hours."
         } else {

@@ -75,7 +75,7 @@ fn counts_from_the_start_of_a_response_are_a_floor() {
 #[test]
 fn a_torn_line_is_reported_even_before_its_usage() {
     let log = lines(&[user(json!("Hi")), line("msg_a", text(), 2, Some("end_turn"))]) + r#"{"type":"assistant","mess"#;
-    tally(log).exits(3).says("line 3: the JSON stops");
+    super::printed(log).exits(3).snapshot();
 }
 
 fn printed(mut line: Value) -> Value {

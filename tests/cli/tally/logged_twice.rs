@@ -10,7 +10,8 @@ fn a_message_counts_once_in_the_total_and_in_each_file_that_holds_it() {
     let (twice, once) = (message(), message());
     let project = Project::new();
     project.write("in/a.jsonl", lines(&[twice.clone(), once, twice.clone()])).write("in/b.jsonl", lines(&[twice]));
-    let tally = project.run("tally in --json").exits(0).says("not counted again: 2").json();
+    project.run("tally in").exits(0).snapshot();
+    let tally = project.run("tally in --json").exits(0).json();
     let costs =
         [&tally, &tally["models"][0], &tally["files"][0], &tally["files"][1]].map(|it| &it["totals"]["cost_usd"]);
     assert_eq!(json!(costs), json!(["0.006", "0.006", "0.006", "0.003"]));

@@ -142,6 +142,57 @@ fn every_kind_of_trace_gives_the_same_bill_and_the_same_conversation() {
     }
 }
 
+/// 500 uncached tokens at $2.50 a million, 1,000 read at $1.25 and 50 out at $10.
+#[test]
+fn a_trace_of_an_openai_model_costs_what_its_response_does() {
+    let chat =
+        json!({ "prompt_tokens": 1500, "completion_tokens": 50, "prompt_tokens_details": { "cached_tokens": 1000 } });
+    let responses =
+        json!({ "input_tokens": 1500, "output_tokens": 50, "input_tokens_details": { "cached_tokens": 1000 } });
+    let by_library =
+        json!({ "input_tokens": 1500, "output_tokens": 50, "input_token_details": { "cache_read": 1000 } });
+    let gateway = with(with(litellm(0), "/model", json!("gpt-4o")), "/custom_llm_provider", json!("openai"));
+    let run = with(langsmith(0), "/extra/metadata", json!({ "ls_provider": "openai", "ls_model_name": "gpt-4o" }));
+    let attributes = json!({
+        "gen_ai.operation.name": "chat", "gen_ai.provider.name": "openai", "gen_ai.request.model": "gpt-4o",
+        "gen_ai.usage.input_tokens": 1500, "gen_ai.usage.output_tokens": 50, "gen_ai.usage.cache_read.input_tokens": 1000,
+    });
+    let records = [
+        json!({ "object": "chat.completion", "model": "gpt-4o", "choices": [], "usage": chat }),
+        with(gateway.clone(), "/response/usage", chat),
+        with(gateway.clone(), "/response/usage", responses.clone()),
+        with(run.clone(), "/outputs/usage_metadata", by_library),
+        with(run, "/outputs", json!({ "usage": responses })),
+        export("a.library", &[span(0, attributes)]),
+    ];
+    let others =
+        [with(gateway.clone(), "/model", json!("llama-4")), with(gateway, "/call_type", json!("transcription"))];
+    for record in records {
+        let totals = super::totals(lines(&[&[record.clone()], &others[..]].concat()));
+        assert_eq!(
+            json!([totals["requests"], totals["input_tokens"], totals["cost_usd"]]),
+            json!([1, 500, "0.003"]),
+            "{record}"
+        );
+    }
+}
+
+#[test]
+fn an_openai_workload_moves_to_an_openai_model_that_runs_scripts() {
+    let traced = |step| {
+        with(
+            with(litellm(step), "/model", json!("gpt-5.4")),
+            "/response/usage",
+            json!({ "prompt_tokens": 200, "completion_tokens": 50 }),
+        )
+    };
+    let project = Project::new();
+    let tally =
+        project.write("log.json", lines(&[0, 1].map(traced))).run("tally log.json --what-if --json").exits(0).json();
+    let workload = &tally["what_if"]["workloads"][0];
+    assert_eq!(json!([workload["tool_calls"], workload["model_for_scripts"]]), json!([1, "gpt-6.2-sol"]));
+}
+
 #[test]
 fn the_sdks_counts_win_wherever_its_spans_are() {
     let project = Project::new();

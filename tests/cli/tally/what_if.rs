@@ -93,6 +93,17 @@ fn what_cannot_be_estimated_stays_as_recorded_and_its_share_is_given() {
 }
 
 #[test]
+fn a_chat_completions_request_is_left_out_and_not_taken_for_unchanged() {
+    let tool = json!({ "type": "function", "function": { "name": "track", "parameters": { "type": "object" } } });
+    let request = json!({ "model": "gpt-4o", "messages": [{ "role": "user", "content": "Hi" }], "tools": [tool] });
+    let usage = json!({ "prompt_tokens": 1000, "completion_tokens": 100 });
+    let response = json!({ "object": "chat.completion", "model": "gpt-4o", "choices": [], "usage": usage });
+    let estimate = what_if(&[json!({ "request": request, "response": response })]);
+    assert_eq!(estimate["left_out"][0]["reason"], "have requests in the format of OpenAI's Chat Completions");
+    assert_eq!(estimate["total"]["programmatic_usd"], Value::Null);
+}
+
+#[test]
 fn each_workloads_scenario_gives_its_recorded_bill_and_the_same_change() {
     let (log, project) = (two_days(), Project::new());
     project.write("log.jsonl", lines(&log)).run("init demo --from log.jsonl").exits(0);
@@ -149,5 +160,5 @@ fn what_if_ranks_interleaved_conversations_by_their_saving() {
     assert!(usd(0, "estimated_saving") > 0.0 && usd(1, "estimated_low") > usd(1, "recorded_cost"));
     let recorded = tally["totals"]["cost_usd"].as_str().unwrap().parse::<f64>().unwrap();
     assert!((usd(0, "recorded_cost") + usd(1, "recorded_cost") + 0.003 - recorded).abs() < 1e-9);
-    project.run("tally log.jsonl --what-if").exits(0).says("A script can make all of a turn's calls");
+    project.run("tally log.jsonl --what-if").exits(0).snapshot();
 }
