@@ -296,6 +296,15 @@ impl Trial {
         answered.flat_map(|call| std::iter::once(call).chain(&call.answer.nested))
     }
 
+    /// What the user said in each turn, without the trial's tag or files.
+    pub fn prompt_texts(&self) -> impl Iterator<Item = String> {
+        self.prompts.iter().map(|prompt| {
+            let content: serde_json::Value = serde_json::from_str(prompt.get()).unwrap_or_default();
+            let text = content.as_str().or(content[0]["text"].as_str()).unwrap_or_default();
+            self.tag.as_deref().and_then(|tag| text.strip_prefix(tag)).unwrap_or(text).trim().to_owned()
+        })
+    }
+
     /// What the program printed, or else what the model said at the end of the last turn.
     pub fn answer(&self) -> String {
         if let Some(printed) = self.exit().and_then(|exit| exit.answer.as_ref()) {

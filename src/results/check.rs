@@ -1,93 +1,69 @@
-//! The checks of the gate, with the facts that each one found.
+//! What `check` found: the schema of `check.json`.
 
+use indexmap::IndexMap;
 use jiff::civil::Date;
-use serde::{Deserialize, Serialize};
+use rust_decimal::Decimal;
+use serde::Serialize;
 
-use super::verdict::{Bounds, NextStep};
+use super::gate::Check;
+use crate::record::Origin;
 
-/// One check, passed or failed.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Check {
-    /// The scenario's label.
-    pub scenario: String,
-    /// What was checked: "fixtures are current", "cost of direct".
-    pub name: String,
+#[derive(Clone, Debug, Serialize)]
+pub struct CheckReport {
+    pub format: u32,
     pub passed: bool,
-    /// What was found, and then the next step.
-    pub message: String,
-    /// What was found, alone.
-    #[serde(default)]
-    pub found: String,
-    pub next: Option<NextStep>,
-    /// `None` in results of release 0.1.0.
-    #[serde(flatten)]
-    pub kind: Option<CheckKind>,
+    /// One sentence on the whole check.
+    pub summary: String,
+    pub scenarios: Vec<CheckedScenario>,
+    /// Each failure, or one entry that passed for a scenario with none.
+    pub checks: Vec<Check>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum CheckKind {
-    FixturesCurrent,
-    FixturesRecent { recorded: Date, max_days: f64 },
-    PricesKnown { unpriced: Vec<String> },
-    ComparisonValid,
-    TrialsFinished,
-    AnArmWorks,
-    Ceiling { arm: String, measure: Measure, value: Option<f64>, ceiling: f64 },
-    // The rest are against the reference run.
-    ScenarioMissing,
-    ArmMissing { arm: String },
-    TasksMissing { tasks: Vec<String> },
-    Cost { arm: String, change: Option<CostChange> },
-    PassRate { arm: String, before: Rate, after: Rate, judgement: Judgement },
-    Winner { before: String, after: Option<String> },
+/// Its dollars are for a month, or for 1,000 tasks if it has no volume. Those that a change moves are estimates.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct CheckedScenario {
+    pub name: String,
+    /// `None` if there is no recording.
+    pub origin: Option<Origin>,
+    pub recorded: Option<Date>,
+    pub tasks_per_month: Option<u64>,
+    pub arms: Vec<CheckedArm>,
+    pub best_arm_before: Option<String>,
+    pub best_arm: Option<String>,
+    /// What is new since it was recorded or accepted, dearest first.
+    pub changes: Vec<Change>,
+    /// The ids of the changes that have been accepted since it was recorded.
+    pub accepted: Vec<String>,
+    /// Present if the recorded pass rates are not today's.
+    pub unmeasured: Option<Unmeasured>,
 }
 
-/// What a ceiling limits: the dollars, passes or milliseconds of the mean task.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Measure {
-    Cost,
-    Passes,
-    Latency,
+#[derive(Clone, Debug, Serialize)]
+pub struct CheckedArm {
+    pub name: String,
+    /// As recorded, with the accepted changes.
+    pub before_usd: Option<Decimal>,
+    pub after_usd: Option<Decimal>,
+    pub trials: u32,
+    /// `None` if no trial is graded, or if behaviour has not been measured since a change.
+    pub passed: Option<u32>,
 }
 
-/// How the list price of the mean task has moved since the reference run.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct CostChange {
-    pub before_usd: f64,
-    pub after_usd: f64,
-    pub price_ratio: f64,
-    pub usage_ratio: f64,
-    /// `None` where no noise lies between the runs.
-    pub usage_interval: Option<Bounds>,
-    pub is_noise_assumed: bool,
-    /// How many tasks both runs finished.
-    pub tasks: usize,
-    pub judgement: Judgement,
+#[derive(Clone, Debug, Serialize)]
+pub struct Change {
+    /// Its name in the file of accepted changes: "results of list_orders".
+    pub id: String,
+    /// What changed, and what that costs.
+    pub summary: String,
+    /// What it adds to each arm; empty if it has no price.
+    pub cost_usd: IndexMap<String, Option<Decimal>>,
 }
 
-/// A count of good trials among some trials.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Rate {
-    pub good: u32,
-    pub all: u32,
-}
-
-/// How a change stands against the threshold of a gate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Judgement {
-    Within,
-    /// It is past the threshold, by no more than an unchanged arm varies.
-    Noise,
-    /// It is past the threshold, and the trials show neither that it is real nor that it is noise.
-    CannotTell,
-    Past,
-}
-
-impl Judgement {
-    pub fn passes(self) -> bool {
-        matches!(self, Self::Within | Self::Noise)
-    }
+#[derive(Clone, Debug, Serialize)]
+pub struct Unmeasured {
+    /// It leads up to the command.
+    pub summary: String,
+    /// What measures it, and about what that costs.
+    pub command: String,
+    pub cost_usd: Option<Decimal>,
 }

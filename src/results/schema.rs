@@ -7,10 +7,9 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::check::Check;
 use super::evidence::{Setup, TrialRecord};
-use super::saving::Saving;
-use super::verdict::{Bounds, Comparison, Verdict};
+use super::gate::Check;
+use super::verdict::{Bounds, Comparison, Saving, Verdict};
 use crate::cost::billing::{Counts, as_number};
 use crate::cost::catalog::{ContainerPrices, PriceBook};
 use crate::record::Origin;

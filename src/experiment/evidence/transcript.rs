@@ -21,13 +21,10 @@ const MOST_STEPS: usize = 200;
 
 pub(super) fn of(trial: &Trial) -> Vec<Step> {
     let mut transcript = Transcript::default();
-    let mut prompts = trial.prompts.iter().enumerate().peekable();
+    let mut prompts = trial.prompt_texts().enumerate().peekable();
     for exchange in &trial.exchanges {
         while let Some((_, prompt)) = prompts.next_if(|(turn, _)| *turn <= exchange.turn) {
-            let content: Value = serde_json::from_str(prompt.get()).unwrap_or_default();
-            let text = content.as_str().or(content[0]["text"].as_str()).unwrap_or_default();
-            let untagged = trial.tag.as_deref().and_then(|tag| text.strip_prefix(tag)).unwrap_or(text);
-            transcript.push(Step::User { text: cut(untagged.trim(), TEXT_CHARS) });
+            transcript.push(Step::User { text: cut(&prompt, TEXT_CHARS) });
         }
         for block in &exchange.response.content {
             transcript.block(block);

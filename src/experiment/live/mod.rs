@@ -7,7 +7,6 @@ mod plan;
 mod progress;
 mod queue;
 mod renamed;
-mod reservation;
 mod saved;
 mod survey;
 
@@ -137,11 +136,10 @@ async fn prepare<'a>(
         plan.inform(&mut saved, &mut costs).await?;
         let scenario = Progress::new(plan, saved, costs);
         let Progress { plan, saved, costs, .. } = &scenario;
-        let name = &plan.setup.name;
-        experiment.note(if experiment.shard.rounds(plan.last_round).next().is_none() {
-            format!("{name}: this shard has none of the {}", counted(plan.last_round, "round"))
+        plan.note(&if experiment.shard.rounds(plan.last_round).next().is_none() {
+            format!("this shard has none of the {}", counted(plan.last_round, "round"))
         } else if scenario.trials_to_play() == 0 {
-            format!("{name}: the fixtures are complete and current, so nothing is spent; --fresh records them again")
+            "the fixtures are complete and current, so nothing is spent; --fresh records them again".to_owned()
         } else {
             saved.check_can_record(&plan.setup, live.budget.unwrap_or(DEFAULT_BUDGET))?;
             plan.describe(saved, costs, live)

@@ -4,8 +4,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rust_decimal::Decimal;
 
 use super::budget::{Account, AccountId, Budget, Cost};
+use super::costs::{most_for, next_prompt};
 use super::plan::Plan;
-use super::reservation::{most_for, next_prompt};
 use super::saved::Slot;
 use crate::api::{Block, Client, Message};
 use crate::cost::billing;
@@ -92,25 +92,19 @@ async fn prepare(prepared: &Prepared<'_>, client: &Client, trial: &mut Trial) ->
 async fn tidy_up(prepared: &Prepared<'_>, client: &Client, trial: &mut Trial, is_finished: bool) {
     let blocks = trial.exchanges.iter().flat_map(|exchange| &exchange.response.content);
     let produced: Vec<String> = blocks.flat_map(Block::produced_files).collect();
-    if is_finished {
-        for file_id in &produced {
-            match client.download(file_id).await {
-                Ok((name, bytes)) => {
-                    let content = BASE64_STANDARD.encode(bytes).into();
-                    trial.downloads.push(StoredFile { file_id: file_id.clone(), name, content });
-                }
-                Err(failure) => {
-                    prepared.experiment.note(format!("the produced file {file_id} could not be downloaded: {failure}"));
-                }
+    let note = |text| prepared.experiment.note(text);
+    for file_id in produced.iter().filter(|_| is_finished) {
+        match client.download(file_id).await {
+            Ok((name, bytes)) => {
+                let content = BASE64_STANDARD.encode(bytes).into();
+                trial.downloads.push(StoredFile { file_id: file_id.clone(), name, content });
             }
+            Err(failure) => note(format!("the produced file {file_id} could not be downloaded: {failure}")),
         }
     }
-    let uploaded: Vec<String> = trial.uploads.iter().map(|file| file.file_id.clone()).collect();
-    for file_id in [produced, uploaded].concat() {
-        if let Err(failure) = client.delete(&file_id).await {
-            prepared
-                .experiment
-                .note(format!("the file {file_id} could not be deleted, so delete it yourself: {failure}"));
+    for file_id in produced.iter().chain(trial.uploads.iter().map(|file| &file.file_id)) {
+        if let Err(failure) = client.delete(file_id).await {
+            note(format!("the file {file_id} could not be deleted, so delete it yourself: {failure}"));
         }
     }
 }

@@ -74,7 +74,7 @@ impl<'a> Plan<'a> {
         let experiment = self.prepared.experiment;
         if may_run_tools && let Err(problem) = simulate::add_estimate(&self.prepared, &mut self.setup).await {
             let cause = if experiment.transcripts { problem.to_string() } else { "see --simulate".to_owned() };
-            experiment.note(format!("{}: there is no simulated estimate: {cause}", self.setup.name));
+            self.note(&format!("there is no simulated estimate: {cause}"));
         }
         for trial in &saved.trials {
             if let Some(cost) = billing::price(&experiment.book, &trial.record.requests).cost_usd {
@@ -89,6 +89,11 @@ impl<'a> Plan<'a> {
             cost.simulated = billing::sum(prices).and_then(|sum| sum.checked_div(trials));
         }
         Ok(())
+    }
+
+    /// Tells the user something of this scenario.
+    pub fn note(&self, text: &str) {
+        self.prepared.experiment.note(format!("{}: {text}", self.setup.name));
     }
 
     fn terms(&self) -> Terms<'a> {
@@ -157,7 +162,7 @@ impl<'a> Plan<'a> {
             price += &format!(". It goes on to {} rounds only if a verdict needs them", self.most_rounds);
         }
         let (effect, folder) = (saved.effect(), saved.folder().display());
-        format!("{}: {size}; {most}{trials} to record in {folder}{effect}, for {price}", scenario.name)
+        format!("{size}; {most}{trials} to record in {folder}{effect}, for {price}")
     }
 }
 

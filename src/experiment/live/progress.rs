@@ -87,30 +87,25 @@ impl<'a> Progress<'a> {
     }
 
     fn take_stock(&mut self, round: u32, until_decided: bool) {
-        let (prepared, name) = (&self.plan.prepared, &self.plan.setup.name);
         let is_done = self.plan.missing(&self.saved, self.plan.most_rounds).next().is_none();
         if !is_done && !never_finished(self.saved.trials.iter()).is_empty() {
             self.state = State::Invalid;
-            return prepared
-                .experiment
-                .note(format!("{name}: the program gave up on a task, so no more rounds are paid for"));
+            return self.plan.note("the program gave up on a task, so no more rounds are paid for");
         }
         if is_done && !until_decided {
             return;
         }
         let is_a_look =
-            until_decided && (fewest_rounds(prepared.scenario.tasks.len())..self.plan.last_round).contains(&round);
+            until_decided && (fewest_rounds(self.plan.setup.tasks.len())..self.plan.last_round).contains(&round);
         match self.plan.outcome(&mut self.saved.trials, round) {
             Outcome::Invalid => {
                 self.state = State::Invalid;
-                prepared
-                    .experiment
-                    .note(format!("{name}: the comparison is not valid, so no more rounds are paid for"));
+                self.plan.note("the comparison is not valid, so no more rounds are paid for");
             }
             Outcome::TooFewRounds | Outcome::Inconclusive => {}
             _ if is_a_look => {
                 self.state = State::Decided(round);
-                prepared.experiment.note(format!("{name}: decided after {}", counted(round, "round")));
+                self.plan.note(&format!("decided after {}", counted(round, "round")));
             }
             _ => {}
         }
@@ -133,11 +128,7 @@ impl<'a> Progress<'a> {
         if self.state != State::Invalid
             && let Some(copy) = self.saved.promote(self.plan.prepared.scenario)?
         {
-            let (name, copy) = (&self.plan.setup.name, copy.display());
-            self.plan
-                .prepared
-                .experiment
-                .note(format!("{name}: the replaced trials are kept; --fixtures {copy} replays them"));
+            self.plan.note(&format!("the replaced trials are kept; --fixtures {} replays them", copy.display()));
         }
         Ok(())
     }

@@ -56,10 +56,6 @@ pub fn note(prepared: &Prepared, recorded: &[Entry]) -> Option<String> {
 
 /// Keeps a live run from paying to replace them unasked.
 pub fn check_can_go_on(prepared: &Prepared, recorded: &[Entry]) -> Result<()> {
-    match change(prepared, recorded) {
-        Some(change) => {
-            Err(Problem::new(format!("{change}; nothing was spent")).in_file(prepared.scenario.path()).help(UPGRADE))
-        }
-        None => Ok(()),
-    }
+    let Some(change) = change(prepared, recorded) else { return Ok(()) };
+    Err(Problem::new(format!("{change}; nothing was spent")).in_file(prepared.scenario.path()).help(UPGRADE))
 }

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
-use serde_json::Value;
 
 use crate::experiment::prepared::Prepared;
 use crate::experiment::schedule;
@@ -139,20 +138,11 @@ fn recorded_marks(trials: &[Trial]) -> IndexMap<String, HashSet<String>> {
     let mut marks: IndexMap<String, HashSet<String>> = IndexMap::new();
     for trial in trials {
         let Some(task) = &trial.key.task else { continue };
-        let own =
-            [prompts(trial).join("\n")].into_iter().chain(trial.program.iter().map(|program| program.inputs.clone()));
+        let own = [Vec::from_iter(trial.prompt_texts()).join("\n")]
+            .into_iter()
+            .chain(trial.program.iter().map(|program| program.inputs.clone()));
         marks.entry(task.clone()).or_default().extend(own.filter(|mark| !mark.is_empty()));
     }
     marks.sort_keys();
     marks
-}
-
-/// What the user said, without the trial's tag or files.
-fn prompts(trial: &Trial) -> Vec<String> {
-    let text = |prompt: &crate::api::Raw| {
-        let content: Value = serde_json::from_str(prompt.get()).unwrap_or_default();
-        let text = content.as_str().or(content[0]["text"].as_str()).unwrap_or_default();
-        trial.tag.as_deref().and_then(|tag| text.strip_prefix(tag)).unwrap_or(text).trim().to_owned()
-    };
-    trial.prompts.iter().map(text).collect()
 }
