@@ -102,7 +102,7 @@ impl Document {
         };
         let mut key = String::new();
         self.walk(|path, _, span| {
-            if span.start.index() as u64 <= location.span().offset() {
+            if span.start.line() as u64 == location.line() && span.start.index() as u64 <= location.span().offset() {
                 path.clone_into(&mut key);
             }
         });

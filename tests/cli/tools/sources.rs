@@ -219,6 +219,14 @@ fn a_solution_compares_stand_ins_with_stand_ins() {
 }
 
 #[test]
+fn a_command_that_fails_without_a_withheld_key_is_told_how_to_get_it() {
+    let tool = "- { name: embed, effect: read, output_documented: true, source: { command: [printenv, OPENAI_API_KEY] } }\ncache: none";
+    for solution in ["print(await embed())", "print(int(await embed()))"] {
+        Outcome::of(solvable(tool, solution).command("lint --connect").env("OPENAI_API_KEY", KEY)).snapshot();
+    }
+}
+
+#[test]
 fn a_failed_solution_is_shown_with_its_traceback_and_the_error_behind_it() {
     let tool = "- { name: stock, input_schema: { type: object, required: [bin] }, source: { text: '[]' } }";
     let project = solvable(tool, "import json\nrows = json.loads(await stock({'box': 1}))");
