@@ -66,7 +66,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         console::say(format_args!("Report: {}", folder.join("index.html").display()));
     }
     if args.json {
-        console::print_bytes(&report::advice_json(&advice));
+        console::print_json(&advice);
     } else {
         console::print(&report::advice_terminal(&advice, console::width()));
     }

@@ -58,7 +58,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let found = experiment.check(earlier.as_ref(), args.accept).await?;
 
     if args.json {
-        console::print_bytes(&report::check::json(&found));
+        console::print_json(&found);
         for failure in found.checks.iter().filter(|check| !check.passed) {
             console::error(format_args!("{}: {}", failure.scenario, failure.message));
         }

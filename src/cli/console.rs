@@ -6,11 +6,15 @@ use std::io::{IsTerminal, Write};
 use anstyle::{AnsiColor, Style};
 
 pub use crate::record::today;
-use crate::report::printable;
+use crate::report::{self, printable};
 
 /// Prints text that `report` has made safe. Its styles are dropped unless stdout takes colour.
 pub fn print(text: &str) {
     let _ = writeln!(anstream::stdout(), "{}", text.trim_end());
+}
+
+pub fn print_json(value: &impl serde::Serialize) {
+    let _ = report::write_json(value, &mut std::io::stdout().lock());
 }
 
 /// Prints bytes as they are.

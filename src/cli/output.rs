@@ -110,8 +110,7 @@ impl Output {
             console::say(format_args!("Report: {}", page.display()));
         }
         if self.json {
-            // A reader that has gone, such as `head`, is no error.
-            let _ = report::write_json(results, &mut std::io::stdout().lock());
+            console::print_json(results);
             explain_failures(results);
         } else {
             console::print(&report::terminal(results, console::width()));
@@ -136,12 +135,8 @@ fn explain_failures(results: &Results) {
     for check in results.checks.iter().filter(|check| !check.passed) {
         console::error(format_args!("{}: {}", check.scenario, check.message));
     }
-    for scenario in &results.scenarios {
-        let first =
-            scenario.setup.stale.iter().filter(|stale| !stale.tolerated).find_map(|stale| stale.difference.as_ref());
-        if let Some(difference) = first {
-            console::say(difference);
-        }
+    for difference in results.scenarios.iter().filter_map(report::first_difference) {
+        console::say(difference);
     }
     if let Some(cause) = &results.incomplete {
         console::error(cause);

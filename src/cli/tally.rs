@@ -72,7 +72,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     report::write_tally(&tally, &args.out)?;
     console::say(format_args!("Report: {}", args.out.join("index.html").display()));
     if args.json {
-        console::print_bytes(&report::tally_json(&tally));
+        console::print_json(&tally);
     } else {
         console::print(&report::tally_terminal(&tally, console::width()));
     }

@@ -2,63 +2,67 @@
 
 use std::path::Path;
 
-use rust_decimal::Decimal;
-
-use super::screen::{BOLD, FAINT, PLAIN, Screen, style};
-use super::table::{Table, Tone};
-use super::text::{self, LISTED, Sentence, first_of};
-use super::{junit, markdown, words};
+use super::layout::document::Document;
+use super::layout::document::Emphasis::{Failure, Faint, Plain, Strong};
+use super::layout::figures::usd;
+use super::layout::table::Table;
+use super::layout::text::{self, LISTED, Sentence, first_of};
+use super::layout::{self, json, markdown};
+use super::{junit, words};
 use crate::results::{CheckReport, CheckedArm, CheckedScenario};
 use crate::util::decimal::float;
 use crate::util::files;
 use crate::util::problem::Result;
-use crate::util::words::{change, usd};
+use crate::util::words::change;
 
 /// Writes `check.json`, `summary.md` and `junit.xml`.
 pub fn write(report: &CheckReport, folder: &Path) -> Result<()> {
-    files::write(&folder.join("check.json"), &json(report))?;
+    json::save(report, &folder.join("check.json"))?;
     files::write(&folder.join("summary.md"), summary(report).as_bytes())?;
     files::write(&folder.join("junit.xml"), &junit::of_checks(&report.checks))
 }
 
-pub fn json(report: &CheckReport) -> Vec<u8> {
-    super::json::readable(report)
+pub fn terminal(report: &CheckReport, width: usize) -> String {
+    let mut document = findings(report, LISTED);
+    document.paragraph(&report.summary, Strong);
+    layout::terminal::render(&document, width)
 }
 
-/// A scenario that has something to show.
-struct Section<'r> {
-    scenario: &'r CheckedScenario,
-    changes: Vec<String>,
-    failures: Vec<Sentence>,
+/// One line if nothing has changed.
+fn summary(report: &CheckReport) -> String {
+    let (mut opening, findings) = (Document::default(), findings(report, usize::MAX));
+    opening.paragraph(&report.summary, Plain);
+    markdown::comment(markdown::blocks(&opening).chain(markdown::blocks(&findings)), "check.json")
 }
 
-fn sections(report: &CheckReport) -> impl Iterator<Item = Section<'_>> {
-    let section = |scenario: &'_ CheckedScenario| {
+/// The first `most` of the scenarios that have changed or failed.
+fn findings(report: &CheckReport, most: usize) -> Document {
+    let all = report.scenarios.iter().map(|scenario| {
         let failed = report.checks.iter().filter(|check| !check.passed && check.scenario == scenario.name);
-        let changes = first_of(LISTED, scenario.changes.iter().map(|change| change.summary.clone()));
-        (changes, first_of(LISTED, words::failed_checks(&failed.collect::<Vec<_>>(), |_| String::new()).into_iter()))
-    };
-    let all = report.scenarios.iter().map(move |scenario| {
-        let (changes, failures) = section(scenario);
-        Section { scenario, changes, failures }
+        (scenario, failed.collect::<Vec<_>>())
     });
-    all.filter(|section| !section.changes.is_empty() || !section.failures.is_empty())
-}
-
-fn unmeasured(scenario: &CheckedScenario) -> Option<Sentence> {
-    let unmeasured = scenario.unmeasured.as_ref()?;
-    Some(Sentence { text: format!("{}:", unmeasured.summary), command: Some(text::one_line(&unmeasured.command)) })
+    let mut document = Document::default();
+    for (scenario, failed) in all.filter(|(it, failed)| !it.changes.is_empty() || !failed.is_empty()).take(most) {
+        let name = text::name(&scenario.name);
+        document.list(&name, first_of(LISTED, scenario.changes.iter().map(|change| &change.summary)), Plain);
+        document.table(costs(scenario));
+        document.paragraph(&provenance(scenario), Faint);
+        let to_measure = scenario.unmeasured.iter().map(|it| Sentence::with_command(&it.summary, &it.command));
+        document.list("", to_measure.collect(), Plain);
+        let failures = first_of(LISTED, words::failed_checks(&failed, |_| String::new()));
+        document.list(&format!("Failed: {name}"), failures, Failure);
+    }
+    document
 }
 
 fn costs(scenario: &CheckedScenario) -> Table {
-    let dollars = |amount: Option<Decimal>| amount.map_or("unknown".to_owned(), usd);
     let ratio = |arm: &CheckedArm| Some(change(float(arm.after_usd?.checked_div(arm.before_usd?)?)));
     let corner = if scenario.tasks_per_month.is_some() { "a month" } else { "per 1,000 tasks" };
-    let table = Table::of(corner, &scenario.arms, |arm| arm.name.clone())
-        .figures("before", |arm| dollars(arm.before_usd))
-        .figures("now (estimated)", |arm| dollars(arm.after_usd))
-        .figures("change", |arm| ratio(arm).unwrap_or_default());
-    table.table
+    Table::of(corner, &scenario.arms, |arm| arm.name.clone())
+        .figures("before", |arm| usd(arm.before_usd))
+        .figures("now (estimated)", |arm| usd(arm.after_usd))
+        .figures("change", ratio)
+        .table
 }
 
 fn provenance(scenario: &CheckedScenario) -> String {
@@ -69,42 +73,4 @@ fn provenance(scenario: &CheckedScenario) -> String {
         Some((_, date)) => format!("Every figure is simulated; the recording is of {date}."),
         None => String::new(),
     }
-}
-
-pub fn terminal(report: &CheckReport, width: usize) -> String {
-    let mut screen = Screen::new(width);
-    for Section { scenario, changes, failures } in sections(report).take(LISTED) {
-        screen.list(&text::name(&scenario.name), changes, PLAIN);
-        screen.table(costs(scenario));
-        screen.gap();
-        screen.paragraph(&provenance(scenario), FAINT);
-        screen.list("", Vec::from_iter(unmeasured(scenario)), PLAIN);
-        screen.list(&format!("Failed: {}", text::name(&scenario.name)), failures, style(Tone::Bad));
-        screen.gap();
-    }
-    screen.paragraph(&report.summary, BOLD);
-    screen.text
-}
-
-/// One line if nothing has changed.
-fn summary(report: &CheckReport) -> String {
-    let mut blocks = vec![markdown::prose(&report.summary)];
-    for Section { scenario, changes, failures } in sections(report) {
-        blocks.push(format!("### {}", markdown::escape(&text::name(&scenario.name))));
-        blocks.push(markdown::list(changes));
-        blocks.push(markdown::table(costs(scenario)));
-        blocks.extend(failures.into_iter().map(|failure| format!("**Failed.** {}", markdown::step(failure))));
-        blocks.extend(unmeasured(scenario).map(markdown::step));
-        blocks.extend(scenario.origin.map(|_| format!("<sub>{}</sub>", provenance(scenario))));
-    }
-    blocks.retain(|block| !block.is_empty());
-    let mut comment = String::new();
-    for block in blocks {
-        if comment.len() + block.len() > markdown::LONGEST {
-            comment += "The rest does not fit in a comment; check.json has all of it.";
-            break;
-        }
-        comment += &(block + "\n\n");
-    }
-    format!("{}\n", comment.trim_end())
 }

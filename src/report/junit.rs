@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use quick_junit::{NonSuccessKind, Property, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::text::{one_line, sentence};
+use super::layout::text::{one_line, sentence};
 use super::words;
 use crate::results::{Check, Outcome, Results};
 

@@ -2,9 +2,9 @@
 
 use rust_decimal::Decimal;
 
-use super::figures::{counted, usd, usd_per_thousand, usd_saved};
-use super::table::{Cell, Tone};
-use super::text::name;
+use super::layout::figures::{counted, usd, usd_per_thousand, usd_saved};
+use super::layout::table::{Cell, Tone};
+use super::layout::text::name;
 use super::words;
 use crate::results::{Check, CheckKind, Judgement, Results};
 use crate::util::words::listed;

@@ -2,8 +2,8 @@
 
 use rust_decimal::Decimal;
 
-use super::figures::{self, UNKNOWN, count, usd, usd_parts, usd_per_thousand, usd_saved};
-use super::table::{Builder, Cell, Table, Tone};
+use super::layout::figures::{self, UNKNOWN, count, usd, usd_parts, usd_per_thousand, usd_saved};
+use super::layout::table::{Builder, Cell, Table, Tone};
 use super::words;
 use crate::cost::billing::Counts;
 use crate::results::{ArmResult, Bill, Comparison, Eligibility, Forecast, Objective, Results, ScenarioResult, Sweep};
@@ -38,7 +38,7 @@ pub fn change_title(objective: Objective) -> &'static str {
 }
 
 pub fn change(scenario: &ScenarioResult, arm: &ArmResult) -> Cell {
-    comparison(scenario, arm).map(words::change).unwrap_or_default()
+    comparison(scenario, arm).map(words::change).into()
 }
 
 pub fn finding(scenario: &ScenarioResult, arm: &ArmResult, objective: Objective) -> Cell {
@@ -76,7 +76,7 @@ pub fn usage(scenario: &ScenarioResult) -> Table {
 }
 
 /// Each arm's monthly bill.
-pub fn month(scenario: &ScenarioResult) -> Builder<'_, Forecast> {
+pub fn month(scenario: &ScenarioResult) -> Table {
     let part = |index: usize| {
         move |month: &Forecast| {
             usd_parts(&[month.token_cost_usd, Some(month.container_cost_usd), Some(month.fee_cost_usd)]).remove(index)
@@ -86,11 +86,12 @@ pub fn month(scenario: &ScenarioResult) -> Builder<'_, Forecast> {
     Table::of("per month", &scenario.forecast, |month| month.arm.clone())
         .figures("tokens", part(0))
         .figures("containers", part(1))
-        .figures("fees", |month| if has_fees { part(2)(month) } else { String::new() })
+        .figures("fees", |month| has_fees.then(|| part(2)(month)))
         .figures("total", |month| usd(month.cost_usd))
         .figures(if words::has_cases(scenario) { "80% range" } else { "95% interval" }, |month| {
-            month.cost_low_usd.zip(month.cost_high_usd).and_then(|(low, high)| usd_range(low, high)).unwrap_or_default()
+            month.cost_low_usd.zip(month.cost_high_usd).and_then(|(low, high)| usd_range(low, high))
         })
+        .table
 }
 
 /// All scenarios' months together.
@@ -99,7 +100,7 @@ pub fn suite(results: &Results) -> Table {
         .figures("container hours", |month| count(month.container_hours))
         .figures("containers", |month| usd(Some(month.container_cost_usd)))
         .figures("total per month", |month| {
-            Cell::from(usd(month.cost_usd)).beside(if month.estimated { "simulated" } else { "" })
+            Cell::from(usd(month.cost_usd)).beside(month.estimated.then(|| "simulated".into()))
         })
         .table
 }
@@ -137,8 +138,8 @@ pub fn sweep(results: &Results, sweep: &Sweep, most: usize) -> Table {
         table = table.figures(&line.arm, |&at| sweep_cell(points[at], &line.arm, figure(at), results.objective));
     }
     table
-        .words("verdict", |&at| points[at].map(|point| words::verdict(&point.verdict)).unwrap_or_default())
-        .figures("saves a month", |&at| points[at].and_then(monthly_saving).unwrap_or_default())
+        .words("verdict", |&at| points[at].map(|point| words::verdict(&point.verdict)))
+        .figures("saves a month", |&at| points[at].and_then(monthly_saving))
         .table
 }
 
@@ -153,11 +154,7 @@ pub fn volumes(scenario: &ScenarioResult) -> Table {
     let Some(curve) = &scenario.by_volume else { return Table::default() };
     let own = scenario.setup.volume.tasks_per_month;
     let mut table = Table::of("tasks a month", &curve.bills, |bill| {
-        format!(
-            "{}{}",
-            count(bill.tasks_per_month.into()),
-            if Some(bill.tasks_per_month) == own { " (yours)" } else { "" }
-        )
+        count(bill.tasks_per_month.into()) + if Some(bill.tasks_per_month) == own { " (yours)" } else { "" }
     });
     for (index, line) in curve.arms.iter().enumerate() {
         table = table.figures(&line.arm, |bill| usd(bill.cost_usd.get(index).copied()));
@@ -167,7 +164,7 @@ pub fn volumes(scenario: &ScenarioResult) -> Table {
     let pair = scenario.arms.first().and_then(|baseline| place(&baseline.name)).zip(rival.and_then(place));
     if let Some((baseline, rival)) = pair.filter(|(baseline, rival)| baseline != rival) {
         let saved = |bill: &Bill| Some(usd_saved(*bill.cost_usd.get(baseline)?, *bill.cost_usd.get(rival)?));
-        table = table.figures(&format!("{} saves", curve.arms[rival].arm), |bill| saved(bill).unwrap_or_default());
+        table = table.figures(&format!("{} saves", curve.arms[rival].arm), saved);
     }
     table.table
 }
@@ -182,10 +179,8 @@ pub fn overview(results: &Results, most: usize) -> Table {
     Table::of_first(most, "scenario", &results.scenarios, |each| each.label.clone())
         .words("verdict", |each| words::verdict(&each.verdict))
         .figures("per 1,000", |each| usd_per_thousand(chosen(each).and_then(|arm| arm.cost_per_task_usd)))
-        .figures(change_title(results.objective), |each| {
-            chosen(each).map(|arm| change(each, arm).text).unwrap_or_default()
-        })
-        .figures("saves a month", |each| monthly_saving(each).unwrap_or_default())
+        .figures(change_title(results.objective), |each| chosen(each).map(|arm| change(each, arm).text))
+        .figures("saves a month", monthly_saving)
         .words("origin", |each| match (is_mixed, words::is_simulated(each)) {
             (false, _) => "",
             (true, true) => "simulated",

@@ -2,9 +2,9 @@
 
 use indexmap::IndexSet;
 
-use super::figures::{self, counted};
-use super::table::{Cell, Tone};
-use super::text::{Sentence, first_of, name};
+use super::layout::figures::{self, counted};
+use super::layout::table::{Cell, Tone};
+use super::layout::text::{LISTED, LONGEST_SENTENCE, Sentence, first_of, name};
 use crate::record::Origin;
 use crate::results::{Check, Comparison, Finding, Objective, Outcome, PricesUsed, Results, ScenarioResult, Verdict};
 use crate::util::words::{change as signed, change_ends, listed};
@@ -126,8 +126,10 @@ pub fn change(comparison: &Comparison) -> Cell {
     };
     let ends = comparison.interval.or(comparison.range).and_then(|bounds| change_ends(bounds.low, bounds.high));
     match ends.map(|ends| ends.map(|end| end.replace('%', ""))) {
-        Some([low, high]) if comparison.interval.is_some() => Cell::from(point).beside(format!("[{low}, {high}]")),
-        Some([low, high]) => Cell::from(point).beside(format!("({low} to {high})")),
+        Some([low, high]) if comparison.interval.is_some() => {
+            Cell::from(point).beside(Some(format!("[{low}, {high}]")))
+        }
+        Some([low, high]) => Cell::from(point).beside(Some(format!("({low} to {high})"))),
         None => signed(ratio).into(),
     }
 }
@@ -153,8 +155,10 @@ pub fn checks(results: &Results) -> String {
 
 /// Why the run stopped short, and each check that failed.
 pub fn failures(results: &Results, most: usize) -> Vec<Sentence> {
-    let incomplete =
-        results.incomplete.iter().map(|reason| format!("Incomplete: {}.", reason.trim_end_matches('.')).into());
+    let incomplete = results
+        .incomplete
+        .iter()
+        .map(|reason| Sentence::from(format!("Incomplete: {}.", reason.trim_end_matches('.'))));
     let failed: Vec<&Check> = results.checks.iter().filter(|check| !check.passed).collect();
     first_of(
         most,
@@ -175,21 +179,30 @@ pub fn failed_checks(checks: &[&Check], lead: fn(&Check) -> String) -> Vec<Sente
     checks.iter().enumerate().map(sentence).collect()
 }
 
+/// The first `most` reasons for a verdict, and what routing each task would do.
+pub fn reasons(scenario: &ScenarioResult, most: usize) -> Vec<Sentence> {
+    let routing = scenario.routing.iter().map(|routing| &routing.summary);
+    scenario.explanation.iter().take(most).chain(routing).map(Sentence::from).collect()
+}
+
 /// A scenario's caveats, each once.
-pub fn notes(scenario: &ScenarioResult) -> IndexSet<String> {
+pub fn caveats(scenario: &ScenarioResult) -> Vec<Sentence> {
     let infeasible = scenario
         .arms
         .iter()
         .filter_map(|arm| arm.infeasible.as_ref().map(|reason| format!("{} is infeasible: {reason}", name(&arm.name))));
-    infeasible.chain(scenario.notes.iter().cloned()).collect()
+    first_of(LISTED, infeasible.chain(scenario.notes.iter().cloned()).collect::<IndexSet<_>>())
 }
 
-/// Each sweep's break-even, unless it is the summary too.
-pub fn break_evens(results: &Results, most: usize) -> Vec<String> {
-    first_of(
-        most,
-        results.sweeps.iter().map(|sweep| sweep.summary.clone()).filter(|said| !results.summary.contains(said)),
-    )
+/// Where a stale scenario's requests first differ from its recording. It may quote a prompt.
+pub fn first_difference(scenario: &ScenarioResult) -> Option<&str> {
+    scenario.setup.stale.iter().filter(|stale| !stale.tolerated).find_map(|stale| stale.difference.as_deref())
+}
+
+/// Each sweep's break-even, if the summary that joins them is too long to be shown whole.
+pub fn break_evens(results: &Results) -> Vec<Sentence> {
+    let is_cut = results.summary.chars().count() > LONGEST_SENTENCE;
+    first_of(LISTED, results.sweeps.iter().map(|sweep| &sweep.summary).filter(|_| is_cut))
 }
 
 /// Each next step that no failed check has given, after its scenario's name where there are several.

@@ -5,7 +5,8 @@ mod snippets;
 mod steps;
 
 use self::change::RequestChange;
-use super::{text, words};
+use super::layout::text;
+use super::words;
 use crate::api::Provider;
 use crate::results::{ArmSetup, ScenarioResult};
 

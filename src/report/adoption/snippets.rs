@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::change::RequestChange;
-use crate::report::text::printable;
+use crate::report::layout::text::printable;
 
 /// The Python SDK refuses a keyword that it does not know, so any other field goes in `extra_body`.
 const PYTHON_KEYWORDS: [&str; 6] = ["model", "max_tokens", "tool_choice", "thinking", "output_config", "cache_control"];

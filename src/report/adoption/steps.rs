@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::change::{RequestChange, tools_of};
-use crate::report::figures::{counted, number, usd, usd_per_thousand};
-use crate::report::text::name;
+use crate::report::layout::figures::{counted, number, usd, usd_per_thousand};
+use crate::report::layout::text::name;
 use crate::results::{ArmResult, ArmSetup, ScenarioResult};
 use crate::scenario::{Cache, Mode, SCRIPT_TOOL};
 use crate::util::words::listed;

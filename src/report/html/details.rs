@@ -5,33 +5,28 @@ use rust_decimal::Decimal;
 
 use super::charts::breakdown::{COMPONENTS, components, spends_on};
 use crate::cost::billing::Counts;
-use crate::report::figures::{UNKNOWN, count, duration, number, thousand, usd, usd_parts, usd_per_thousand};
-use crate::report::sheet::status_name;
-use crate::report::table::{Cell, Table};
+use crate::report::layout::figures::{UNKNOWN, count, duration, number, thousand, usd, usd_parts, usd_per_thousand};
+use crate::report::layout::table::{Cell, Table};
+use crate::report::layout::text;
+use crate::report::sheets::status_name;
 use crate::report::tables::{self, by_arm, per_task};
-use crate::report::{text, words};
+use crate::report::words;
 use crate::results::{ArmResult, Forecast, Objective, Routing, ScenarioResult};
 use crate::util::decimal::float;
 use crate::util::words::{change, grouped, plain, usd_range};
 
 pub const MOST_ROWS: usize = 50;
 
-/// A figure that is left out where it does not apply.
-fn optional<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
-    value.map(show).unwrap_or_default()
-}
-
 /// A quantity of one task, whose column is left out if no arm has any.
-fn if_any(scenario: &ScenarioResult, quantity: fn(&Counts) -> Decimal) -> impl Fn(&ArmResult) -> String {
+fn if_any(scenario: &ScenarioResult, quantity: fn(&Counts) -> Decimal) -> impl Fn(&ArmResult) -> Option<String> {
     let any = scenario.arms.iter().any(|arm| !quantity(&arm.per_task).is_zero());
-    move |arm| if any { per_task(quantity)(arm) } else { String::new() }
+    move |arm| any.then(|| per_task(quantity)(arm))
 }
 
 fn with_range(typical: &Counts, ends: Option<(&Counts, &Counts)>) -> Cell {
     let range = ends.and_then(|(low, high)| low.cost_usd.zip(high.cost_usd));
     let range = range.and_then(|(a, b)| usd_range(thousand(a.min(b)), thousand(a.max(b))));
-    let range = optional(range, |range| format!("({range})"));
-    Cell::from(usd_per_thousand(typical.cost_usd)).beside(range)
+    Cell::from(usd_per_thousand(typical.cost_usd)).beside(range.map(|range| format!("({range})")))
 }
 
 /// The figures of the first screen.
@@ -39,7 +34,7 @@ pub fn headline(scenario: &ScenarioResult, objective: Objective) -> Table {
     let month = |arm: &ArmResult| scenario.forecast.iter().find(|month| month.arm == arm.name);
     by_arm("arm", scenario)
         .figures("per 1,000 tasks", |arm| usd_per_thousand(arm.cost_per_task_usd))
-        .figures("per month", |arm| optional(month(arm), |month| usd(month.cost_usd)))
+        .figures("per month", |arm| month(arm).map(|month| usd(month.cost_usd)))
         .figures(tables::change_title(objective), |arm| tables::change(scenario, arm))
         .figures("passed", tables::passed)
         .figures("latency", tables::latency)
@@ -55,7 +50,7 @@ pub fn leading_cost(scenario: &ScenarioResult) -> Cell {
     let others = scenario.arms.iter().filter(|arm| arm.name != leader.name && arm.eligibility.does_every_task());
     let rival =
         others.min_by_key(|arm| (arm.name != scenario.arms[0].name, arm.cost_per_task_usd.unwrap_or(Decimal::MAX)));
-    Cell::from(named(leader)).beside(optional(rival, named))
+    Cell::from(named(leader)).beside(rival.map(named))
 }
 
 pub fn breakdown(scenario: &ScenarioResult) -> Table {
@@ -70,21 +65,15 @@ pub fn breakdown(scenario: &ScenarioResult) -> Table {
 }
 
 /// The month under other readings of the container rules.
-fn containers(scenario: &ScenarioResult) -> Table {
+pub fn containers(scenario: &ScenarioResult) -> Table {
     let applies = scenario.forecast.iter().any(|month| !month.container_hours.is_zero());
     let months: &[Forecast] = if applies { &scenario.forecast } else { &[] };
     Table::of("containers", months, |month| month.arm.clone())
         .figures("hours a month", |month| count(month.container_hours))
-        .figures("free hours end at", |month| {
-            optional(month.free_hours_end_at, |at| format!("{} tasks", number(at as f64)))
-        })
+        .figures("free hours end at", |month| month.free_hours_end_at.map(|at| format!("{} tasks", number(at as f64))))
         .figures("total if each request bills the minimum", |month| usd(month.worst_case_cost_usd))
-        .figures("total if idle time is free", |month| optional(month.idle_unbilled_cost_usd, |cost| usd(Some(cost))))
+        .figures("total if idle time is free", |month| month.idle_unbilled_cost_usd.map(|cost| usd(Some(cost))))
         .table
-}
-
-pub fn month(scenario: &ScenarioResult) -> Vec<Table> {
-    vec![tables::month(scenario).table, containers(scenario)]
 }
 
 /// Everything else that is known of each arm.
@@ -120,18 +109,18 @@ pub fn figures(scenario: &ScenarioResult) -> Vec<Table> {
         .figures("mean in tools", |arm| duration(arm.per_task.tool_ms.map(float)));
     let trials = by_arm("trials", scenario)
         .figures("finished", |arm| format!("{}/{}", arm.trials - arm.unfinished, arm.trials))
-        .figures("called from code", |arm| {
-            optional(arm.trials_calling_from_code, |count| format!("{count}/{}", arm.trials))
-        })
+        .figures("called from code", |arm| arm.trials_calling_from_code.map(|count| format!("{count}/{}", arm.trials)))
         .figures("passed [95% interval]", |arm| {
             let interval =
-                optional(arm.pass_rate_interval, |rate| format!("[{}, {}%]", percent(rate.low), percent(rate.high)));
+                arm.pass_rate_interval.map(|rate| format!("[{}, {}%]", percent(rate.low), percent(rate.high)));
             Cell::from(tables::passed(arm)).beside(interval)
         })
         .figures("per 1,000 correct answers", |arm| {
-            optional(arm.passed, |passed| {
-                if passed == 0 { "none correct".into() } else { usd_per_thousand(arm.cost_per_correct_usd) }
-            })
+            arm.passed.map(
+                |passed| {
+                    if passed == 0 { "none correct".into() } else { usd_per_thousand(arm.cost_per_correct_usd) }
+                },
+            )
         })
         .figures("failed attempts", |arm| count(arm.totals.failed_attempts))
         .figures("total cost", |arm| usd(arm.totals.cost_usd));
@@ -176,7 +165,7 @@ pub fn setbacks(scenario: &ScenarioResult) -> Table {
     let reasons: Vec<_> = reasons.sorted_by(|_, a, _, b| b.cmp(a)).collect();
     Table::of_first(MOST_ROWS, "arm", &reasons, |((arm, ..), _)| arm.to_string())
         .words("status", |((_, status, _), _)| *status)
-        .words("reason", |((.., reason), _)| reason.unwrap_or_default())
+        .words("reason", |((.., reason), _)| *reason)
         .figures("trials", |(_, trials)| number(*trials as f64))
         .table
 }

@@ -3,8 +3,9 @@
 use askama::Template;
 use indexmap::IndexSet;
 
-use crate::report::table::{Cell, Row, Table, Tone};
-use crate::report::text;
+use crate::report::layout::document::{Block, Document, Emphasis};
+use crate::report::layout::table::{Cell, Table, Tone};
+use crate::report::layout::text::{self, Sentence};
 use crate::results::Results;
 
 /// Gives each arm's name one colour for the whole page.
@@ -24,31 +25,46 @@ impl Palette {
     }
 
     /// A table whose rows are arms.
-    pub fn grid(&self, table: Table) -> Grid {
-        Grid { swatches: table.rows.iter().map(|row| self.class(&row.name)).collect(), ..Grid::plain(table) }
+    pub fn grid<'a>(&'a self, table: &'a Table) -> Grid<'a> {
+        Grid { palette: Some(self), ..grid(table) }
     }
 }
 
 #[derive(Template)]
 #[template(path = "table.html")]
-pub struct Grid {
-    table: Table,
-    /// The class of each row's swatch.
-    swatches: Vec<String>,
-    pub winner: Option<String>,
+pub struct Grid<'a> {
+    table: &'a Table,
+    /// Gives each row the swatch of its arm.
+    palette: Option<&'a Palette>,
+    winner: String,
 }
 
-impl Grid {
-    pub fn plain(table: Table) -> Self {
-        Self { table: table.trimmed(), swatches: Vec::new(), winner: None }
-    }
+pub fn grid(table: &Table) -> Grid<'_> {
+    Grid { table, palette: None, winner: String::new() }
+}
 
-    pub fn is_empty(&self) -> bool {
-        self.table.rows.is_empty()
+impl Grid<'_> {
+    pub fn won_by(self, arm: Option<&str>) -> Self {
+        Self { winner: arm.map(text::name).unwrap_or_default(), ..self }
     }
+}
 
-    pub fn wins(&self, row: &Row) -> bool {
-        self.winner.as_ref() == Some(&row.name)
+#[derive(Template)]
+#[template(path = "document.html")]
+pub struct Blocks<'a> {
+    all: &'a [Block],
+}
+
+pub fn blocks(document: &Document) -> Blocks<'_> {
+    Blocks { all: &document.0 }
+}
+
+fn class(emphasis: &Emphasis) -> &'static str {
+    match emphasis {
+        Emphasis::Strong => "strong",
+        Emphasis::Plain => "plain",
+        Emphasis::Faint => "reading",
+        Emphasis::Failure => "alert",
     }
 }
 
@@ -79,14 +95,13 @@ pub fn tone(cell: &Cell) -> &'static str {
 #[derive(Template)]
 #[template(path = "prose.html")]
 pub struct Prose {
-    sentence: String,
-    command: Option<String>,
+    sentence: Sentence,
 }
 
 pub fn prose(sentence: &str) -> Prose {
-    Prose { sentence: text::sentence(sentence), command: None }
+    Prose { sentence: sentence.to_owned().into() }
 }
 
-pub fn step(sentence: &text::Sentence) -> Prose {
-    Prose { sentence: sentence.text.clone(), command: sentence.command.clone() }
+pub fn step(sentence: &Sentence) -> Prose {
+    Prose { sentence: sentence.clone() }
 }

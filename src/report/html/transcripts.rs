@@ -5,9 +5,11 @@ use indexmap::IndexMap;
 
 use super::fragments::Palette;
 use crate::record::Case;
-use crate::report::figures::{counted, number, usd};
-use crate::report::sheet::{case_name, status_name};
-use crate::report::{printable, text, words};
+use crate::report::layout::figures::{counted, number, usd};
+use crate::report::layout::table::at_most;
+use crate::report::layout::text::{self, printable};
+use crate::report::sheets::{case_name, status_name};
+use crate::report::words;
 use crate::results::{ScenarioResult, Step, TrialResult};
 use crate::util::files::clip;
 
@@ -31,7 +33,6 @@ fn shown(text: &str) -> String {
 
 /// One scenario's transcripts.
 pub struct Transcripts {
-    pub label: String,
     pub html: Vec<String>,
     /// Which trials have none here.
     pub left_out: String,
@@ -50,7 +51,7 @@ fn render(scenario: &ScenarioResult, trial: &TrialResult, palette: &Palette) -> 
         title: format!("{}, {}, round {}", text::name(&record.arm), text::name(record.task.as_ref()?), record.round),
         facts: format!("{run}, {}", usd(trial.counts.cost_usd)),
         detail: record.detail.as_deref().or(record.reason.as_deref()).map(shown),
-        steps: crate::report::table::at_most(MOST_STEPS, steps),
+        steps: at_most(MOST_STEPS, steps),
         steps_left_out: steps.len().saturating_sub(MOST_STEPS),
     };
     Some(transcript.to_string())
@@ -96,5 +97,5 @@ pub fn of(scenario: &ScenarioResult, palette: &Palette, mut room: usize) -> Tran
     if saved > html.len() {
         left_out += &format!(" results.json holds {} more.", number((saved - html.len()) as f64));
     }
-    Transcripts { label: text::name(&scenario.label), html: html.into_iter().map(|(_, html)| html).collect(), left_out }
+    Transcripts { html: html.into_iter().map(|(_, html)| html).collect(), left_out }
 }

@@ -1,16 +1,16 @@
 //! A tally in each format. It opens with where the money goes, and ends with what to run next.
 
 mod page;
+mod sections;
 mod sheets;
 mod tables;
-mod terminal;
 mod what_if;
 mod words;
 
 use std::path::Path;
 
-pub use self::terminal::tally_terminal;
-use super::{json, parquet};
+pub use self::sections::tally_terminal;
+use super::layout::{json, parquet};
 use crate::results::Tally;
 use crate::util::files::{self, remove};
 use crate::util::problem::Result;
@@ -18,7 +18,7 @@ use crate::util::problem::Result;
 /// Writes a tally's `index.html`, `tally.json` and `tally.csv`, and a file for each of its other lists. Those that an
 /// earlier tally wrote are removed, since they would pass for this one's.
 pub fn write_tally(tally: &Tally, folder: &Path) -> Result<()> {
-    files::write(&folder.join("tally.json"), &tally_json(tally))?;
+    json::save(tally, &folder.join("tally.json"))?;
     let sheets = [
         ("tally.csv", Some(sheets::files(tally))),
         ("groups.csv", (!tally.groups.is_empty()).then(|| sheets::groups(tally))),
@@ -37,9 +37,4 @@ pub fn write_tally(tally: &Tally, folder: &Path) -> Result<()> {
         parquet::write(sheets::requests(tally), &folder.join("requests.parquet"))?;
     }
     files::write(&folder.join("index.html"), page::page(tally).as_bytes())
-}
-
-/// The bytes of `tally.json`.
-pub fn tally_json(tally: &Tally) -> Vec<u8> {
-    json::readable(tally)
 }

@@ -2,52 +2,29 @@
 
 use askama::Template;
 
+use super::sections::{PAGE, sections};
 use super::words::{self as sentences, is_partial};
 use super::{tables, what_if};
-use crate::report::figures::{self, short_usd};
 use crate::report::html::charts::axis::Axis;
 use crate::report::html::charts::shapes::{Caption, Drawing, Mark, Strip, Strips};
-use crate::report::html::fragments::{Grid, prose, step};
-use crate::report::text::{self, LISTED, first_of};
+use crate::report::html::fragments::{blocks, prose, step};
+use crate::report::layout::figures::{self, short_usd};
+use crate::report::layout::text::{self, LISTED};
 use crate::report::words;
 use crate::results::{By, Group, Tally};
 use crate::util::decimal::float;
 
 const MOST_ROWS: usize = 500;
-const MOST_FILES: usize = 25;
 
 #[derive(Template)]
 #[template(path = "tally.html")]
 struct Page<'a> {
     tally: &'a Tally,
     title: &'static str,
-    failures: Vec<String>,
-    costs: Grid,
-    models: Grid,
-    days: Option<Strips>,
-    groups: Grid,
-    tools: Option<Grid>,
-    what_if_tables: Vec<Grid>,
-    files: Grid,
-    notes: Vec<String>,
 }
 
 pub fn page(tally: &Tally) -> String {
-    let what_if_tables = tally.what_if.iter().flat_map(|estimate| what_if::tables(estimate, LISTED));
-    let page = Page {
-        tally,
-        title: "tally",
-        failures: sentences::failures(tally, LISTED),
-        costs: Grid::plain(tables::costs(tally)),
-        models: Grid::plain(tables::models(tally, MOST_ROWS)),
-        days: tally.grouped_by.contains(&By::Day).then(|| days(tally)),
-        groups: Grid::plain(tables::groups(tally, MOST_ROWS).table),
-        tools: tally.tools.as_ref().map(|tools| Grid::plain(tables::tools(tally, tools, MOST_ROWS))),
-        what_if_tables: what_if_tables.map(Grid::plain).collect(),
-        files: Grid::plain(tables::files(tally, MOST_FILES)),
-        notes: first_of(LISTED, tally.notes.iter().cloned()),
-    };
-    page.to_string()
+    Page { tally, title: "tally" }.to_string()
 }
 
 fn days(tally: &Tally) -> Strips {

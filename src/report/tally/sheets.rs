@@ -3,7 +3,8 @@
 use rust_decimal::Decimal;
 
 use crate::cost::billing::Counts;
-use crate::report::sheet::{Field, REQUEST_COLUMNS, Sheet, maybe, number, words};
+use crate::report::layout::sheet::{Field, Sheet, maybe, number, words};
+use crate::report::sheets::REQUEST_COLUMNS;
 use crate::results::{Tally, ToolTally, TrafficCounts, WhatIf};
 
 /// A row for each file of a tally.

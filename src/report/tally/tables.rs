@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use rust_decimal::Decimal;
 
-use crate::report::figures::{UNKNOWN, count, usd, usd_parts};
-use crate::report::table::{Builder, Table};
+use crate::report::layout::figures::{UNKNOWN, count, usd, usd_parts};
+use crate::report::layout::table::{Builder, Table};
 use crate::results::{By, FileTally, Group, ModelTally, Tally, ToolTally, TrafficCounts};
 use crate::util::decimal::float;
 use crate::util::words::percent;
@@ -13,9 +13,9 @@ use crate::util::words::percent;
 pub const TOOLS: &str = "A tool's definition and results are paid for on every pass that holds them. This split of the \
                          recorded bill is an estimate.";
 
-fn share(tally: &Tally, cost: Option<Decimal>) -> String {
+fn share(tally: &Tally, cost: Option<Decimal>) -> Option<String> {
     let share = cost.zip(tally.totals.cost_usd).and_then(|(part, whole)| part.checked_div(whole));
-    share.map(|share| percent(float(share))).unwrap_or_default()
+    share.map(|share| percent(float(share)))
 }
 
 fn usage<T>(table: Builder<'_, T>, totals: impl Fn(&T) -> &TrafficCounts) -> Builder<'_, T> {
@@ -32,7 +32,7 @@ pub fn models(tally: &Tally, most: usize) -> Table {
     let mut models: Vec<&ModelTally> = tally.models.iter().collect();
     models.sort_by_key(|model| Reverse(model.totals.cost_usd.unwrap_or(Decimal::MAX)));
     usage(Table::of_first(most, "model", &models, |model| model.model.clone()), |model| &model.totals)
-        .figures("share", |model| if models.len() > 1 { share(tally, model.totals.cost_usd) } else { String::new() })
+        .figures("share", |model| share(tally, model.totals.cost_usd).filter(|_| models.len() > 1))
         .table
 }
 

@@ -3,8 +3,8 @@
 use rust_decimal::Decimal;
 
 use crate::cost::billing::DAYS_A_MONTH;
-use crate::report::figures::{count, counted, usd, usd_saved};
-use crate::report::table::{Cell, Table};
+use crate::report::layout::figures::{count, counted, usd, usd_saved};
+use crate::report::layout::table::{Cell, Table};
 use crate::results::{Bills, WhatIf, WhatIfRow, WorkloadEstimate};
 use crate::util::decimal::float;
 use crate::util::words::{self, percent};
@@ -87,10 +87,10 @@ fn bills(what_if: &WhatIf) -> Table {
     let range = change(total.low_usd).zip(change(total.high_usd)).map(|(low, high)| format!("({low} to {high})"));
     Table::of("bill", &rows, |(name, _)| (*name).to_owned())
         .figures("in the log", |(_, bill)| usd(bill(total)))
-        .figures("a month", |(_, bill)| what_if.month.map(|month| usd(bill(&month))).unwrap_or_default())
+        .figures("a month", |(_, bill)| what_if.month.map(|month| usd(bill(&month))))
         .words("change", |(name, bill)| {
             let range = range.clone().filter(|_| *name == rows[1].0);
-            Cell::from(change(bill(total)).unwrap_or_default()).beside(range.unwrap_or_default())
+            Cell::from(change(bill(total))).beside(range)
         })
         .table
 }

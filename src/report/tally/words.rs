@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use rust_decimal::Decimal;
 
-use crate::report::figures::{counted, usd};
-use crate::report::text::{Sentence, first_of, name, one_line};
+use crate::report::layout::figures::{counted, usd};
+use crate::report::layout::text::{Sentence, first_of, name};
 use crate::results::{By, Tally};
 use crate::util::decimal::float;
 
@@ -40,7 +40,7 @@ pub fn summary(tally: &Tally) -> String {
 }
 
 /// What the totals leave out.
-pub fn failures(tally: &Tally, most: usize) -> Vec<String> {
+pub fn failures(tally: &Tally, most: usize) -> Vec<Sentence> {
     let unpriced = tally.unpriced.iter().map(|model| {
         format!("Unpriced: the price book lacks a rate for {}. Add it with `--prices FILE`.", name(model))
     });
@@ -64,19 +64,19 @@ pub fn next_step(tally: &Tally) -> Option<Sentence> {
         let from: String = paths.iter().map(|path| format!(" --from {path}")).collect();
         let command = format!("callcost init from-logs{from}{prices}");
         if tally.what_if.iter().flat_map(|it| &it.workloads).any(|workload| workload.saving_usd > Decimal::ZERO) {
-            ("Turn these conversations into a scenario, which you can simulate or measure live:", command)
+            ("Turn these conversations into a scenario, which you can simulate or measure live", command)
         } else {
-            ("Turn these conversations into a scenario, so that `callcost advise` can look for other savings:", command)
+            ("Turn these conversations into a scenario, so that `callcost advise` can look for other savings", command)
         }
     } else if !tally.totals.direct_calls.is_zero() && tally.what_if.is_none() {
-        ("Estimate what programmatic tool calling would save:", again("--what-if"))
+        ("Estimate what programmatic tool calling would save", again("--what-if"))
     } else if tally.days() > Some(1.0) && !tally.grouped_by.contains(&By::Day) {
-        ("See how the cost moves from day to day:", again("--by day"))
+        ("See how the cost moves from day to day", again("--by day"))
     } else if tally.totals.requests.is_zero() {
         return None;
     } else {
         let command = "callcost init my-agent --agent 'COMMAND'".to_owned();
-        ("Since this log has no conversation to compare, measure the agent itself:", command)
+        ("Since this log has no conversation to compare, measure the agent itself", command)
     };
-    Some(Sentence { text: text.to_owned(), command: Some(one_line(&command)) })
+    Some(Sentence::with_command(text, &command))
 }

@@ -2,9 +2,10 @@
 
 use super::axis::Axis;
 use super::shapes::{Caption, Drawing, Key, Mark, Strip, Strips};
-use crate::report::figures::{short_usd, thousand};
 use crate::report::html::fragments::Palette;
-use crate::report::{figures, words};
+use crate::report::layout::figures;
+use crate::report::layout::figures::{short_usd, thousand};
+use crate::report::words;
 use crate::results::{ArmResult, Breakdown, ScenarioResult};
 use crate::util::decimal::float;
 use rust_decimal::Decimal;

@@ -2,10 +2,11 @@
 
 use super::axis::Axis;
 use super::shapes::{Caption, Drawing, Key, Mark, Strip, Strips};
-use crate::report::figures::{short_seconds, short_usd};
 use crate::report::html::fragments::Palette;
-use crate::report::table::{Cell, Tone};
-use crate::report::{tables, text};
+use crate::report::layout::figures::{short_seconds, short_usd};
+use crate::report::layout::table::{Cell, Tone};
+use crate::report::layout::text;
+use crate::report::tables;
 use crate::results::{Objective, Results, Sweep};
 use crate::util::words::plain;
 

@@ -4,8 +4,8 @@ use super::axis::Axis;
 use super::examples::Examples;
 use super::shapes::{Caption, Drawing, Key, MOST_POINTS, Mark, Plot, thinned};
 use crate::cost::meter::RequestUse;
-use crate::report::figures::short;
 use crate::report::html::fragments::Palette;
+use crate::report::layout::figures::short;
 use crate::results::TrialResult;
 
 pub fn chart(examples: &Examples, palette: &Palette) -> Option<Plot> {

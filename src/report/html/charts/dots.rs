@@ -4,9 +4,9 @@ use super::axis::Axis;
 use super::examples::ArmTrials;
 use super::shapes::{Caption, Drawing, MOST_POINTS, Mark, Strip, Strips, thinned};
 use crate::record::Case;
-use crate::report::figures::{counted, short_seconds, short_usd};
 use crate::report::html::fragments::Palette;
-use crate::report::table::Cell;
+use crate::report::layout::figures::{counted, short_seconds, short_usd};
+use crate::report::layout::table::Cell;
 use crate::report::words;
 use crate::results::{Objective, ScenarioResult, TrialResult};
 use crate::util::decimal::float;
@@ -37,7 +37,7 @@ pub fn chart(scenario: &ScenarioResult, arms: &[ArmTrials], objective: Objective
             .with(&format!("dots pale {class}"), marks(false, false).into_iter().chain(marks(false, true)))
             .with(&format!("dots {class}"), marks(true, false))
             .with("dots failed", marks(true, true));
-        let thinning = if shown.len() < all.len() { format!("{} drawn", shown.len()) } else { String::new() };
+        let thinning = (shown.len() < all.len()).then(|| format!("{} drawn", shown.len()));
         let value = vec![Cell::from(counted(arm.arm.trials as usize, "trial")).beside(thinning)];
         Strip { drawing, value, ..Strip::of_arm(palette, &arm.arm.name) }
     };

@@ -1,7 +1,8 @@
 //! The trials that charts of single trials show.
 
 use crate::record::Case;
-use crate::report::{text, words};
+use crate::report::layout::text;
+use crate::report::words;
 use crate::results::{ArmResult, ScenarioResult, TrialResult};
 
 /// More arms than this would crowd the context chart, and their timelines would fill the page.

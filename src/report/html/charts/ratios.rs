@@ -2,9 +2,10 @@
 
 use super::axis::Axis;
 use super::shapes::{Caption, Drawing, Key, Mark, Strip, Strips};
-use crate::report::figures::short;
 use crate::report::html::fragments::Palette;
-use crate::report::{text, words};
+use crate::report::layout::figures::short;
+use crate::report::layout::text;
+use crate::report::words;
 use crate::results::{Comparison, Objective, ScenarioResult};
 use crate::util::words::change;
 

@@ -10,8 +10,8 @@ use plotters::prelude::{BLACK, Color, IntoDrawingArea, PathElement, Rectangle, S
 
 use super::axis::Axis;
 use crate::report::html::fragments::{self, Palette};
-use crate::report::table::Cell;
-use crate::report::text;
+use crate::report::layout::table::Cell;
+use crate::report::layout::text;
 
 /// The drawing's width and height, in its own units.
 const SIZE: i32 = 1000;

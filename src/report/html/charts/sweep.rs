@@ -2,9 +2,10 @@
 
 use super::axis::Axis;
 use super::shapes::{Caption, Drawing, Key, MOST_POINTS, Mark, Plot, thinned};
-use crate::report::figures::{short, short_seconds, short_usd};
 use crate::report::html::fragments::Palette;
-use crate::report::{tables, text};
+use crate::report::layout::figures::{short, short_seconds, short_usd};
+use crate::report::layout::text;
+use crate::report::tables;
 use crate::results::{Objective, Sweep};
 
 /// Where a sweep's values lie.

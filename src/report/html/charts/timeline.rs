@@ -4,9 +4,9 @@ use super::axis::Axis;
 use super::examples::Examples;
 use super::shapes::{Caption, Drawing, Key, Mark, Strip, Strips};
 use crate::cost::meter::RequestUse;
-use crate::report::figures::short_seconds;
 use crate::report::html::fragments::Palette;
-use crate::report::{figures, text};
+use crate::report::layout::figures::short_seconds;
+use crate::report::layout::{figures, text};
 use crate::results::TrialResult;
 
 /// A start and an end, in milliseconds.

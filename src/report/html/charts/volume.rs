@@ -2,9 +2,10 @@
 
 use super::axis::Axis;
 use super::shapes::{Caption, Drawing, Key, Mark, Plot};
-use crate::report::figures::{number, short, short_usd};
 use crate::report::html::fragments::Palette;
-use crate::report::{text, words};
+use crate::report::layout::figures::{number, short, short_usd};
+use crate::report::layout::text;
+use crate::report::words;
 use crate::results::ScenarioResult;
 
 pub fn chart(scenario: &ScenarioResult, palette: &Palette) -> Option<Plot> {

@@ -3,7 +3,7 @@
 use super::text;
 
 /// What a verdict's word means. Nothing else has a colour.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default)]
 pub enum Tone {
     #[default]
     Plain,
@@ -12,7 +12,7 @@ pub enum Tone {
     Open,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Default)]
 pub struct Cell {
     pub text: String,
     /// Bounds or a remark, set more faintly.
@@ -20,9 +20,22 @@ pub struct Cell {
     pub tone: Tone,
 }
 
-impl<T: Into<String>> From<T> for Cell {
-    fn from(text: T) -> Self {
-        Self { text: text.into(), ..Self::default() }
+impl From<String> for Cell {
+    fn from(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+}
+
+impl From<&str> for Cell {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+/// A figure that does not apply leaves its cell empty.
+impl<T: Into<Self>> From<Option<T>> for Cell {
+    fn from(figure: Option<T>) -> Self {
+        figure.map(T::into).unwrap_or_default()
     }
 }
 
@@ -31,8 +44,8 @@ impl Cell {
         Self { tone, ..self }
     }
 
-    pub fn beside(self, aside: impl Into<String>) -> Self {
-        Self { aside: aside.into(), ..self }
+    pub fn beside(self, aside: Option<String>) -> Self {
+        Self { aside: aside.unwrap_or_default(), ..self }
     }
 
     /// The text and its aside together.
@@ -41,21 +54,19 @@ impl Cell {
     }
 }
 
-#[derive(Clone, Debug)]
 pub struct Column {
     pub title: String,
     /// Figures are set flush right, and words flush left.
     pub figures: bool,
 }
 
-#[derive(Clone, Debug)]
 pub struct Row {
     pub name: String,
     pub cells: Vec<Cell>,
 }
 
 /// Named rows. Every text in it is printable and on one line.
-#[derive(Clone, Debug, Default)]
+#[derive(Default)]
 pub struct Table {
     /// What stands above the names.
     pub corner: String,
@@ -80,17 +91,8 @@ impl Table {
         Builder { items, table: Self { corner: text::name(corner), columns: Vec::new(), rows, footnote } }
     }
 
-    /// Leaves out the columns in which no row has anything to say.
-    pub fn trimmed(mut self) -> Self {
-        for index in (0..self.columns.len()).rev() {
-            if self.rows.iter().all(|row| row.cells[index].text.is_empty()) {
-                self.columns.remove(index);
-                for row in &mut self.rows {
-                    drop(row.cells.remove(index));
-                }
-            }
-        }
-        self
+    pub fn is_empty(&self) -> bool {
+        self.columns.is_empty()
     }
 }
 
@@ -101,19 +103,22 @@ pub struct Builder<'a, T> {
 }
 
 impl<T> Builder<'_, T> {
-    pub fn figures<C: Into<Cell>>(self, title: &str, cell: impl FnMut(&T) -> C) -> Self {
-        self.column(title, true, cell)
+    pub fn figures<C: Into<Cell>>(self, title: &str, cell: impl Fn(&T) -> C) -> Self {
+        self.column(title, true, &|item| cell(item).into())
     }
 
-    pub fn words<C: Into<Cell>>(self, title: &str, cell: impl FnMut(&T) -> C) -> Self {
-        self.column(title, false, cell)
+    pub fn words<C: Into<Cell>>(self, title: &str, cell: impl Fn(&T) -> C) -> Self {
+        self.column(title, false, &|item| cell(item).into())
     }
 
-    fn column<C: Into<Cell>>(mut self, title: &str, figures: bool, mut cell: impl FnMut(&T) -> C) -> Self {
-        self.table.columns.push(Column { title: text::name(title), figures });
-        for (row, item) in self.table.rows.iter_mut().zip(self.items) {
-            let cell: Cell = cell(item).into();
-            row.cells.push(Cell { text: text::sentence(&cell.text), ..cell });
+    /// A column in which no row has anything to say is left out.
+    fn column(mut self, title: &str, figures: bool, cell: &dyn Fn(&T) -> Cell) -> Self {
+        let cells: Vec<Cell> = self.items.iter().map(cell).collect();
+        if cells.iter().any(|cell| !cell.text.is_empty()) {
+            self.table.columns.push(Column { title: text::name(title), figures });
+            for (row, cell) in self.table.rows.iter_mut().zip(cells) {
+                row.cells.push(Cell { text: text::sentence(&cell.text), ..cell });
+            }
         }
         self
     }

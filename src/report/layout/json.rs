@@ -1,19 +1,19 @@
 //! JSON that is indented for reading, with one line for each item of the long lists.
 
 use std::io::{BufWriter, Result, Write};
+use std::path::Path;
 
 use serde::Serialize;
 use serde_json::ser::Formatter;
 
 use super::text::{is_unsafe, printable};
+use crate::util::{files, problem};
 
 /// The keys of the lists that grow with the run.
 const LONG_LISTS: [&str; 6] = ["trials", "tasks", "estimate", "tools", "files", "conversations"];
 
-pub fn readable(value: &impl Serialize) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    write(value, &mut bytes).expect("our types have string keys");
-    bytes
+pub fn save(value: &impl Serialize, path: &Path) -> problem::Result<()> {
+    files::write_with(path, &|file| write(value, file))
 }
 
 pub fn write(value: &impl Serialize, out: &mut dyn Write) -> Result<()> {
@@ -120,7 +120,9 @@ mod tests {
     #[test]
     fn each_trial_takes_one_line_and_the_value_survives() {
         let value = json!({"a": {}, "trials": [{"b": [1, "\\\u{202e}\u{9b}"]}, []], "c": [null]});
-        let text = String::from_utf8(super::readable(&value)).unwrap();
+        let mut bytes = Vec::new();
+        super::write(&value, &mut bytes).unwrap();
+        let text = String::from_utf8(bytes).unwrap();
         let lines = ["{", r#"  "a": {},"#, r#"  "trials": ["#, r#"    {"b":[1,"\\\u202e\u009b"]},"#, "    []", "  ],"];
         assert_eq!(text, lines.join("\n") + "\n  \"c\": [\n    null\n  ]\n}\n");
         assert_eq!(serde_json::from_str::<Value>(&text).unwrap(), value);

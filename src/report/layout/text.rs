@@ -9,7 +9,7 @@ use crate::util::files::clip;
 /// How many sentences of one kind are shown.
 pub const LISTED: usize = 20;
 const LONGEST_NAME: usize = 120;
-const LONGEST_SENTENCE: usize = 2000;
+pub const LONGEST_SENTENCE: usize = 2000;
 
 /// Whether a character could move the cursor, reorder the text around it or break an XML parser.
 pub fn is_unsafe(c: char) -> bool {
@@ -49,7 +49,7 @@ pub fn sentence(text: &str) -> String {
 }
 
 /// A sentence, and the command that it leads up to. The command is kept whole, so that it can be copied.
-#[derive(PartialEq)]
+#[derive(Clone)]
 pub struct Sentence {
     pub text: String,
     pub command: Option<String>,
@@ -61,10 +61,23 @@ impl From<String> for Sentence {
     }
 }
 
+impl From<&String> for Sentence {
+    fn from(text: &String) -> Self {
+        text.clone().into()
+    }
+}
+
 impl Sentence {
+    pub fn with_command(text: &str, command: &str) -> Self {
+        Self { text: sentence(&format!("{text}:")), command: Some(one_line(command)) }
+    }
+
     pub fn with_step(lead: &str, step: &NextStep) -> Self {
-        let colon = if step.command.is_some() { ":" } else { "" };
-        Self { text: sentence(&format!("{lead}{}{colon}", step.text)), command: step.command.as_deref().map(one_line) }
+        let text = format!("{lead}{}", step.text);
+        match &step.command {
+            Some(command) => Self::with_command(&text, command),
+            None => text.into(),
+        }
     }
 }
 
@@ -82,9 +95,10 @@ pub fn more(left_out: usize) -> Option<String> {
 }
 
 /// The first sentences of a list, and then how many were left out.
-pub fn first_of<T: From<String>>(most: usize, mut all: impl Iterator<Item = T>) -> Vec<T> {
-    let mut shown: Vec<T> = all.by_ref().take(most).collect();
-    shown.extend(more(all.count()).map(T::from));
+pub fn first_of<T: Into<Sentence>>(most: usize, all: impl IntoIterator<Item = T>) -> Vec<Sentence> {
+    let mut all = all.into_iter();
+    let mut shown: Vec<Sentence> = all.by_ref().take(most).map(T::into).collect();
+    shown.extend(more(all.count()).map(Sentence::from));
     shown
 }
 

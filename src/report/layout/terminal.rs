@@ -1,18 +1,53 @@
-//! Sets tables and sentences within a terminal's width.
+//! Sets a document within a terminal's width.
 
 use anstyle::{AnsiColor, Style};
 use textwrap::core::display_width;
 use textwrap::{Options, WordSeparator, WordSplitter};
 
+use super::document::{Block, Document, Emphasis};
 use super::table::{Cell, Table, Tone};
-use super::text::{self, Sentence};
+use super::text::Sentence;
 
-pub const BOLD: Style = Style::new().bold();
-pub const FAINT: Style = Style::new().dimmed();
-pub const PLAIN: Style = Style::new();
-pub const GAP: &str = "  ";
+const BOLD: Style = Style::new().bold();
+const FAINT: Style = Style::new().dimmed();
+const PLAIN: Style = Style::new();
+const GAP: &str = "  ";
 
-pub fn style(tone: Tone) -> Style {
+/// The text, with ANSI styles that the caller may strip.
+pub fn render(document: &Document, width: usize) -> String {
+    let mut screen = Screen { text: String::new(), width: width.clamp(40, 120) };
+    for block in &document.0 {
+        match block {
+            Block::Section(_) => {}
+            Block::Verdict { scenario, verdict } => screen.verdict(scenario, verdict),
+            Block::Paragraph { text, emphasis, is_attached } => {
+                if !is_attached {
+                    screen.gap();
+                }
+                screen.wrap(text, "", emphasised(*emphasis));
+            }
+            Block::List { title, items, emphasis } => screen.list(title, items, emphasised(*emphasis)),
+            Block::Table(table) => screen.table(table),
+            Block::Code(code) => {
+                for line in code.lines() {
+                    screen.line(&paint(line, PLAIN));
+                }
+            }
+        }
+    }
+    screen.text
+}
+
+fn emphasised(emphasis: Emphasis) -> Style {
+    match emphasis {
+        Emphasis::Strong => BOLD,
+        Emphasis::Plain => PLAIN,
+        Emphasis::Faint => FAINT,
+        Emphasis::Failure => style(Tone::Bad),
+    }
+}
+
+fn style(tone: Tone) -> Style {
     match tone {
         Tone::Plain => PLAIN,
         Tone::Good => AnsiColor::Green.on_default(),
@@ -21,7 +56,7 @@ pub fn style(tone: Tone) -> Style {
     }
 }
 
-pub fn paint(text: &str, style: Style) -> String {
+fn paint(text: &str, style: Style) -> String {
     // CI systems take `::name::`, `##[name]` and `##vso[name]` in a log as commands.
     let text = text.replace("##", "# #").replace("##", "# #");
     let text = if text.trim_start().starts_with("::") { text.replacen("::", ": :", 1) } else { text };
@@ -34,69 +69,57 @@ fn paint_cell(cell: &Cell, base: Style) -> String {
 }
 
 /// Lines of at most `width` columns, but for commands, which stay whole so that they can be copied.
-pub struct Screen {
-    pub text: String,
+struct Screen {
+    text: String,
     width: usize,
 }
 
 impl Screen {
-    pub fn new(width: usize) -> Self {
-        Self { text: String::new(), width: width.clamp(40, 120) }
-    }
-
-    pub fn line(&mut self, line: &str) {
+    fn line(&mut self, line: &str) {
         self.text.push_str(line.trim_end());
         self.text.push('\n');
     }
 
-    pub fn gap(&mut self) {
+    fn gap(&mut self) {
         if !self.text.is_empty() && !self.text.ends_with("\n\n") {
             self.text.push('\n');
         }
     }
 
-    fn wrap(&mut self, text: &str, first: &str, later: &str, style: Style) {
-        let options = Options::new(self.width - later.len())
+    fn wrap(&mut self, text: &str, bullet: &str, style: Style) {
+        let indent = bullet.len();
+        let options = Options::new(self.width - indent)
             .word_separator(WordSeparator::AsciiSpace)
             .word_splitter(WordSplitter::NoHyphenation);
         for (index, line) in textwrap::wrap(text, options).iter().enumerate().filter(|(_, line)| !line.is_empty()) {
-            self.line(&format!("{}{}", if index == 0 { first } else { later }, paint(line, style)));
+            self.line(&format!("{:indent$}{}", if index == 0 { bullet } else { "" }, paint(line, style)));
         }
     }
 
-    pub fn paragraph(&mut self, text: &str, style: Style) {
-        self.wrap(&text::sentence(text), "", "", style);
-    }
-
-    pub fn list(&mut self, title: &str, items: Vec<impl Into<Sentence>>, style: Style) {
-        if items.is_empty() {
-            return;
-        }
+    fn list(&mut self, title: &str, items: &[Sentence], style: Style) {
         self.gap();
-        self.paragraph(title, BOLD);
-        for item in items {
-            let Sentence { text, command } = item.into();
-            self.wrap(&text, "- ", GAP, style);
+        self.wrap(title, "", BOLD);
+        for Sentence { text, command } in items {
+            self.wrap(text, "- ", style);
             if let Some(command) = command {
-                self.line(&format!("    {}", paint(&command, PLAIN)));
+                self.line(&format!("    {}", paint(command, PLAIN)));
             }
         }
     }
 
-    pub fn heading(&mut self, cells: &[Cell]) {
-        let line = cells.iter().map(|cell| paint_cell(cell, BOLD)).collect::<Vec<_>>().join(": ");
+    fn verdict(&mut self, name: &str, verdict: &Cell) {
+        self.gap();
+        let line = format!("{}: {}", paint(name, BOLD), paint_cell(verdict, BOLD));
         if display_width(&line) <= self.width {
             return self.line(&line);
         }
-        for cell in cells.iter() {
-            self.paragraph(&cell.plain(), style(cell.tone).bold());
-        }
+        self.wrap(name, "", BOLD);
+        self.wrap(&verdict.text, "", style(verdict.tone).bold());
     }
 
     /// Sets a table. Columns that do not fit continue in a second one, and a long name gets its own line.
-    pub fn table(&mut self, table: Table) {
+    fn table(&mut self, table: &Table) {
         const NARROWEST_NAMES: usize = 8;
-        let table = table.trimmed();
         let width_of = |index: usize| {
             let cells = table.rows.iter().map(|row| display_width(&row.cells[index].plain()));
             cells.fold(display_width(&table.columns[index].title), usize::max)
@@ -106,9 +129,9 @@ impl Screen {
             let span = |count: usize| rest[..count].iter().map(|(_, width)| GAP.len() + width).sum::<usize>();
             let fitting = (2..=rest.len()).take_while(|&count| span(count) + NARROWEST_NAMES <= self.width).count() + 1;
             let room = self.width.saturating_sub(span(fitting));
-            self.columns(&table, &rest.drain(..fitting).collect::<Vec<_>>(), room);
+            self.columns(table, &rest.drain(..fitting).collect::<Vec<_>>(), room);
         }
-        self.paragraph(&table.footnote, FAINT);
+        self.wrap(&table.footnote, "", FAINT);
     }
 
     fn columns(&mut self, table: &Table, columns: &[(usize, usize)], room: usize) {
@@ -117,7 +140,7 @@ impl Screen {
         let set = |screen: &mut Self, name: &str, cells: &[Cell], base: Style| {
             let mut line = paint(name, base);
             if display_width(&line) > names_width {
-                screen.wrap(name, "", "", base);
+                screen.wrap(name, "", base);
                 line.clear();
             }
             line += &" ".repeat(names_width - display_width(&line));
