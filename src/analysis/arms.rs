@@ -16,10 +16,9 @@ pub(super) fn results(study: &Study, trials: &[TrialResult]) -> Vec<ArmResult> {
     let [low, typical, high] =
         [Case::Low, Case::Typical, Case::High].map(|case| means(study, &study.setup.simulator.estimate, case));
     let result = |(index, eligibility): (usize, Eligibility)| {
-        let estimate = || {
-            Some(Estimate { low: low[index].clone()?, typical: typical[index].clone()?, high: high[index].clone()? })
-        };
-        ArmResult { estimate: estimate(), ..summarise(study, index, eligibility, trials) }
+        let cases = low[index].clone().zip(typical[index].clone()).zip(high[index].clone());
+        let estimate = cases.map(|((low, typical), high)| Estimate { low, typical, high });
+        ArmResult { estimate, ..summarise(study, index, eligibility, trials) }
     };
     eligibility::of_arms(study).into_iter().enumerate().map(result).collect()
 }
@@ -32,7 +31,7 @@ pub(super) fn means(study: &Study, records: &[TrialRecord], case: Case) -> Vec<O
 }
 
 fn summarise(study: &Study, index: usize, eligibility: Eligibility, trials: &[TrialResult]) -> ArmResult {
-    let (setup, arm) = (&study.setup.arms[index], study.arm(index));
+    let (setup, arm) = (&study.setup.arms[index], &study.arms[index]);
     let own = || trials.iter().filter(|trial| trial.record.arm == setup.name && trial.record.case == Case::Typical);
     let played = || own().filter(|trial| trial.record.task.is_some() && trial.record.status != Status::Void);
     let passes = Some(arm.series.passes()).filter(|passes| passes.all > 0);
@@ -63,8 +62,8 @@ fn summarise(study: &Study, index: usize, eligibility: Eligibility, trials: &[Tr
             .zip(passes)
             .and_then(|(cost, passes)| (cost * Decimal::from(passes.all)).checked_div(passes.good.into()))
             .map(round_money),
-        latency: latency(&arm).filter(|_| eligibility.does_every_task()),
-        breakdown: breakdown(study, &arm, &per_task),
+        latency: latency(arm).filter(|_| eligibility.does_every_task()),
+        breakdown: breakdown(study, arm, &per_task),
         hidden_result_tokens: arm
             .series
             .mean(|seen| Some(seen.record.hidden_result_tokens.into()))

@@ -27,16 +27,15 @@ pub(super) fn pairs(baseline: &Priced, arm: &Priced, figure: Objective) -> Optio
 
 /// The ratio of an arm to another, and how many pairs of trials it rests on.
 pub(super) fn ratio(study: &Study, baseline: usize, arm: usize) -> Option<(Ratio, u32)> {
-    let tasks =
-        pairs(&study.arm(baseline), &study.arm(arm), study.objective).filter(|_| study.typical.whole_rounds > 0)?;
+    let tasks = pairs(&study.arms[baseline], &study.arms[arm], study.objective).filter(|_| study.whole_rounds > 0)?;
     Some((Ratio::paired(&tasks)?, tasks.iter().map(|task| task.rounds.len() as u32).sum()))
 }
 
 /// The whole rounds that a verdict needs, going by each task's share of the cost.
 pub(super) fn rounds_for_verdict(study: &Study) -> u32 {
-    let arms: Vec<Priced> = (0..study.setup.arms.len()).map(|arm| study.arm(arm)).collect();
     // No pair of arms needs more than the more lopsided of the two would need against itself.
-    let needed = arms.iter().filter_map(|arm| Some(Pairs::rounds_for_verdict(&pairs(arm, arm, study.objective)?)));
+    let needed =
+        study.arms.iter().filter_map(|arm| Some(Pairs::rounds_for_verdict(&pairs(arm, arm, study.objective)?)));
     needed.max().unwrap_or(0)
 }
 

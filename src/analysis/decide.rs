@@ -2,7 +2,7 @@
 
 use super::compare::{compare, rounds_for_verdict};
 use super::draws::{self, FIRM_CHANCE};
-use super::eligibility;
+use super::eligibility::eligible;
 use super::study::Study;
 use crate::results::{ArmResult, Eligibility, Finding, Outcome};
 use crate::scenario::Mode;
@@ -122,8 +122,8 @@ impl Decision {
             Self::Same { .. } | Self::Winner { in_doubt: None, .. } => true,
             Self::LessAccurate { accurate_wins, .. } => accurate_wins && !study.is_simulated(),
             Self::OnlyOneWorks { arm, wins } => {
-                let mut cases = study.extremes.iter().flatten().flat_map(|case| case.arms.iter().enumerate());
-                wins && cases.all(|(other, series)| series.does_every_task() == (other == arm))
+                let mut cases = study.extremes.iter().flatten().flat_map(|case| case.iter().enumerate());
+                wins && cases.all(|(other, priced)| priced.series.does_every_task() == (other == arm))
             }
             _ => false,
         }
@@ -136,18 +136,17 @@ pub(super) fn decide(study: &Study, arms: &[ArmResult]) -> Decision {
             return Decision::Invalid(index, flaw);
         }
     }
-    let eligibility: Vec<Eligibility> = arms.iter().map(|arm| arm.eligibility).collect();
-    if study.typical.whole_rounds == 0 {
+    if study.whole_rounds == 0 {
         let is_stale = study.setup.stale.iter().any(|stale| !stale.tolerated);
         return if is_stale { Decision::NotRecorded } else { Decision::NoTrials };
     }
-    if arms.len() == 1 && study.arm(0).series.does_every_task() {
+    if arms.len() == 1 && study.arms[0].series.does_every_task() {
         return Decision::SingleArm;
     }
-    if eligibility.contains(&Eligibility::Unpriced) {
+    if arms.iter().any(|arm| arm.eligibility == Eligibility::Unpriced) {
         return Decision::Unpriced;
     }
-    match eligibility::leader(study, &eligibility) {
+    match eligible(arms).min_by_key(|arm| study.arms[*arm].score) {
         Some(leader) => rank(study, arms, leader),
         None => Decision::NoArmWorks,
     }
@@ -173,7 +172,7 @@ fn flaw(arm: &ArmResult, is_compared_live: bool) -> Option<Flaw> {
 }
 
 fn rank(study: &Study, arms: &[ArmResult], leader: usize) -> Decision {
-    let score = |arm: usize| study.arm(arm).score().map(float);
+    let score = |arm: usize| study.arms[arm].score.map(float);
     let mut others: Vec<(usize, f64)> =
         (0..arms.len()).filter(|arm| *arm != leader).filter_map(|arm| Some((arm, score(arm)?))).collect();
     others.sort_by(|a, b| a.1.total_cmp(&b.1));
@@ -184,14 +183,14 @@ fn rank(study: &Study, arms: &[ArmResult], leader: usize) -> Decision {
         };
     };
     let needed_rounds = rounds_for_verdict(study);
-    let leader_rate = study.arm(leader).series.successes();
+    let leader_rate = study.arms[leader].series.successes();
     let mut rivals = Vec::new();
     for (other, other_score) in others {
         let comparison = compare(study, other, leader);
         // With too few rounds for a verdict, pass rates decide nothing either.
-        let is_early = comparison.finding == Finding::TooFewRounds && study.typical.whole_rounds < needed_rounds;
+        let is_early = comparison.finding == Finding::TooFewRounds && study.whole_rounds < needed_rounds;
         if arms[other].eligibility == Eligibility::LessAccurate && !is_early && comparison.finding != Finding::Lower {
-            let rate = study.arm(other).series.successes();
+            let rate = study.arms[other].series.successes();
             let is_clearly_worse = study.is_simulated() || leader_rate.least_lead_over(rate) > 0.0;
             let is_dearer_per_success = leader_score * rate.share() < other_score * leader_rate.share();
             if is_clearly_worse && is_dearer_per_success {
@@ -211,7 +210,7 @@ fn rank(study: &Study, arms: &[ArmResult], leader: usize) -> Decision {
     // A simulation names its likely winner, so long as the typical case clears the margin.
     let is_likely = study.is_simulated() && Some(leader_score * (1.0 + study.setup.margin.0)) < score(rival);
     if with(Finding::TooFewRounds).chain(with(Finding::NotComparable)).next().is_some() {
-        Decision::TooFewRounds { leader, rival, needed: needed_rounds.max(study.typical.whole_rounds + 1) }
+        Decision::TooFewRounds { leader, rival, needed: needed_rounds.max(study.whole_rounds + 1) }
     } else if let Some(close) = in_doubt.filter(|_| !is_likely) {
         Decision::TooClose { leader, rival: close, beaten: (finding == Finding::Lower).then_some(rival) }
     } else if finding == Finding::Same {

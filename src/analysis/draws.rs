@@ -2,8 +2,9 @@
 
 use rust_decimal::Decimal;
 
+use super::eligibility::eligible;
 use super::study::Study;
-use crate::results::{ArmResult, Bounds, Eligibility, Objective};
+use crate::results::{ArmResult, Bounds, Objective};
 use crate::util::decimal::float;
 
 /// A simulated winner is firm from this chance.
@@ -11,9 +12,9 @@ pub(super) const FIRM_CHANCE: f64 = 0.9;
 
 /// What a task costs or takes under each draw; `None` for a measured arm, or one that release 0.1.0 simulated.
 pub(super) fn drawn(study: &Study, index: usize, figure: Objective) -> Option<Vec<f64>> {
-    let (draws, arm) = (study.setup.arms[index].draws.as_ref().filter(|_| study.is_simulated())?, study.arm(index));
+    let (draws, arm) = (study.setup.arms[index].draws.as_ref().filter(|_| study.is_simulated())?, &study.arms[index]);
     if figure == Objective::Latency {
-        let typical = float(arm.series.mean(|seen| seen.counts.latency_ms)?);
+        let typical = float(arm.mean_of(figure)?);
         return Some(draws.time.iter().map(|multiple| multiple * typical).collect());
     }
     let (tokens, starts) = (arm.task.token_usd?, arm.task.cold_starts);
@@ -35,7 +36,7 @@ pub(super) fn range(
         return Bounds::middle_80(first.into_iter().zip(second).map(|(a, b)| combine(a, b)).collect());
     }
     let cases = |arm: usize| {
-        let [low, high] = study.arm_extremes(arm)?.map(|case| case.series.mean(|seen| case.figure_of(seen, figure)));
+        let [low, high] = study.arm_extremes(arm)?.map(|case| case.mean_of(figure));
         Some([low?, high?].map(float))
     };
     let (first, second) = (cases(arms[0])?, cases(arms[1])?);
@@ -48,8 +49,7 @@ pub(super) fn range(
 /// The share of draws in which no arm that may win does better than this one.
 pub(super) fn chance(study: &Study, arms: &[ArmResult], leader: usize) -> Option<f64> {
     let own = drawn(study, leader, study.objective)?;
-    let eligible = (0..arms.len()).filter(|arm| arms[*arm].eligibility == Eligibility::Eligible);
-    let all: Vec<Vec<f64>> = eligible.map(|arm| drawn(study, arm, study.objective)).collect::<Option<_>>()?;
+    let all: Vec<Vec<f64>> = eligible(arms).map(|arm| drawn(study, arm, study.objective)).collect::<Option<_>>()?;
     let wins = own.iter().enumerate().filter(|(draw, own)| all.iter().all(|arm| arm.get(*draw) >= Some(own)));
     Some(wins.count() as f64 / own.len().max(1) as f64)
 }

@@ -1,14 +1,13 @@
-//! Which arms may win, and which of them leads. Verdicts, sweeps, forecasts and reports all read this one answer.
+//! Which arms may win. Verdicts, sweeps, forecasts and reports all read this one answer.
 
 use super::study::Study;
-use crate::results::{Eligibility, Status};
+use crate::results::{ArmResult, Eligibility, Status};
 
 /// Each arm's eligibility, in the scenario's order.
 pub(super) fn of_arms(study: &Study) -> Vec<Eligibility> {
-    let arms = || (0..study.setup.arms.len()).map(|arm| study.arm(arm));
-    let scored = arms().filter(|arm| arm.score().is_some());
+    let scored = study.arms.iter().filter(|arm| arm.score.is_some());
     let best_rate = scored.map(|arm| arm.series.successes().share()).fold(0.0, f64::max);
-    let judged = arms().map(|arm| {
+    let judged = study.arms.iter().map(|arm| {
         let never_finished = arm.series.cells.iter().any(|cell| cell.finished.is_empty() && !cell.trials.is_empty());
         if arm.series.first_with(Status::Infeasible).is_some() {
             Eligibility::Infeasible
@@ -16,7 +15,7 @@ pub(super) fn of_arms(study: &Study) -> Vec<Eligibility> {
             Eligibility::Unfinished
         } else if !arm.series.does_every_task() {
             Eligibility::NoTrials
-        } else if arm.score().is_none() {
+        } else if arm.score.is_none() {
             Eligibility::Unpriced
         } else if is_accurate(arm.series.successes().share(), best_rate, study.setup.margin.0) {
             Eligibility::Eligible
@@ -32,8 +31,7 @@ pub(super) fn is_accurate(rate: f64, best_rate: f64, margin: f64) -> bool {
     rate > 0.0 && rate >= best_rate - margin - 1e-9
 }
 
-/// The cheapest or fastest of the arms that may win.
-pub(super) fn leader(study: &Study, eligibility: &[Eligibility]) -> Option<usize> {
-    let eligible = (0..eligibility.len()).filter(|arm| eligibility[*arm] == Eligibility::Eligible);
-    eligible.min_by_key(|arm| study.arm(*arm).score())
+/// The arms that may win.
+pub(super) fn eligible(arms: &[ArmResult]) -> impl Iterator<Item = usize> {
+    (0..arms.len()).filter(|arm| arms[*arm].eligibility == Eligibility::Eligible)
 }

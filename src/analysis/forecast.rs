@@ -4,6 +4,7 @@ use rust_decimal::Decimal;
 use rust_decimal::prelude::FromPrimitive;
 
 use super::draws;
+use super::eligibility::eligible;
 use super::sample::Observation;
 use super::stats::mean_interval;
 use super::study::{Priced, Study};
@@ -25,7 +26,7 @@ fn working(arms: &[ArmResult]) -> impl Iterator<Item = (usize, &ArmResult)> {
 pub(super) fn forecast(study: &Study, arms: &[ArmResult]) -> Vec<Forecast> {
     let Some(month) = study.month() else { return Vec::new() };
     let one = |(index, result): (usize, &ArmResult)| {
-        let arm = study.arm(index);
+        let arm = &study.arms[index];
         let with_minutes = |container_minutes| month.cost_usd(&TaskUse { container_minutes, ..arm.task });
         let cost_usd = month.cost_usd(&arm.task);
         let (low, high) = if study.is_simulated() {
@@ -33,7 +34,7 @@ pub(super) fn forecast(study: &Study, arms: &[ArmResult]) -> Vec<Forecast> {
             let monthly = |each: f64| Decimal::from_f64(each).map(|each| month.times(each.round_dp(12)));
             range.map_or((None, None), |range| (monthly(range.low), monthly(range.high)))
         } else {
-            (end_of_range(&month, &arm, |b| b.low), end_of_range(&month, &arm, |b| b.high))
+            (end_of_range(&month, arm, |b| b.low), end_of_range(&month, arm, |b| b.high))
         };
         Forecast {
             arm: result.name.clone(),
@@ -77,12 +78,11 @@ pub(super) fn by_volume(study: &Study, arms: &[ArmResult]) -> Option<VolumeCurve
     const FAR: u64 = 1 << 40;
     let volume = &study.setup.volume;
     let month = Month::new(study.book, volume.tasks_per_month.unwrap_or(0), volume.free_hours_used);
-    let tasks: Vec<(&String, TaskUse)> = working(arms).map(|(index, arm)| (&arm.name, study.arm(index).task)).collect();
+    let tasks: Vec<(&String, TaskUse)> =
+        working(arms).map(|(index, arm)| (&arm.name, study.arms[index].task)).collect();
     let free_end = |task: &TaskUse| month.free_hours_end_at(task.container_minutes);
-    let may_win = |name: &String| arms.iter().any(|arm| arm.name == *name && arm.eligibility == Eligibility::Eligible);
     let cheapest = |volume| {
-        let eligible = tasks.iter().filter(|(name, _)| may_win(name));
-        eligible.min_by_key(|(_, task)| month.at(volume).cost_usd(task)).map(|(name, _)| *name)
+        eligible(arms).min_by_key(|arm| month.at(volume).cost_usd(&study.arms[*arm].task)).map(|arm| &arms[arm].name)
     };
     // Up to the last of these, the share of tasks that start cold bends the bill.
     let bends_with_cache = tasks.iter().any(|(_, task)| task.cold_starts.at(1).usd() != task.cold_starts.at(FAR).usd());
@@ -95,7 +95,7 @@ pub(super) fn by_volume(study: &Study, arms: &[ArmResult]) -> Option<VolumeCurve
         let mut above = FAR.max(below);
         while above - below > 1 {
             let middle = below.midpoint(above);
-            *(if cheapest(middle) == Some(last) { &mut above } else { &mut below }) = middle;
+            if cheapest(middle) == Some(last) { above = middle } else { below = middle }
         }
         above
     });
@@ -163,5 +163,7 @@ pub(super) fn suite(book: &PriceBook, scenarios: &[(&ScenarioResult, &[Decimal])
 
 /// The container minutes of each arm's month, in the order of [`forecast`].
 pub(super) fn monthly_minutes(study: &Study, arms: &[ArmResult]) -> Vec<Decimal> {
-    working(arms).filter_map(|(index, _)| Some(study.month()?.times(study.arm(index).task.container_minutes))).collect()
+    working(arms)
+        .filter_map(|(index, _)| Some(study.month()?.times(study.arms[index].task.container_minutes)))
+        .collect()
 }

@@ -31,6 +31,7 @@ use crate::cost::billing::{self, Counts};
 use crate::cost::catalog::PriceBook;
 use crate::record::Case;
 use crate::results::{Basis, CheckKind, Evidence, FORMAT, Objective, PricesUsed, Results, ScenarioResult, TrialResult};
+use crate::util::problem::{Problem, Result};
 use study::Study;
 use wording::checks::check;
 use wording::{notes, reasons, summaries};
@@ -82,6 +83,42 @@ pub fn analyse(evidence: Vec<Evidence>, incomplete: Option<String>, terms: Terms
     }
 }
 
+/// Merges saved results, each with its file's name, and judges them anew, perhaps at another volume.
+pub fn reanalyse(
+    saved: Vec<(String, Results)>,
+    tasks_per_month: Option<u64>,
+    keeps_text: bool,
+    terms: Terms,
+) -> Result<Results> {
+    let incomplete = saved.iter().find_map(|(_, results)| results.incomplete.clone());
+    let price_file = saved.iter().find_map(|(_, results)| results.prices.overridden_by.as_ref());
+    if let Some(file) = price_file.filter(|_| terms.book.overridden_by.is_none()) {
+        let problem = Problem::new(format!("these results were priced with {file}, and would change without it"));
+        return Err(problem.help("pass it again with --prices; for the built-in prices, pass a file that holds `{}`"));
+    }
+    let mut evidence = crate::results::merge(saved)?;
+    for one in &mut evidence {
+        if let Some(baseline) = terms.baseline {
+            check_comparable(baseline, &one.setup.name, one.setup.provenance.origin)?;
+        }
+        one.setup.volume.tasks_per_month = tasks_per_month.or(one.setup.volume.tasks_per_month);
+        if !keeps_text {
+            one.remove_text();
+        }
+    }
+    let results = analyse(evidence, incomplete, terms);
+    check_prices_apply(terms.book, &results)?;
+    Ok(results)
+}
+
+/// Refuses a price file that has no bearing on these results.
+pub fn check_prices_apply(book: &PriceBook, results: &Results) -> Result<()> {
+    let asked = results.scenarios.iter().flat_map(|scenario| &scenario.setup.arms).map(|arm| arm.model.as_str());
+    let trials = results.scenarios.iter().flat_map(|scenario| &scenario.trials);
+    let charges = trials.flat_map(|trial| &trial.record.requests).flat_map(|request| &request.charges);
+    book.check_overrides_apply(asked.chain(charges.map(|charge| charge.model.as_str())))
+}
+
 /// All that a run used. That includes the tokens which a stream reported before it broke, as the budget does.
 fn totals(scenarios: &[ScenarioResult], book: &PriceBook) -> Counts {
     let trials = scenarios.iter().flat_map(|scenario| &scenario.trials);
@@ -99,7 +136,7 @@ fn totals(scenarios: &[ScenarioResult], book: &PriceBook) -> Counts {
 pub fn needs_more_rounds(Evidence { setup, trials }: Evidence, terms: Terms) -> bool {
     let trials: Vec<TrialResult> = trials.into_iter().map(|record| sample::price(terms.book, record)).collect();
     let study = Study::new(terms.book, &setup, &trials, terms.objective);
-    study.typical.whole_rounds < compare::rounds_for_verdict(&study)
+    study.whole_rounds < compare::rounds_for_verdict(&study)
 }
 
 /// One scenario's results, and the container minutes behind each of its forecasts.
@@ -116,7 +153,7 @@ fn assess(Evidence { setup, trials }: Evidence, terms: Terms) -> (ScenarioResult
         origin: setup.provenance.origin,
         params: setup.variant.params.clone(),
         recorded,
-        rounds: study.typical.whole_rounds,
+        rounds: study.whole_rounds,
         basis: if setup.basis() == Basis::ListPrice { "list price".to_owned() } else { setup.basis().to_string() },
         comparisons: (1..arms.len()).map(|arm| compare::compare(&study, 0, arm)).collect(),
         verdict: wording::verdict::verdict(&study, &arms, &decision, dates().max()),

@@ -17,9 +17,9 @@ pub fn budget_for(estimate: Decimal) -> Decimal {
 }
 
 pub(super) fn of(study: &Study, decision: &Decision) -> Option<Action> {
-    let paid_rounds = if study.is_simulated() { 0 } else { study.typical.whole_rounds };
+    let paid_rounds = if study.is_simulated() { 0 } else { study.whole_rounds };
     let run = |rounds: u32| {
-        let cells = study.typical.arms.iter().flat_map(|arm| &arm.cells).filter(|cell| !cell.finished.is_empty());
+        let cells = study.arms.iter().flat_map(|arm| &arm.series.cells).filter(|cell| !cell.finished.is_empty());
         let one_round = billing::sum(cells.map(|cell| cell.mean(|seen| seen.counts.cost_usd)));
         Action::RunLive { rounds, cost_usd: one_round.map(|cost| cost * Decimal::from(rounds - paid_rounds)) }
     };

@@ -3,16 +3,16 @@
 use rust_decimal::Decimal;
 
 use super::eligibility::is_accurate;
-use super::study::{Priced, Study};
+use super::study::Study;
 use super::wording::summaries;
 use crate::cost::billing::{self, round_money};
 use crate::results::{Rate, Route, Routing};
 use crate::util::decimal::float;
 
 pub(super) fn routing(study: &Study, leader: usize) -> Option<Routing> {
-    let setup = study.setup;
-    let arms: Vec<Priced> = (0..setup.arms.len()).map(|arm| study.arm(arm)).collect();
-    let score = |arm: usize, task: usize| arms[arm].series.cells[task].mean(|seen| arms[arm].score_of(seen));
+    let (setup, arms) = (study.setup, &study.arms);
+    let score =
+        |arm: usize, task: usize| arms[arm].series.cells[task].mean(|seen| arms[arm].figure_of(seen, study.objective));
 
     let (mut routes, mut total, mut weights) = (Vec::new(), Some(Decimal::ZERO), Decimal::ZERO);
     for (index, task) in setup.tasks.iter().enumerate() {

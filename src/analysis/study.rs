@@ -7,31 +7,41 @@ use super::stats;
 use crate::cost::billing::{Month, TaskUse, round_money};
 use crate::cost::catalog::PriceBook;
 use crate::record::{Case, Origin};
-use crate::results::{Objective, Setup, TrialResult};
+use crate::results::{Basis, Objective, Setup, TrialResult};
 
 pub(super) struct Study<'a> {
     pub book: &'a PriceBook,
     pub setup: &'a Setup,
     pub objective: Objective,
-    pub typical: Sample<'a>,
-    /// The simulator's low and high cases.
-    pub extremes: Option<[Sample<'a>; 2]>,
+    pub arms: Vec<Priced<'a>>,
+    /// The same arms in the simulator's low and high cases.
+    pub extremes: Option<[Vec<Priced<'a>>; 2]>,
+    /// The rounds in which every task ran in every arm.
+    pub whole_rounds: u32,
+    /// The trials of the other rounds.
+    pub left_out: usize,
 }
 
 /// One arm in one case, priced on the scenario's basis.
-pub(super) struct Priced<'s, 'a> {
-    pub series: &'s Series<'a>,
+pub(super) struct Priced<'a> {
+    pub series: Series<'a>,
     pub task: TaskUse,
+    /// The mean cost or latency, whichever the verdict is about; `None` if the arm is unpriced or has not done every task.
+    pub score: Option<Decimal>,
     /// What a container minute costs on average, once the free hours are spread over the month.
     minute_usd: Decimal,
-    objective: Objective,
 }
 
 impl<'a> Study<'a> {
     pub fn new(book: &'a PriceBook, setup: &'a Setup, trials: &'a [TrialResult], objective: Objective) -> Self {
         let sample = |case| Sample::new(book, setup, trials, case);
-        let extremes = (setup.provenance.origin == Origin::Simulated).then(|| [Case::Low, Case::High].map(sample));
-        Self { book, setup, objective, typical: sample(Case::Typical), extremes }
+        let Sample { arms, whole_rounds, left_out } = sample(Case::Typical);
+        let mut study = Self { book, setup, objective, arms: Vec::new(), extremes: None, whole_rounds, left_out };
+        study.arms = study.priced(arms);
+        if setup.provenance.origin == Origin::Simulated {
+            study.extremes = Some([Case::Low, Case::High].map(|case| study.priced(sample(case).arms)));
+        }
+        study
     }
 
     pub fn is_simulated(&self) -> bool {
@@ -39,37 +49,35 @@ impl<'a> Study<'a> {
     }
 
     pub fn month(&self) -> Option<Month<'a>> {
-        let volume = &self.setup.volume;
-        volume
-            .tasks_per_month
-            .filter(|tasks| *tasks > 0)
-            .map(|tasks| Month::new(self.book, tasks, volume.free_hours_used))
+        let Basis::TasksPerMonth(tasks) = self.setup.basis() else { return None };
+        Some(Month::new(self.book, tasks, self.setup.volume.free_hours_used))
     }
 
     pub fn error_rate(&self) -> f64 {
         stats::error_rate(self.setup.tasks.len(), self.setup.provenance.sequential_limit)
     }
 
-    pub fn arm(&self, arm: usize) -> Priced<'_, 'a> {
-        self.priced(&self.typical.arms[arm])
-    }
-
     /// A simulated arm's low and high cases.
-    pub fn arm_extremes(&self, arm: usize) -> Option<[Priced<'_, 'a>; 2]> {
-        self.extremes.as_ref().map(|cases| cases.each_ref().map(|case| self.priced(&case.arms[arm])))
+    pub fn arm_extremes(&self, arm: usize) -> Option<[&Priced<'a>; 2]> {
+        self.extremes.as_ref().map(|[low, high]| [&low[arm], &high[arm]])
     }
 
-    fn priced<'s>(&self, series: &'s Series<'a>) -> Priced<'s, 'a> {
-        let task = series.mean_production();
-        let at_volume =
-            |month: Month| month.container_usd(task.container_minutes).checked_div(month.times(task.container_minutes));
-        let minute_usd =
-            self.month().and_then(at_volume).unwrap_or(self.book.container.usd_per_hour / Decimal::from(60));
-        Priced { series, task, minute_usd, objective: self.objective }
+    fn priced(&self, arms: Vec<Series<'a>>) -> Vec<Priced<'a>> {
+        let priced = arms.into_iter().map(|series| {
+            let task = series.mean_production();
+            let at_volume = |month: Month| {
+                month.container_usd(task.container_minutes).checked_div(month.times(task.container_minutes))
+            };
+            let minute_usd =
+                self.month().and_then(at_volume).unwrap_or(self.book.container.usd_per_hour / Decimal::from(60));
+            let arm = Priced { series, task, score: None, minute_usd };
+            Priced { score: arm.mean_of(self.objective), ..arm }
+        });
+        priced.collect()
     }
 }
 
-impl Priced<'_, '_> {
+impl Priced<'_> {
     pub fn container_usd(&self, task: &TaskUse) -> Decimal {
         round_money(task.container_minutes * self.minute_usd)
     }
@@ -87,11 +95,6 @@ impl Priced<'_, '_> {
         self.cost_of(&self.task)
     }
 
-    /// One trial's cost or latency, whichever the verdict is about.
-    pub fn score_of(&self, seen: &Observation) -> Option<Decimal> {
-        self.figure_of(seen, self.objective)
-    }
-
     pub fn figure_of(&self, seen: &Observation, figure: Objective) -> Option<Decimal> {
         match figure {
             Objective::Cost => self.cost_of(&seen.production),
@@ -99,9 +102,8 @@ impl Priced<'_, '_> {
         }
     }
 
-    /// The mean score; `None` if the arm is unpriced or has not done every task.
-    pub fn score(&self) -> Option<Decimal> {
-        self.series.mean(|seen| self.score_of(seen))
+    pub fn mean_of(&self, figure: Objective) -> Option<Decimal> {
+        self.series.mean(|seen| self.figure_of(seen, figure))
     }
 
     /// The user's turns in the mean task.

@@ -1,17 +1,14 @@
 //! `callcost advise`.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use super::console;
 use super::exit::Exit;
-use super::output::volume;
 use super::progress::Progress;
-use super::run::assignment;
-use crate::cost::catalog::PriceBook;
+use super::shared::{Prices, Scenarios, assignment, volume};
 use crate::experiment::{self, Backend, Experiment};
 use crate::report;
-use crate::scenario::{self, Overrides, Scenario};
+use crate::scenario::Overrides;
 use crate::util::problem::{Problem, Result};
 
 #[derive(clap::Args)]
@@ -20,9 +17,8 @@ use crate::util::problem::{Problem, Result};
   callcost advise audit.yaml --tasks-per-month 3000   the same at your own volume
   callcost advise scenarios --out reports/advice      write a page for all of them")]
 pub struct Args {
-    /// Scenario files, or folders of them
-    #[arg(value_name = "PATH", default_value = "scenarios")]
-    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    scenarios: Scenarios,
     /// Start from this arm [default: the first]
     #[arg(long, value_name = "NAME")]
     arm: Option<String>,
@@ -32,12 +28,8 @@ pub struct Args {
     /// The volume to advise at [default: the scenario's, or else 100000]
     #[arg(long, value_name = "N", value_parser = volume)]
     tasks_per_month: Option<u64>,
-    /// Add to or override the price book
-    #[arg(long, value_name = "FILE")]
-    prices: Option<PathBuf>,
-    /// Where fixtures are kept, if not in the usual place
-    #[arg(long, value_name = "DIR")]
-    fixtures: Option<PathBuf>,
+    #[command(flatten)]
+    prices: Prices,
     /// Write index.html and advice.json to this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -48,15 +40,14 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<Exit> {
     let overrides = Overrides { set: args.set, arms: Vec::from_iter(args.arm), ..Overrides::default() };
-    let files = scenario::find(&args.paths)?;
-    let scenarios = files.iter().map(|file| Scenario::load_with(file, &overrides)).collect::<Result<Vec<_>>>()?;
+    let scenarios = args.scenarios.load(&overrides)?;
     if let Some(folder) = args.out.as_ref().filter(|folder| folder.join("results.json").exists()) {
         let problem = Problem::new(format!("{} holds the report of a run, which this would replace", folder.display()));
         return Err(problem.help("give --out another folder"));
     }
     let mut experiment = Experiment::new(scenarios, Backend::Simulate { record: false, calibrate: false });
-    experiment.book = Arc::new(PriceBook::load(args.prices.as_deref())?);
-    (experiment.tasks_per_month, experiment.fixtures) = (args.tasks_per_month, args.fixtures);
+    experiment.book = args.prices.book()?;
+    (experiment.tasks_per_month, experiment.fixtures) = (args.tasks_per_month, args.scenarios.fixtures);
     let progress = Progress::new();
     experiment.on_event = Box::new(move |event| progress.hear(event));
 

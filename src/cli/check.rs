@@ -1,15 +1,14 @@
 //! `callcost check`.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use super::console;
 use super::exit::Exit;
-use crate::cost::catalog::PriceBook;
+use super::shared::{Prices, Scenarios};
 use crate::experiment::{Backend, Event, Experiment};
 use crate::report;
 use crate::results;
-use crate::scenario::{self, Scenario};
+use crate::scenario::Overrides;
 use crate::util::problem::Result;
 
 #[derive(clap::Args)]
@@ -21,21 +20,16 @@ Examples:
   callcost check --accept    accept the changes, then commit the file that this writes"
 )]
 pub struct Args {
-    /// Scenario files, or folders of them
-    #[arg(value_name = "PATH", default_value = "scenarios")]
-    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    scenarios: Scenarios,
     /// Accept today's changes, so that later checks start from them
     #[arg(long)]
     accept: bool,
-    /// Where fixtures are kept [default: the project's fixtures/]
-    #[arg(long, value_name = "DIR")]
-    fixtures: Option<PathBuf>,
     /// Also fail if the recording has regressed from this reference run's results.json
     #[arg(long, value_name = "RESULTS")]
     baseline: Option<PathBuf>,
-    /// Add to or override the price book
-    #[arg(long, value_name = "FILE")]
-    prices: Option<PathBuf>,
+    #[command(flatten)]
+    prices: Prices,
     /// Where summary.md, junit.xml and check.json go
     #[arg(long, value_name = "DIR", default_value = "reports/latest")]
     out: PathBuf,
@@ -45,10 +39,10 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let scenarios = scenario::find(&args.paths)?.iter().map(Scenario::load).collect::<Result<Vec<_>>>()?;
+    let scenarios = args.scenarios.load(&Overrides::default())?;
     let mut experiment = Experiment::new(scenarios, Backend::Replay { estimate_stale: true });
-    experiment.book = Arc::new(PriceBook::load(args.prices.as_deref())?);
-    experiment.fixtures = args.fixtures;
+    experiment.book = args.prices.book()?;
+    experiment.fixtures = args.scenarios.fixtures;
     experiment.on_event = Box::new(|event| {
         if let Event::Note(note) = event {
             console::say(note);

@@ -1,22 +1,16 @@
 //! `callcost lint`.
 
-use std::path::{Path, PathBuf};
-
-use serde_json::{Value, json};
-
+use super::shared::{Prices, Scenarios};
 use super::{Exit, console};
-use crate::cost::catalog::PriceBook;
-use crate::lint::{self, Lint, LintOptions, LintReport, Severity};
+use crate::lint::{self, LintOptions, Severity};
 use crate::privacy::secrets::Secrets;
-use crate::scenario;
 use crate::util::problem::Result;
-use crate::util::words::counted;
+use crate::{report, scenario};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Scenario files, or folders of them
-    #[arg(value_name = "PATH", default_value = "scenarios")]
-    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    scenarios: Scenarios,
     /// Start the MCP servers and let solutions call your read tools; writes are never run
     #[arg(long)]
     connect: bool,
@@ -26,12 +20,8 @@ pub struct Args {
     /// How far the size of a tool's results may move before it is drift
     #[arg(long, value_name = "PERCENT", default_value = "10", value_parser = percent, requires = "drift")]
     tolerance: f64,
-    /// Where fixtures are kept [default: fixtures/ beside the scenario's folder]
-    #[arg(long, value_name = "DIR")]
-    fixtures: Option<PathBuf>,
-    /// Prices and models to lay over the built-in ones
-    #[arg(long, value_name = "FILE")]
-    prices: Option<PathBuf>,
+    #[command(flatten)]
+    prices: Prices,
     /// Print the findings as JSON
     #[arg(long)]
     json: bool,
@@ -43,11 +33,15 @@ fn percent(text: &str) -> Result<f64, String> {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let book = PriceBook::load(args.prices.as_deref())?;
-    let options =
-        LintOptions { connect: args.connect, drift: args.drift, tolerance: args.tolerance, fixtures: args.fixtures };
+    let book = args.prices.book()?;
+    let options = LintOptions {
+        connect: args.connect,
+        drift: args.drift,
+        tolerance: args.tolerance,
+        fixtures: args.scenarios.fixtures,
+    };
     let mut files = Vec::new();
-    for path in scenario::find(&args.paths)? {
+    for path in scenario::find(&args.scenarios.paths)? {
         let findings = lint::lint(&path, &book, &options).await;
         for note in &findings.notes {
             console::say(format_args!("{}: {note}", path.display()));
@@ -58,42 +52,15 @@ pub async fn run(args: Args) -> Result<Exit> {
         files.push((path, findings));
     }
 
-    let count =
-        |severity| files.iter().flat_map(|(_, file)| &file.lints).filter(|lint| lint.severity == severity).count();
-    let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
-    let drifted = files.iter().any(|(_, file)| file.drifted);
+    let totals = report::LintTotals::of(&files, args.drift);
     if args.json {
-        let files: Vec<_> = files.iter().map(|(path, findings)| as_json(path, findings)).collect();
-        let drifted = args.drift.then_some(drifted);
-        let all = json!({ "format": 1, "errors": errors, "warnings": warnings, "drifted": drifted, "files": files });
-        console::print_bytes(Secrets::from_env().scrub(&format!("{all:#}\n")).as_bytes());
+        console::print_bytes(Secrets::from_env().scrub(&format!("{:#}\n", totals.json(&files))).as_bytes());
     } else {
-        let drift = if drifted {
-            ", drift"
-        } else if args.drift && errors == 0 {
-            ", no drift"
-        } else {
-            ""
-        };
-        let (errors, warnings) = (counted(errors as f64, "error"), counted(warnings as f64, "warning"));
-        console::print(&format!("{}: {errors}, {warnings}{drift}", counted(files.len() as f64, "scenario")));
+        console::print(&totals.sentence(files.len()));
     }
-    Ok(match (errors, drifted) {
+    Ok(match (totals.errors, totals.drifted) {
         (1.., _) => Exit::BadInput,
-        (0, true) => Exit::GateFailed,
-        (0, false) => Exit::Done,
+        (0, Some(true)) => Exit::GateFailed,
+        (0, _) => Exit::Done,
     })
-}
-
-fn as_json(path: &Path, report: &LintReport) -> Value {
-    let finding = |Lint { rule, severity, problem }: &Lint| {
-        let place = problem.place.as_deref();
-        json!({
-            "rule": rule, "severity": severity, "message": problem.message, "help": problem.help,
-            "file": place.map_or(path, |place| &place.file).to_string_lossy(),
-            "line": place.and_then(|place| place.line), "key": place.and_then(|place| place.key.as_ref()),
-        })
-    };
-    let findings: Vec<Value> = report.lints.iter().map(finding).collect();
-    json!({ "path": path.display().to_string(), "notes": report.notes, "findings": findings })
 }

@@ -12,6 +12,7 @@ mod progress;
 mod report;
 mod run;
 mod serve;
+mod shared;
 mod tally;
 
 use std::process::ExitCode;

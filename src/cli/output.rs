@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use super::shared::{Prices, volume};
 use super::{Exit, console};
 use crate::analysis;
-use crate::cost::catalog::PriceBook;
 use crate::privacy::git;
 use crate::report;
 use crate::results::{self, Objective, Results};
@@ -13,9 +13,8 @@ use crate::util::problem::{Problem, Result};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Judging")]
 pub struct Judging {
-    /// Add to or override the price book
-    #[arg(long, value_name = "FILE")]
-    pub prices: Option<PathBuf>,
+    #[command(flatten)]
+    pub prices: Prices,
     /// Forecast this volume, and decide at it
     #[arg(long, value_name = "N", value_parser = volume)]
     pub tasks_per_month: Option<u64>,
@@ -45,20 +44,6 @@ pub struct Output {
     /// Open the HTML report
     #[arg(long)]
     open: bool,
-}
-
-pub fn volume(text: &str) -> Result<u64, &'static str> {
-    let tasks =
-        text.replace('_', "").parse().ok().filter(|tasks| (1..=crate::scenario::MOST_TASKS_A_MONTH).contains(tasks));
-    tasks.ok_or("write a whole number from 1 to a trillion, such as 100000")
-}
-
-/// Refuses a price file that has no bearing on these results.
-pub fn check_prices_apply(book: &PriceBook, results: &Results) -> Result<()> {
-    let asked = results.scenarios.iter().flat_map(|scenario| &scenario.setup.arms).map(|arm| arm.model.as_str());
-    let trials = results.scenarios.iter().flat_map(|scenario| &scenario.trials);
-    let charges = trials.flat_map(|trial| &trial.record.requests).flat_map(|request| &request.charges);
-    book.check_overrides_apply(asked.chain(charges.map(|charge| charge.model.as_str())))
 }
 
 impl Output {

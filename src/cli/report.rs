@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::output::{Judging, Output, check_prices_apply};
+use super::output::{Judging, Output};
 use super::{Exit, console};
 use crate::analysis::{self, Terms};
-use crate::cost::catalog::PriceBook;
 use crate::util::problem::Result;
 
 #[derive(clap::Args)]
@@ -24,7 +23,7 @@ pub struct Args {
 }
 
 pub fn run(Args { results, judging, output }: Args) -> Result<Exit> {
-    let book = PriceBook::load(judging.prices.as_deref())?;
+    let book = judging.prices.book()?;
     let baseline = judging.baseline.as_deref().map(crate::results::read).transpose()?;
     let saved = results
         .iter()
@@ -32,30 +31,8 @@ pub fn run(Args { results, judging, output }: Args) -> Result<Exit> {
         .collect::<Result<Vec<_>>>()?;
     output.check(judging.baseline.as_deref())?;
     let objective = judging.objective.unwrap_or(saved[0].1.objective);
-    let incomplete = saved.iter().find_map(|(_, results)| results.incomplete.clone());
-    if let Some(file) =
-        saved.iter().find_map(|(_, results)| results.prices.overridden_by.as_ref()).filter(|_| judging.prices.is_none())
-    {
-        let problem = crate::util::problem::Problem::new(format!(
-            "these results were priced with {file}, and would change without it"
-        ));
-        return Err(problem.help("pass it again with --prices; for the built-in prices, pass a file that holds `{}`"));
-    }
-
-    let mut evidence = crate::results::merge(saved)?;
-    for one in &mut evidence {
-        let setup = &mut one.setup;
-        if let Some(baseline) = &baseline {
-            analysis::check_comparable(baseline, &setup.name, setup.provenance.origin)?;
-        }
-        setup.volume.tasks_per_month = judging.tasks_per_month.or(setup.volume.tasks_per_month);
-        if output.no_transcripts {
-            one.remove_text();
-        }
-    }
     let terms = Terms { book: &book, objective, baseline: baseline.as_ref(), today: console::today() };
-    let mut results = analysis::analyse(evidence, incomplete, terms);
-    check_prices_apply(&book, &results)?;
+    let mut results = analysis::reanalyse(saved, judging.tasks_per_month, !output.no_transcripts, terms)?;
     output.offer_as_reference(&mut results, judging.baseline.as_deref());
     Ok(output.deliver(&results))
 }

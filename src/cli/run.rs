@@ -1,19 +1,18 @@
 //! `callcost run`.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use rust_decimal::Decimal;
 
-use super::output::{Judging, Output, check_prices_apply};
+use super::output::{Judging, Output};
 use super::progress::Progress;
+use super::shared::{Scenarios, assignment};
 use super::{Exit, console, interrupt_on_signal};
+use crate::analysis::check_prices_apply;
 use crate::api::Endpoint;
-use crate::cost::catalog::PriceBook;
-use crate::experiment::{Backend, Experiment, Finished, Live, MOST_SWEEP_VALUES, Point, Shard};
+use crate::experiment::{Backend, Experiment, Live, MOST_SWEEP_VALUES, Point, Shard};
+use crate::report;
 use crate::scenario::{self, Overrides, Scenario, Span};
-use crate::util::files::{self, safe_name};
 use crate::util::problem::Result;
 
 #[derive(clap::Args)]
@@ -24,9 +23,8 @@ use crate::util::problem::Result;
   callcost run audit.yaml --live --budget 2          measure and record
   callcost run scenarios --baseline baseline.json    gate a pull request")]
 pub struct Args {
-    /// Scenario files, or folders of them
-    #[arg(value_name = "PATH", default_value = "scenarios")]
-    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    scenarios: Scenarios,
     /// Estimate with the simulator; needs no key
     #[arg(long, conflicts_with = "live")]
     simulate: bool,
@@ -54,9 +52,6 @@ pub struct Args {
     /// Take only every N-th round, from the I-th; `report` merges the results
     #[arg(long, value_name = "I/N", conflicts_with_all = ["simulate", "until_decided"])]
     shard: Option<Shard>,
-    /// Where fixtures are kept [default: fixtures/ beside the scenario's folder]
-    #[arg(long, value_name = "DIR")]
-    fixtures: Option<PathBuf>,
     /// What a replay does with a stale fixture
     #[arg(long, value_name = "POLICY", default_value = "fail", conflicts_with_all = ["simulate", "live"])]
     stale: StalePolicy,
@@ -107,11 +102,6 @@ struct Sweep {
     values: Vec<String>,
 }
 
-pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) = text.split_once('=').ok_or("write it like employees=20")?;
-    Ok((key.trim().to_owned(), value.trim().to_owned()))
-}
-
 fn sweep(text: &str) -> Result<Sweep, String> {
     let (key, values) = text.split_once('=').ok_or("write it like employees=1,4,16")?;
     let values: Vec<String> =
@@ -134,14 +124,14 @@ fn dollars(text: &str) -> Result<Decimal, &'static str> {
 pub async fn run(args: Args) -> Result<Exit> {
     let mut experiment = Experiment::new(args.points()?, args.backend()?);
     args.output.check(args.judging.baseline.as_deref())?;
-    if let Some(file) = &args.judging.prices {
-        experiment.book = Arc::new(PriceBook::load(Some(file))?);
+    if args.judging.prices.file.is_some() {
+        experiment.book = args.judging.prices.book()?;
     }
     experiment.baseline = args.judging.baseline.as_deref().map(crate::results::read).transpose()?;
     experiment.rounds = args.rounds;
     experiment.concurrency = args.concurrency.into();
     experiment.shard = args.shard.unwrap_or(Shard::WHOLE);
-    experiment.fixtures.clone_from(&args.fixtures);
+    experiment.fixtures.clone_from(&args.scenarios.fixtures);
     experiment.tasks_per_month = args.judging.tasks_per_month;
     experiment.objective = args.judging.objective.unwrap_or_default();
     experiment.transcripts = !args.output.no_transcripts;
@@ -159,7 +149,9 @@ pub async fn run(args: Args) -> Result<Exit> {
         checked => checked?,
     }
     let mut exit = Exit::Done;
-    if let Err(problem) = write_downloads(&finished, &args.output) {
+    if !args.output.no_transcripts
+        && let Err(problem) = report::write_downloads(&finished.downloads, &args.output.out)
+    {
         console::error(problem);
         exit = Exit::Incomplete;
     }
@@ -177,7 +169,7 @@ impl Args {
             tasks: self.tasks.clone(),
         };
         let mut points = Vec::new();
-        for file in scenario::find(&self.paths)? {
+        for file in scenario::find(&self.scenarios.paths)? {
             match &self.sweep {
                 Some(Sweep { key, values }) => points.extend(Point::sweep(&file, &overrides, key, values)?),
                 None => points.push(Scenario::load_with(&file, &overrides)?.into()),
@@ -198,23 +190,4 @@ impl Args {
         let (budget, fresh, until_decided) = (self.budget, self.fresh, self.until_decided);
         Ok(Backend::Live(Live { endpoint, budget, fresh, until_decided, allow_writes: self.allow_writes.clone() }))
     }
-}
-
-fn write_downloads(finished: &Finished, output: &Output) -> Result<()> {
-    for (label, key, file) in finished.downloads.iter().filter(|_| !output.no_transcripts) {
-        // The container chose the name, so only its last part is trusted.
-        let base_name = Path::new(file.name.rsplit('\\').next().unwrap_or_default())
-            .file_name()
-            .map(|name| name.to_string_lossy().into_owned());
-        let base_name = base_name
-            .filter(|name| name.len() < 200 && !name.contains(char::is_control))
-            .unwrap_or_else(|| safe_name(&file.file_id));
-        let trial = [label, key.task.as_deref().unwrap_or_default(), &key.arm, &key.round.to_string()].map(safe_name);
-        let path = output.out.join("files").join(trial.iter().collect::<PathBuf>()).join(base_name);
-        let bytes = BASE64_STANDARD
-            .decode(&*file.content)
-            .map_err(|error| crate::util::problem::Problem::io("write", &path, error))?;
-        files::write(&path, &bytes)?;
-    }
-    Ok(())
 }

@@ -1,13 +1,15 @@
 //! `callcost tally`: counts and prices traffic that other tools recorded.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use jiff::civil::{Date, Time};
 use jiff::tz::Offset;
 
+use super::shared::Prices;
 use super::{Exit, console};
-use crate::cost::catalog::{self, PriceBook};
+use crate::cost::catalog;
 use crate::report;
 use crate::results::By;
 use crate::traffic::{self, Period, TallyOptions};
@@ -36,9 +38,8 @@ pub struct Args {
     /// Where to write index.html, tally.json and tally.csv
     #[arg(long, value_name = "DIR", default_value = "reports/tally")]
     out: PathBuf,
-    /// A file of prices to lay over the built-in ones
-    #[arg(long, value_name = "FILE")]
-    prices: Option<PathBuf>,
+    #[command(flatten)]
+    prices: Prices,
     /// The route of Bedrock and Vertex responses that were saved without one: global, or a region
     #[arg(long, value_name = "NAME")]
     region: Option<String>,
@@ -58,7 +59,7 @@ fn moment(text: &str, time_of_day: Time) -> Result<Timestamp, &'static str> {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let mut book = PriceBook::load(args.prices.as_deref())?;
+    let mut book = Arc::unwrap_or_clone(args.prices.book()?);
     book.unrecorded_region = args.region.map(|region| region.to_ascii_lowercase());
     let period = Period { since: args.since, until: args.until };
     let options = TallyOptions { what_if: args.what_if, by: args.by, period, list_requests: args.parquet };

@@ -1,6 +1,6 @@
 //! Runs scenarios against the API, their fixtures or the simulator, and gathers the evidence.
 //!
-//! `live`, `replay`, `simulate`, `check` and `advise` are the jobs. Each takes the `settings` of a run, has a scenario
+//! `live`, `replay`, `simulate`, `check`, `advise` and `serve` are the jobs. Each takes the `settings` of a run, has a scenario
 //! `prepared`, plays trials or reads them from its `recording`, and reduces them to `evidence`. `today` works out what
 //! a recorded trial would send and cost now.
 
@@ -12,6 +12,7 @@ mod prepared;
 mod recording;
 mod replay;
 mod schedule;
+mod serve;
 mod settings;
 mod simulate;
 mod sweep;
@@ -19,6 +20,7 @@ mod today;
 
 pub use advise::advise;
 pub use schedule::Shard;
+pub use serve::{Served, serve};
 pub use settings::{Backend, Event, Experiment, Live, Point};
 
 use self::evidence::Observed;

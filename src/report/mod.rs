@@ -1,15 +1,18 @@
 //! Draws one set of results in each format. Nothing here decides a verdict, reads a clock or draws a random number.
 //!
-//! `layout` sets text, tables and rows in each format. `advice`, `check` and `tally` are the reports of those commands,
-//! and the other files are that of a run.
+//! `layout` sets text, tables and rows in each format. `advice`, `check`, `lint`, `prices` and `tally` are the reports
+//! of those commands, and the other files are that of a run.
 
 mod adoption;
 mod advice;
 pub mod check;
+mod downloads;
 mod html;
 mod junit;
 mod layout;
 mod lead;
+mod lint;
+mod prices;
 mod sheets;
 mod summary;
 mod tables;
@@ -19,8 +22,11 @@ mod words;
 use std::path::Path;
 
 pub use advice::{advice_terminal, write_advice};
+pub use downloads::write_downloads;
 pub use layout::json::write as write_json;
 pub use layout::text::printable;
+pub use lint::LintTotals;
+pub use prices::prices;
 pub use summary::terminal;
 pub use tally::{tally_terminal, write_tally};
 pub use words::first_difference;

@@ -35,7 +35,7 @@ fn on_arms(study: &Study, arms: &[ArmResult]) -> Vec<String> {
             let trials = counted(arm.unfinished, "unfinished trial");
             notes.push(format!("The figures of {name} leave out its {trials}. Those may be its longest, so it may cost more than is shown."));
         }
-        if cache == Cache::Cold && study.typical.arms[index].trials().any(|trial| found_a_warm_cache(&trial.requests)) {
+        if cache == Cache::Cold && study.arms[index].series.trials().any(|trial| found_a_warm_cache(&trial.requests)) {
             notes.push(format!("{name} is cold, but found a prefix that other requests had cached. The comparison prices those reads as writes; the totals are as billed."));
         }
         if cache == Cache::Warm && arm.trials > 0 && totals.cache_read_tokens.is_zero() {
@@ -66,8 +66,8 @@ fn on_trials(study: &Study, arms: &[ArmResult], trials: &[TrialResult]) -> Vec<S
         let trials = counted(void as f64, "trial");
         notes.push(format!("Something other than the model cut {trials} short. Such a trial is void: its cost is in the totals, and in no comparison."));
     }
-    if study.typical.left_out > 0 {
-        let trials = counted(study.typical.left_out as f64, "trial");
+    if study.left_out > 0 {
+        let trials = counted(study.left_out as f64, "trial");
         notes.push(format!("The means leave out {trials} of a round that was not played to its end."));
     }
     let abandoned: Decimal = arms.iter().map(|arm| arm.totals.possibly_billed_attempts).sum();
@@ -91,7 +91,7 @@ fn on_trials(study: &Study, arms: &[ArmResult], trials: &[TrialResult]) -> Vec<S
             counted(float(refused), "write")
         ));
     }
-    let trials_an_arm = study.typical.whole_rounds as usize * study.setup.tasks.len();
+    let trials_an_arm = study.whole_rounds as usize * study.setup.tasks.len();
     let is_compared = !study.is_simulated() && arms.len() > 1 && trials_an_arm > 0;
     if is_compared && trials_an_arm < 30 {
         notes.push("With fewer than 30 trials an arm, a rare costly run may have been missed.".to_owned());
@@ -106,8 +106,7 @@ fn on_trials(study: &Study, arms: &[ArmResult], trials: &[TrialResult]) -> Vec<S
 
 fn on_production(study: &Study, arms: &[ArmResult]) -> Vec<String> {
     let (volume, mut notes) = (&study.setup.volume, Vec::new());
-    let starts =
-        (0..arms.len()).map(|arm| study.arm(arm).task.cold_starts).filter(|starts| !starts.extra_usd.is_zero());
+    let starts = study.arms.iter().map(|arm| arm.task.cold_starts).filter(|starts| !starts.extra_usd.is_zero());
     if let Some(share) = starts.map(|starts| float(starts.share)).reduce(f64::max).filter(|share| *share >= 0.01) {
         let why = if volume.warm_share.is_some() {
             "as `volume.warm_share` says"

@@ -21,26 +21,19 @@ fn parts(breakdown: &Breakdown) -> [(&'static str, Decimal); 5] {
 pub fn explanation(leader: &ArmResult, rival: &ArmResult, objective: Objective) -> Vec<String> {
     let mut lines = Vec::new();
     if let Some((ours, theirs)) = leader.breakdown.zip(rival.breakdown) {
+        let (ours, theirs) = (parts(&ours), parts(&theirs));
         // Rounded as in the table of parts.
-        let shown = |breakdown: &Breakdown, what| {
-            let parts = parts(breakdown);
-            let index = parts.iter().position(|(name, _)| *name == what).unwrap_or_default();
-            usd_parts(&parts.map(|(_, part)| part.saturating_mul(Decimal::ONE_THOUSAND))).swap_remove(index)
-        };
-        let mut gaps: Vec<_> =
-            parts(&ours).into_iter().zip(parts(&theirs)).map(|((what, a), (_, b))| (what, a, b)).collect();
-        gaps.sort_by_key(|(_, a, b)| -(a - b).abs());
-        let notable = (gaps[0].1 - gaps[0].2).abs() / Decimal::TEN;
-        gaps.retain(|(_, a, b)| (a - b).abs() > notable);
-        gaps.sort_by_key(|(_, a, b)| a > b);
-        for (what, a, b) in gaps {
-            let direction = if a < b { "less" } else { "more" };
-            lines.push(format!(
-                "{} spends {direction} on {what}: {} against {} per 1,000 tasks.",
-                leader.name,
-                shown(&ours, what),
-                shown(&theirs, what)
-            ));
+        let [our_usd, their_usd] =
+            [ours, theirs].map(|parts| usd_parts(&parts.map(|(_, part)| part.saturating_mul(Decimal::ONE_THOUSAND))));
+        let mut gaps: Vec<(usize, Decimal)> = (0..ours.len()).map(|at| (at, ours[at].1 - theirs[at].1)).collect();
+        gaps.sort_by_key(|(_, gap)| -gap.abs());
+        let notable = gaps[0].1.abs() / Decimal::TEN;
+        gaps.retain(|(_, gap)| gap.abs() > notable);
+        gaps.sort_by_key(|(_, gap)| *gap > Decimal::ZERO);
+        for (at, gap) in gaps {
+            let (direction, what) = (if gap < Decimal::ZERO { "less" } else { "more" }, ours[at].0);
+            let (name, ours, theirs) = (&leader.name, &our_usd[at], &their_usd[at]);
+            lines.push(format!("{name} spends {direction} on {what}: {ours} against {theirs} per 1,000 tasks."));
         }
     }
     for arm in [leader, rival].into_iter().filter(|arm| arm.hidden_result_tokens > 0) {
@@ -77,7 +70,7 @@ pub fn advice(study: &Study, arms: &[ArmResult]) -> Vec<String> {
     let searches =
         |tools: &serde_json::Value| tools.as_array().into_iter().flatten().any(|tool| tool["defer_loading"] == true);
     for (index, (arm, setup)) in arms.iter().zip(&study.setup.arms).enumerate() {
-        let scripts = float(arm.per_task.scripts / study.arm(index).turns());
+        let scripts = float(arm.per_task.scripts / study.arms[index].turns());
         // A simulated arm's extra scripts are an assumption, and show nothing.
         if !study.is_simulated() && scripts >= 2.0 && !setup.undocumented_tools.is_empty() {
             lines.push(format!(

@@ -154,8 +154,7 @@ pub fn routing(study: &Study, routes: &[Route], cost_per_task_usd: Option<Decima
         (tasks > 0).then(|| format!("{} to {}", counted(tasks as f64, "task"), arm.name))
     });
     let price = cost_per_task_usd.map_or("an unknown amount".to_owned(), per_thousand);
-    let alone = study
-        .arm(leader)
+    let alone = study.arms[leader]
         .cost()
         .map(|cost| format!(", against {} with {} alone", per_thousand(cost), setup.arms[leader].name));
     let caveat = match study.is_simulated() {

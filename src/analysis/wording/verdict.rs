@@ -101,7 +101,7 @@ impl Writer<'_, '_> {
                 (&format!("{} is right less often", name(wrong)), self.on_accuracy([wrong, accurate]))
             }
             Decision::TooFewRounds { leader, rival, needed } => {
-                let (claim, rounds) = (self.contrast(leader, rival), self.study.typical.whole_rounds);
+                let (claim, rounds) = (self.contrast(leader, rival), self.study.whole_rounds);
                 (
                     "Too few rounds to tell",
                     format!("{claim}, but a verdict needs {needed} rounds and this has {rounds}"),
@@ -155,7 +155,7 @@ impl Writer<'_, '_> {
                 Eligibility::LessAccurate => ("gave no right answer", Status::Finished(Grade::Failed)),
                 _ => return None,
             };
-            let reason = self.study.typical.arms[index].first_with(status).and_then(|trial| trial.reason.as_ref());
+            let reason = self.study.arms[index].series.first_with(status).and_then(|trial| trial.reason.as_ref());
             Some(format!("{} {what}{}", arm.name, reason.map(|reason| format!(" ({reason})")).unwrap_or_default()))
         };
         listed(self.arms.iter().enumerate().filter_map(why))
@@ -166,8 +166,8 @@ impl Writer<'_, '_> {
             [Some(a), Some(b)] => format!(", so 1,000 correct answers cost {a} against {b}"),
             _ => String::new(),
         };
-        let ([name, other], [a, b]) = (pair.map(|arm| &self.arms[arm].name), pair.map(|arm| self.study.arm(arm)));
-        let though = if a.score() < b.score() { self.by_objective(" is cheaper but", " is faster but") } else { "" };
+        let ([name, other], [a, b]) = (pair.map(|arm| &self.arms[arm].name), pair.map(|arm| &self.study.arms[arm]));
+        let though = if a.score < b.score { self.by_objective(" is cheaper but", " is faster but") } else { "" };
         let [rate, other_rate] = [a.series.successes(), b.series.successes()];
         format!("{name}{though} succeeded less often than {other} ({rate} against {other_rate}){per_correct}")
     }
