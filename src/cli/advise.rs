@@ -22,7 +22,7 @@ pub struct Args {
     /// Start from this arm [default: the first]
     #[arg(long, value_name = "NAME")]
     arm: Option<String>,
-    /// Change a parameter (repeatable)
+    /// Change one of the scenario's parameters (repeatable)
     #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
     set: Vec<(String, String)>,
     /// The volume to advise at [default: the scenario's, or else 100000]

@@ -11,11 +11,16 @@ use crate::init::{self, Options, Source};
 use crate::util::problem::Result;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  callcost init evals                                          write a sample
+  callcost init evals --agent 'python3 app.py {{ prompt }}'    measure your own program
+  callcost init evals --from logs                              draw tasks from your traffic
+  callcost init evals --from https://example.com/mcp           use an MCP server's tools")]
 pub struct Args {
     /// The project's folder; scenarios go in DIR/scenarios
     #[arg(value_name = "DIR", default_value = ".")]
     project: PathBuf,
-    /// Your own agent's command line, in quotes, such as 'python app.py {{ prompt }}'. It is started once, with no key
+    /// Your own agent's command line, in quotes, with {{ prompt }} where the task goes. It is started once, with no key
     #[arg(long, value_name = "COMMAND", conflicts_with = "from")]
     agent: Option<String>,
     #[command(flatten)]
@@ -23,7 +28,7 @@ pub struct Args {
     /// Draw this many weighted tasks from the traffic
     #[arg(long, value_name = "N", default_value_t = 50, requires = "from", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     sample: u32,
-    /// Seeds the draw
+    /// Another number draws other tasks
     #[arg(long, value_name = "N", default_value_t = 1, requires = "from")]
     seed: u64,
     /// Replace matches with stand-ins: a built-in name such as `email`, or a regular expression (repeatable)

@@ -8,13 +8,16 @@ use crate::util::problem::Result;
 use crate::{report, scenario};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  callcost lint            read the scenarios, and start nothing
+  callcost lint --drift    see whether your servers and data have changed since the recording")]
 pub struct Args {
     #[command(flatten)]
     scenarios: Scenarios,
     /// Start the MCP servers and let solutions call your read tools; writes are never run
     #[arg(long)]
     connect: bool,
-    /// Connect, and compare today's MCP definitions and read results with the fixtures; exit 1 on drift
+    /// Connect, and compare today's MCP definitions and read results with the recording; exit 1 if they have drifted
     #[arg(long)]
     drift: bool,
     /// How far the size of a tool's results may move before it is drift

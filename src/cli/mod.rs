@@ -49,7 +49,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run scenarios: replay their fixtures, estimate them, or measure them live
+    /// Run scenarios: replay their recordings, estimate them, or measure them live
     Run(Box<run::Args>),
     /// Gate a change to your application in CI: what changed since the recording, and what it costs
     Check(check::Args),
@@ -63,9 +63,9 @@ enum Command {
     Lint(lint::Args),
     /// Write a working scenario, perhaps from your own tools or traffic
     Init(init::Args),
-    /// Serve fixtures or the simulator on loopback, for your own agent or tests
+    /// Serve recordings or the simulator as an API on this machine, for your own agent or tests
     Serve(serve::Args),
-    /// Show the price book and its date
+    /// Show the prices that callcost uses, and their date
     Prices(prices::Args),
     /// Print the JSON Schema of scenario files
     Schema,

@@ -15,13 +15,13 @@ use crate::util::problem::{Problem, Result};
 pub struct Judging {
     #[command(flatten)]
     pub prices: Prices,
-    /// Forecast this volume, and decide at it
+    /// Forecast the bill for this many tasks a month, and choose the winner at that volume
     #[arg(long, value_name = "N", value_parser = volume)]
     pub tasks_per_month: Option<u64>,
-    /// What the verdict is about [default: cost]
-    #[arg(long)]
+    /// What the winner has least of [default: cost]
+    #[arg(long, value_name = "WHAT")]
     pub objective: Option<Objective>,
-    /// Fail on a regression from this results.json
+    /// Fail if the cost, the pass rate or the winner has regressed from this earlier run's results.json
     #[arg(long, value_name = "RESULTS")]
     pub baseline: Option<PathBuf>,
 }

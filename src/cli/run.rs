@@ -17,21 +17,24 @@ use crate::util::problem::Result;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  callcost run scenarios                             replay every fixture
-  callcost run audit.yaml --simulate                 estimate, with no key
-  callcost run audit.yaml --simulate --sweep n=1,4,16  find the break-even
-  callcost run audit.yaml --live --budget 2          measure and record
-  callcost run scenarios --baseline baseline.json    gate a pull request")]
+  callcost run scenarios                               replay every recording, with no key
+  callcost run audit.yaml --simulate                   estimate, with no key
+  callcost run audit.yaml --simulate --sweep n=1,4,16  find where the winner changes
+  callcost run audit.yaml --live --budget 2            measure and record
+  callcost run scenarios --baseline results.json       fail if it is worse than that run
+
+An arm is a calling mode with its settings. A trial is one task in one arm, a round is every task in
+every arm, and a fixture is a recording of trials.")]
 pub struct Args {
     #[command(flatten)]
     scenarios: Scenarios,
     /// Estimate with the simulator; needs no key
     #[arg(long, conflicts_with = "live")]
     simulate: bool,
-    /// Call the API and record. The only way to spend money
+    /// Call the API and record its responses. Nothing else spends money
     #[arg(long)]
     live: bool,
-    /// Rounds of every task in every arm [live default: 10 for one task, fewer for many]
+    /// How many times to run every task in every arm [live default: 10 for one task, fewer for many]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     rounds: Option<u32>,
     /// Run only this arm (repeatable)
@@ -43,23 +46,24 @@ pub struct Args {
     /// Run every arm on this model
     #[arg(long, value_name = "ID")]
     model: Option<String>,
-    /// Change a parameter (repeatable)
+    /// Change one of the scenario's parameters (repeatable)
     #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
     set: Vec<(String, String)>,
-    /// Run at each of these values, and find the break-even
+    /// Run at each of these values of a parameter, and find where the winner changes
     #[arg(long, value_name = "KEY=A,B,C", value_parser = sweep)]
     sweep: Option<Sweep>,
     /// Take only every N-th round, from the I-th; `report` merges the results
     #[arg(long, value_name = "I/N", conflicts_with_all = ["simulate", "until_decided"])]
     shard: Option<Shard>,
-    /// What a replay does with a stale fixture
+    /// What a replay does when the scenario has changed since its recording. `estimate` passes it if the cost is
+    /// estimated to move by less than the gate allows
     #[arg(long, value_name = "POLICY", default_value = "fail", conflicts_with_all = ["simulate", "live"])]
     stale: StalePolicy,
 
     /// Keep the simulated trials as fixtures, but never over live ones
     #[arg(long, requires = "simulate", conflicts_with = "live", help_heading = "Simulating")]
     record: bool,
-    /// Fit the assumptions to the scenario's live fixtures
+    /// Fit the simulator's assumptions to the scenario's live fixtures
     #[arg(long, requires = "simulate", conflicts_with = "live", help_heading = "Simulating")]
     calibrate: bool,
 
@@ -72,7 +76,7 @@ pub struct Args {
     /// Record again what is recorded already
     #[arg(long, requires = "live", conflicts_with = "simulate", help_heading = "Live")]
     fresh: bool,
-    /// Stop at the first planned look that gives a verdict; --rounds is the limit
+    /// Stop once there is a verdict, which is tested each time the rounds double; --rounds is the limit
     #[arg(long, requires = "live", conflicts_with = "simulate", help_heading = "Live")]
     until_decided: bool,
     /// Really run this write tool, in every trial (repeatable)
@@ -90,9 +94,7 @@ pub struct Args {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum StalePolicy {
-    /// Fail the run
     Fail,
-    /// Pass it if the change is estimated to move cost by less than the gate allows
     Estimate,
 }
 

@@ -16,6 +16,10 @@ use crate::traffic::{self, Period, TallyOptions};
 use crate::util::problem::Result;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  callcost tally logs                               see where the money goes
+  callcost tally logs --by day --since 2026-12-21   see how the cost moves
+  callcost tally logs --what-if                     estimate it with programmatic calling")]
 pub struct Args {
     /// Logs, traces, Claude Code transcripts, cassettes, saved responses, fixtures, or folders of them
     #[arg(required = true, value_name = "PATH")]

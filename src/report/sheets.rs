@@ -7,7 +7,7 @@ use super::words;
 use crate::cost::billing::Counts;
 use crate::cost::meter::{RequestUse, Tokens};
 use crate::record::Case;
-use crate::results::{Grade, Results, ScenarioResult, Status, TrialResult};
+use crate::results::{Results, ScenarioResult, Status, TrialResult};
 use crate::util::words::plain;
 
 const TRIAL_LABELS: [&str; 9] =
@@ -36,16 +36,6 @@ pub fn case_name(case: Case) -> &'static str {
     }
 }
 
-pub fn status_name(status: Status) -> &'static str {
-    match status {
-        Status::Finished(Grade::Passed) => "passed",
-        Status::Finished(Grade::Failed) | Status::Unfinished => "failed",
-        Status::Finished(Grade::Ungraded) => "ungraded",
-        Status::Infeasible => "infeasible",
-        Status::Void => "void",
-    }
-}
-
 fn all_trials(results: &Results) -> impl Iterator<Item = (&ScenarioResult, &TrialResult)> {
     results.scenarios.iter().flat_map(|scenario| scenario.trials.iter().map(move |trial| (scenario, trial)))
 }
@@ -57,7 +47,8 @@ pub fn trials(results: &Results) -> Sheet<'_> {
         row.extend([
             maybe(scenario.arms.iter().find(|arm| arm.name == record.arm).map(|arm| arm.model.as_str())),
             words(record.recorded.to_string()),
-            words(status_name(record.status)),
+            // As in `results.json`, an unfinished trial is a failed one.
+            words(if record.status == Status::Unfinished { "failed" } else { words::status(record.status) }),
             maybe(record.reason.as_deref()),
             number(record.round),
             number(record.hidden_result_tokens),

@@ -6,7 +6,9 @@ use super::layout::figures::{self, counted};
 use super::layout::table::{Cell, Tone};
 use super::layout::text::{LISTED, LONGEST_SENTENCE, Sentence, first_of, name};
 use crate::record::Origin;
-use crate::results::{Check, Comparison, Finding, Objective, Outcome, PricesUsed, Results, ScenarioResult, Verdict};
+use crate::results::{
+    Check, Comparison, Finding, Grade, Objective, Outcome, PricesUsed, Results, ScenarioResult, Status, Verdict,
+};
 use crate::util::words::{change as signed, change_ends, listed};
 
 /// Whether no model ran, which is also so for a live run against `serve --simulate`.
@@ -146,6 +148,17 @@ pub fn legend(scenarios: &[ScenarioResult]) -> String {
         (any(|c| c.range.is_some()), "Round brackets hold the range of a change in 80% of the simulator's draws."),
     ];
     parts.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect::<Vec<_>>().join(" ")
+}
+
+pub fn status(status: Status) -> &'static str {
+    match status {
+        Status::Finished(Grade::Passed) => "passed",
+        Status::Finished(Grade::Failed) => "failed",
+        Status::Finished(Grade::Ungraded) => "ungraded",
+        Status::Unfinished => "unfinished",
+        Status::Infeasible => "infeasible",
+        Status::Void => "void",
+    }
 }
 
 pub fn checks(results: &Results) -> String {

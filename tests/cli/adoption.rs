@@ -137,11 +137,7 @@ fn an_openai_winner_gets_its_own_steps_and_no_code_for_anthropic() {
     let project = stock_project("");
     let solution = "    solution: \"for _ in range(40):\\n    await bin_stock()\\nprint('seven')\"\n";
     project.write("scenarios/s.yaml", format!("{STOCK}{solution}max_passes: 100\n"));
-    project
-        .run("run --simulate --model gpt-6-sol")
-        .exits(0)
-        .says("Adopting programmatic")
-        .says("programmatic_tool_calling");
+    project.run("run --simulate --model gpt-6-sol").exits(0).snapshot();
     let page = project.read("reports/latest/index.html");
     let section = page.split_once("class=\"adoption\"").unwrap().1.split_once("</div>").unwrap().0;
     assert!(["data-language", "cache_control", "container"].iter().all(|word| !section.contains(word)), "{section}");

@@ -165,17 +165,12 @@ fn noise_passes_the_gate_and_a_real_rise_fails_it() {
     for seed in 1..6 {
         measure(&project, &api(50_000, 10_000, 0.5, seed), "--fresh --baseline base").exits(0);
     }
-    measure(&project, &api(50_000, 20_000, 0.5, 9), "--fresh --baseline base")
-        .exits(1)
-        .says("cost of programmatic")
-        .says("a usage change");
+    measure(&project, &api(50_000, 20_000, 0.5, 9), "--fresh --baseline base").exits(1).snapshot_stderr();
     project
         .write("scenarios/s.yaml", format!("{STOCK}gate: {{ cost_increase: 200% }}"))
         .run("run scenarios --baseline base")
         .exits(0);
-    measure(&project, &api(5000, 15_000, 0.1, 9), "--fresh --baseline base")
-        .exits(1)
-        .says("from programmatic to direct");
+    measure(&project, &api(5000, 15_000, 0.1, 9), "--fresh --baseline base").exits(1).snapshot_stderr();
 }
 
 #[test]
@@ -185,42 +180,35 @@ fn the_gate_names_price_changes_lost_passes_and_what_has_vanished() {
     project.run("run scenarios --baseline base").exits(0);
     project.run("run scenarios --baseline base --out base").exits(2).snapshot();
     project.write("prices.yaml", "models: { claude-sonnet-5-5: { input: 2.2 } }");
-    project
-        .run("run scenarios --baseline base --prices prices.yaml")
-        .exits(1)
-        .says("a price change, with usage as it was");
-    project
-        .run("run scenarios --baseline base --arm direct")
-        .exits(1)
-        .says("the reference run has programmatic, and this run does not");
+    project.run("run scenarios --baseline base --prices prices.yaml --json").exits(1).snapshot_stderr();
+    project.run("run scenarios --baseline base --arm direct --json").exits(1).snapshot_stderr();
     project.run("run scenarios --baseline base --simulate").exits(2).snapshot();
     project
         .write("scenarios/s.yaml", STOCK.replace("[seven]", "[eight]"))
-        .run("run scenarios --baseline base")
+        .run("run scenarios --baseline base --json")
         .exits(1)
-        .says("direct passed 0/2 trials, against 2/2");
+        .snapshot_stderr();
     project
         .write("scenarios/s.yaml", STOCK.replace("name: stock", "name: other"))
-        .run("run scenarios --baseline base")
+        .run("run scenarios --baseline base --json")
         .exits(1)
-        .says("the reference run has this scenario");
+        .snapshot_stderr();
 }
 
 #[test]
 fn ceilings_and_fixture_age_fail_the_gate() {
     let project = stock_project("");
     measure(&project, &stock_api(), "--rounds 1").exits(0);
-    let gate =
-        |gate: &str| project.write("scenarios/s.yaml", format!("{STOCK}gate: {{ {gate} }}")).run("run scenarios");
+    let gate = |gate: &str| {
+        project.write("scenarios/s.yaml", format!("{STOCK}gate: {{ {gate} }}")).run("run scenarios --json")
+    };
     gate("max_cost_usd: 0.02, max_passes: 2, max_latency: 1h, max_fixture_age: 30d").exits(0);
-    gate("max_cost_usd: 0.007").exits(1).says("a task, and `gate.max_cost_usd` allows $0.0070.");
+    gate("max_cost_usd: 0.007").exits(1).snapshot_stderr();
     gate("max_cost_usd: 0.007, arms: [direct]").exits(0);
-    gate("max_passes: 1").exits(1).says("direct takes 2 passes a task, and `gate.max_passes` allows 1 pass.");
-    gate("max_latency: 0s").exits(1).says("`gate.max_latency` allows 0 ms.");
+    gate("max_passes: 1").exits(1).snapshot_stderr();
+    gate("max_latency: 0s").exits(1).snapshot_stderr();
     rewrite(&project, "direct", r"\d{4}-\d\d-\d\dT", "2026-01-31T");
-    gate("max_fixture_age: 30")
-        .exits(1)
-        .says("the recording is of 2026-01-31, past the 30 days of `gate.max_fixture_age`");
+    gate("max_fixture_age: 30").exits(1).snapshot_stderr().says("2026-01-31");
 }
 
 #[test]
@@ -268,7 +256,7 @@ fn a_rise_in_one_task_of_many_is_not_taken_for_noise() {
     for rounds in [1, 2] {
         let (project, flags) = (stock_project(&more_tasks(5)), format!("--arm direct --rounds {rounds}"));
         measure(&project, &api(10_000), &format!("{flags} --out base")).exits(0);
-        measure(&project, &api(30_000), &format!("{flags} --fresh --baseline base")).exits(1).says("cost of direct");
+        measure(&project, &api(30_000), &format!("{flags} --fresh --baseline base")).exits(1).snapshot_stderr();
     }
 }
 
@@ -277,14 +265,9 @@ fn a_rise_that_one_round_cannot_settle_fails_the_gate_and_so_does_an_empty_refer
     let project = stock_project("");
     project.run("run scenarios --out empty").exits(1);
     measure(&project, &stock_api_costing(|_| 10_000), "--rounds 1 --out base").exits(0);
-    project.run("run scenarios --baseline empty").exits(1).says("no finished, priced trial");
-    measure(&project, &stock_api_costing(|_| 13_000), "--rounds 1 --fresh --baseline base")
-        .exits(1)
-        .says("cannot tell")
-        .says("--live --rounds 10");
-    measure(&project, &stock_api_costing(|_| 30_000), "--rounds 1 --fresh --baseline base")
-        .exits(1)
-        .says("one round cannot show its noise");
+    project.run("run scenarios --baseline empty --json").exits(1).snapshot_stderr();
+    measure(&project, &stock_api_costing(|_| 13_000), "--rounds 1 --fresh --baseline base").exits(1).snapshot_stderr();
+    measure(&project, &stock_api_costing(|_| 30_000), "--rounds 1 --fresh --baseline base").exits(1).snapshot_stderr();
 }
 
 #[test]
@@ -334,7 +317,7 @@ volume: { tasks_per_month: 100000 }
 
 #[test]
 fn an_arm_that_is_cut_off_has_no_cost_and_fails_the_gate() {
-    let outcome = Project::with_scenario(CHAIN).run("run scenarios --simulate --json").exits(1).says("max_passes");
+    let outcome = Project::with_scenario(CHAIN).run("run scenarios --simulate --json").exits(1).snapshot_stderr();
     let result = outcome.json()["scenarios"][0].take();
     let (direct, months) = (&result["arms"][0], result["forecast"].as_array().unwrap());
     assert_eq!(

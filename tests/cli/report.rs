@@ -134,7 +134,7 @@ fn a_failed_gate_is_the_title_with_its_dollars_and_a_command() {
     let project = project(&scenario());
     project.run("run scenarios --simulate --out before").exits(0);
     project.write("scenarios/s.yaml", with(scenario(), "params", json!({"rows": 30})).to_string());
-    project.run("run scenarios --simulate --baseline before --out out").exits(1);
+    project.run("run scenarios --simulate --baseline before --out out").exits(1).snapshot();
     let page = project.read("out/index.html");
     let title = page.split_once("<title>").unwrap().1.split_once("</title>").unwrap().0;
     let dollars = regex::Regex::new(r"^callcost: Check failed: direct rose from \$[\d.]+ to \$[\d.]+ per 1,000 tasks");
@@ -142,6 +142,32 @@ fn a_failed_gate_is_the_title_with_its_dollars_and_a_command() {
     let top = page.split_once("<h1").unwrap().1.split_once("</ul>").unwrap().0;
     assert!(top.contains("Check failed") && top.contains("class=\"command\""), "{top}");
     assert!(project.read("out/summary.md").starts_with("## callcost: Check failed: direct rose"));
+    assert!(
+        results(&project).checks.iter().any(|check| check.message.ends_with("cp out/results.json before/results.json"))
+    );
+}
+
+#[test]
+fn a_saving_is_the_difference_of_the_bills_shown_in_the_sentence_and_in_the_table() {
+    let (project, _) = measured(&scenario(), "E07");
+    // At some of these volumes the two bills are rounded in different directions.
+    for tasks in 37..=41 {
+        let stdout = project.run(&format!("report out --tasks-per-month {tasks} --out again")).exits(0).stdout;
+        let dollars = |text: &str| -> Vec<Decimal> {
+            text.split_whitespace().filter_map(|word| word.strip_prefix('$')?.parse().ok()).take(3).collect()
+        };
+        let (said, row) = (dollars(&stdout), dollars(stdout.split_once("(yours)").unwrap().1));
+        assert_eq!((&said, said[0] - said[1]), (&row, row[2]), "{stdout}");
+    }
+}
+
+#[test]
+fn a_caveat_stands_beside_the_verdict_and_a_sweep_has_one_row_for_each_value() {
+    let (project, _) = measured(&scenario(), "E07");
+    let page = project.read("out/index.html");
+    assert!(page.split_once("</header>").unwrap().0.contains("With fewer than 30 trials an arm"));
+    project.run("run scenarios --simulate --sweep rows=1,40 --out out").exits(0);
+    assert_eq!(project.read("out/index.html").split_once("</header>").unwrap().0.matches("scope=\"row\"").count(), 2);
 }
 
 #[test]
@@ -149,8 +175,7 @@ fn a_suite_has_a_row_for_each_scenario_and_a_way_back_to_them() {
     let project = project(&scenario());
     project.write("scenarios/t.yaml", with(scenario(), "name", json!("second")).to_string());
     project.write("scenarios/u.yaml", with(with(scenario(), "name", json!("third")), "volume", json!({})).to_string());
-    let outcome =
-        project.run("run scenarios --simulate --out out").exits(0).says("These totals cover audit and second.");
+    let outcome = project.run("run scenarios --simulate --out out").exits(0).snapshot();
     for name in ["audit ", "second ", "third "] {
         assert_eq!(outcome.stdout.lines().filter(|line| line.starts_with(name) && line.contains("  $")).count(), 1);
     }
@@ -248,7 +273,7 @@ fn parquet_holds_every_trial_and_request_with_exact_money() {
 #[test]
 fn simulated_figures_say_so_in_every_output() {
     let project = project(&scenario());
-    let outcome = project.run("run scenarios --simulate --out out").exits(0).says("simulated");
+    let outcome = project.run("run scenarios --simulate --out out").exits(0).snapshot();
     assert!(!outcome.stdout.contains("95%") && !outcome.stdout.contains("passed"), "{}", outcome.stdout);
     assert!(FILES.iter().all(|file| project.read(&format!("out/{file}")).contains("simulated")));
     let rows = rows(&project, "out/trials.csv");
@@ -278,7 +303,7 @@ fn a_sweep_shows_its_curve_and_its_break_even() {
     let project = project(&scenario());
     let outcome = project.run("run scenarios --simulate --sweep rows=1,10,40 --out out").exits(0);
     assert_fits(&outcome.stdout);
-    outcome.says(&results(&project).sweeps[0].summary);
+    outcome.snapshot();
     assert!(project.read("out/index.html").contains("audit as rows changes"));
     assert!(
         rows(&project, "out/trials.csv").iter().any(|row| row["sweep_key"] == "rows" && row["sweep_value"] == "40")
@@ -322,7 +347,7 @@ fn the_comment_and_the_junit_file_hold_no_prompt_result_or_answer() {
 fn an_incomplete_run_is_a_junit_error() {
     let project = project(&scenario());
     let api = Api::raw(|_, _| api_error(401, "authentication_error", "invalid x-api-key"));
-    project.run_live(&api.url, "run scenarios --live --out out").exits(3).says("Incomplete:");
+    project.run_live(&api.url, "run scenarios --live --out out").exits(3).snapshot();
     assert!(project.read("out/junit.xml").contains("<error"));
     assert!(project.read("out/index.html").contains("Incomplete:"));
 }
@@ -385,7 +410,7 @@ fn tallied() -> (Project, Outcome) {
 #[test]
 fn a_tally_has_a_table_a_page_and_a_sheet() {
     let (project, outcome) = tallied();
-    let outcome = outcome.exits(0).says("uncached input tokens 1,000").says("1 request in 1 file cost $");
+    let outcome = outcome.exits(0).snapshot();
     assert_fits(&outcome.stdout);
     let page = project.read("out/index.html");
     assert!(page.contains("claude-sonnet-5-5") && !page.contains("<img"));

@@ -21,10 +21,7 @@ fn a_model_sweep_goes_on_past_a_model_without_scripts_and_names_the_cheapest() {
     assert_eq!(best["figure"], results["scenarios"][1]["arms"][0]["cost_per_task_usd"]);
     assert_eq!(results["sweeps"][0]["arms"][1]["points"][1], json!(null));
 
-    project
-        .run(sweep)
-        .says("the cheapest is direct with model claude-haiku-4-5")
-        .says("leaves out programmatic: claude-haiku-4-5 has no programmatic tool calling");
+    project.run(sweep).snapshot();
     let page = project.read("reports/latest/index.html");
     let chart = page.split_once("stock with each model").unwrap().1.split_once("</figure>").unwrap().0;
     assert_eq!(chart.matches("<rect").count(), 5);

@@ -119,7 +119,7 @@ fn on_production(study: &Study, arms: &[ArmResult]) -> Vec<String> {
     if tasks > 1 && arms.iter().any(|arm| !arm.totals.billed_container_minutes.is_zero()) {
         notes.push(format!("Serving {tasks} tasks from one container is an assumption that no trial ran, and those tasks would share its files and variables."));
     }
-    if let Some(gap) = volume.user_gap {
+    if let Some(gap) = volume.user_gap.filter(|_| study.arms.iter().any(|arm| arm.turns() > Decimal::ONE)) {
         let gap = seconds(gap.0.as_secs_f64() * 1000.0);
         notes.push(format!("A pause of {gap} between a user's turns is priced in, as billed container time and, past the cache's life, an expired cache. No trial waited."));
     }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::change::{RequestChange, tools_of};
+use crate::record::Case;
 use crate::report::layout::figures::{counted, number, usd, usd_per_thousand};
 use crate::report::layout::text::name;
 use crate::results::{ArmResult, ArmSetup, ScenarioResult};
@@ -141,10 +142,15 @@ fn containers(scenario: &ScenarioResult) -> String {
     )
 }
 
-/// The most requests that one turn of any of an arm's trials took.
+/// The most requests that one turn of any of an arm's trials took. As in the tables, a simulated trial is its typical case.
 fn most_requests(scenario: &ScenarioResult, arm: &str) -> usize {
     let mut most = 0;
-    for trial in scenario.trials.iter().map(|trial| &trial.record).filter(|trial| trial.arm == arm) {
+    for trial in scenario
+        .trials
+        .iter()
+        .map(|trial| &trial.record)
+        .filter(|trial| trial.arm == arm && trial.case == Case::Typical)
+    {
         let mut by_turn: HashMap<_, usize> = HashMap::new();
         for request in &trial.requests {
             *by_turn.entry(request.turn).or_default() += 1;

@@ -8,7 +8,6 @@ use crate::cost::billing::Counts;
 use crate::report::layout::figures::{UNKNOWN, count, duration, number, thousand, usd, usd_parts, usd_per_thousand};
 use crate::report::layout::table::{Cell, Table};
 use crate::report::layout::text;
-use crate::report::sheets::status_name;
 use crate::report::tables::{self, by_arm, per_task};
 use crate::report::words;
 use crate::results::{ArmResult, Forecast, Objective, Routing, ScenarioResult};
@@ -133,7 +132,8 @@ pub fn figures(scenario: &ScenarioResult) -> Vec<Table> {
 
 /// What the simulator expected, beside what was measured.
 pub fn estimate(scenario: &ScenarioResult) -> Table {
-    let measured = scenario.arms.iter().filter(|_| !words::is_simulated(scenario));
+    let measured =
+        scenario.arms.iter().filter(|arm| !words::is_simulated(scenario) && arm.eligibility.does_every_task());
     let arms: Vec<_> = measured.filter_map(|arm| Some((arm, arm.estimate.as_ref()?))).collect();
     Table::of("per 1,000 tasks, at list price", &arms, |(arm, _)| arm.name.clone())
         .figures("measured", |(arm, _)| usd_per_thousand(arm.per_task.cost_usd))
@@ -159,7 +159,7 @@ pub fn setbacks(scenario: &ScenarioResult) -> Table {
     let mut reasons: IndexMap<_, usize> = IndexMap::new();
     for record in scenario.trials.iter().map(|trial| &trial.record) {
         if !record.status.is_success() {
-            *reasons.entry((&record.arm, status_name(record.status), record.reason.as_deref())).or_default() += 1;
+            *reasons.entry((&record.arm, words::status(record.status), record.reason.as_deref())).or_default() += 1;
         }
     }
     let reasons: Vec<_> = reasons.sorted_by(|_, a, _, b| b.cmp(a)).collect();

@@ -47,6 +47,17 @@ impl Grid<'_> {
     pub fn won_by(self, arm: Option<&str>) -> Self {
         Self { winner: arm.map(text::name).unwrap_or_default(), ..self }
     }
+
+    /// Whether its columns fit side by side on a phone, where each title may wrap.
+    fn is_narrow(&self) -> bool {
+        const CHARACTERS: usize = 50;
+        let widths = self.table.columns.iter().enumerate().map(|(index, column)| {
+            let cells = self.table.rows.iter().map(|row| row.cells[index].plain().len());
+            2 + column.title.split(' ').map(str::len).chain(cells).fold(0, usize::max)
+        });
+        let words = self.table.rows.iter().flat_map(|row| row.name.split([' ', '-']));
+        widths.sum::<usize>() + words.map(str::len).fold(12, usize::max) <= CHARACTERS
+    }
 }
 
 #[derive(Template)]
@@ -71,7 +82,7 @@ fn class(emphasis: &Emphasis) -> &'static str {
 #[derive(Template)]
 #[template(
     ext = "html",
-    source = r#"<span class="{{ self::tone(cell) }}">{{ cell.text }}</span>
+    source = r#"<span class="{{ self::tone(cell) }}">{{ self::prose(cell.text)|safe }}</span>
 {%- if !cell.aside.is_empty() %} <span class="faint">{{ cell.aside }}</span>{% endif %}"#
 )]
 pub struct CellHtml<'a> {

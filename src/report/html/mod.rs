@@ -89,6 +89,11 @@ pub fn report(results: &Results) -> String {
     page.to_string()
 }
 
+/// The values of a sweep have their rows in its own table.
+fn has_overview(results: &Results) -> bool {
+    results.scenarios.iter().any(|scenario| scenario.setup.variant.sweep.is_none())
+}
+
 /// What each mode of the run does, for a reader who has not met them.
 fn modes(results: &Results) -> Vec<(&'static str, &'static str)> {
     let meanings = [

@@ -20,15 +20,13 @@ pub fn next_steps(scenario: &ScenarioResult) -> Vec<Sentence> {
 }
 
 pub fn month_reading(scenario: &ScenarioResult) -> String {
-    let Some(month) = scenario.forecast.first() else { return String::new() };
     let volume = &scenario.setup.volume;
-    let tasks = format!("The last tables are for {} tasks a month", number(month.tasks_per_month as f64));
     if scenario.forecast.iter().all(|month| month.container_hours.is_zero()) {
-        return tasks + ".";
+        return String::new();
     }
     format!(
-        "{tasks}, at {} a container, after the free hours ({} of them used elsewhere). The API does not say whether a \
-         container's minimum is billed once, as the totals assume, or on every request.",
+        "A container serves {}, and is billed once the free hours are used ({} of them elsewhere). The API does not say \
+         whether a container's minimum is billed once, as the totals assume, or on every request.",
         counted(volume.tasks_per_container as usize, "task"),
         if volume.free_hours_used == 0 { "none".into() } else { number(volume.free_hours_used as f64) },
     )

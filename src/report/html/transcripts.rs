@@ -8,7 +8,7 @@ use crate::record::Case;
 use crate::report::layout::figures::{counted, number, usd};
 use crate::report::layout::table::at_most;
 use crate::report::layout::text::{self, printable};
-use crate::report::sheets::{case_name, status_name};
+use crate::report::sheets::case_name;
 use crate::report::words;
 use crate::results::{ScenarioResult, Step, TrialResult};
 use crate::util::files::clip;
@@ -43,8 +43,8 @@ fn render(scenario: &ScenarioResult, trial: &TrialResult, palette: &Palette) -> 
     let steps = record.transcript.as_deref()?;
     let run = match (words::has_cases(scenario), words::is_simulated(scenario)) {
         (true, _) => format!("simulated, {} case", case_name(record.case)),
-        (_, true) => format!("simulated, {}", status_name(record.status)),
-        _ => status_name(record.status).to_owned(),
+        (_, true) => format!("simulated, {}", words::status(record.status)),
+        _ => words::status(record.status).to_owned(),
     };
     let transcript = Transcript {
         class: palette.class(&record.arm),
@@ -74,7 +74,8 @@ pub fn of(scenario: &ScenarioResult, palette: &Palette, mut room: usize) -> Tran
     queue.sort_by_key(|&(turn, arm, _)| (turn, arm));
 
     let mut missing: IndexMap<&str, usize> = turns.keys().map(|&arm| (arm, 0)).collect();
-    for trial in trials() {
+    // The simulator's low and high cases are no trials that a reader would miss.
+    for trial in trials().filter(|trial| trial.record.case == Case::Typical || trial.record.transcript.is_some()) {
         *missing.entry(&trial.record.arm).or_default() += 1;
     }
     let (saved, mut html) = (queue.len(), Vec::new());

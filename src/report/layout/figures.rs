@@ -32,7 +32,10 @@ pub fn short(value: f64) -> String {
 }
 
 pub fn short_usd(usd: f64) -> String {
-    format!("${}", short(usd))
+    let digits = short(usd);
+    // An axis has $0.20, and not $0.2.
+    let has_only_tenths = usd < 1000.0 && digits.split_once('.').is_some_and(|(_, fraction)| fraction.len() == 1);
+    format!("${digits}{}", if has_only_tenths { "0" } else { "" })
 }
 
 pub fn short_seconds(ms: f64) -> String {
@@ -80,6 +83,7 @@ mod tests {
         let sums = [None, Some(dec!(0)), Some(dec!(0.002589)), Some(dec!(1234567.126)), Some(dec!(-3))];
         assert_eq!(sums.map(usd), ["unknown", "$0.00", "$0.0026", "$1,234,567.13", "-$3.00"]);
         assert_eq!([0.004, 2.5, 1200.4].map(number), ["0.004", "2.5", "1,200"]);
+        assert_eq!([0.2, 0.005, 2.5, 20.0, 2500.0].map(short_usd), ["$0.20", "$0.005", "$2.50", "$20", "$2.5k"]);
     }
 
     #[test]
