@@ -144,13 +144,18 @@ impl<'a> Baseline<'a> {
         }
     }
 
-    /// Adds the model and the caching.
+    fn mostly(&self, is_so: fn(&Anchor) -> bool) -> bool {
+        self.anchors.iter().map(|(anchor, weight)| if is_so(anchor) { *weight } else { -weight }).sum::<f64>() > 0.0
+    }
+
+    /// Adds the model and the caching. `cold` marks only the history, so a log that marks only its prefix stays `warm`,
+    /// and its `warm_share` tells how seldom that is found.
     pub fn opening(&self, yaml: &mut Yaml) {
         yaml.line(format!("model: {}", quoted(self.models[0])));
         if !self.recorded.caches {
             yaml.comment(0, "The log used no prompt caching. Try `warm` too: it can change the winner.");
             yaml.line("cache: none");
-        } else if self.recorded.warm_share() == Some(0.0) {
+        } else if self.recorded.warm_share() == Some(0.0) && !self.mostly(Anchor::caches_only_the_prefix) {
             yaml.comment(0, "No conversation in the log found the tools and the system prompt in the cache.");
             yaml.line("cache: cold");
         }
@@ -203,14 +208,11 @@ impl<'a> Baseline<'a> {
                 self.changes.push(change);
             }
         }
-        let mostly = |is_so: fn(&Anchor) -> bool| {
-            self.anchors.iter().map(|(anchor, weight)| if is_so(anchor) { *weight } else { -weight }).sum::<f64>() > 0.0
-        };
-        if mostly(Anchor::caches_for_an_hour) {
+        if self.mostly(Anchor::caches_for_an_hour) {
             keys.insert("cache_ttl".to_owned(), "1h".into());
         }
         let mut request = Map::new();
-        if self.recorded.caches && mostly(Anchor::caches_only_the_prefix) {
+        if self.recorded.caches && self.mostly(Anchor::caches_only_the_prefix) {
             request.insert("cache_control".to_owned(), Value::Null);
         }
         if let Some(format) = self.settings.output_config.as_ref().and_then(|output| output.other.get("format")) {

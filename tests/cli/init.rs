@@ -276,6 +276,24 @@ fn the_scenario_keeps_the_logs_caching_output_format_and_conversations_with_no_c
 }
 
 #[test]
+fn a_log_that_caches_only_its_prefix_and_never_finds_it_there_keeps_its_bill() {
+    let mut settings = settings();
+    settings["system"] = json!("You chase invoices that are overdue. ".repeat(200));
+    let batches: Vec<_> = (0..3).map(|id| vec![lookup(json!({ "id": id }), &"overdue ".repeat(50))]).collect();
+    let mut log = conversation(settings, "Chase them all", &batches);
+    for (step, exchange) in log.iter_mut().enumerate() {
+        let usage = &mut exchange["response"]["usage"];
+        usage["input_tokens"] = json!(usage["input_tokens"].as_u64().unwrap() - 2200);
+        usage[if step == 0 { "cache_creation_input_tokens" } else { "cache_read_input_tokens" }] = json!(2200);
+    }
+    let (project, _) = from_log(&log, "");
+    let usd = |amount: &Value| amount.as_str().unwrap().parse::<f64>().unwrap();
+    let recorded = usd(&project.run("tally log.jsonl --json").exits(0).json()["totals"]["cost_usd"]);
+    let simulated = usd(&simulate(&project, "demo")[0]["cost_per_task_usd"]);
+    assert!((simulated / recorded - 1.0).abs() < 0.1, "{simulated} against {recorded}");
+}
+
+#[test]
 fn a_sample_is_seeded_and_its_weights_stand_for_the_log() {
     let one = |id: usize| {
         conversation(settings(), &format!("Account {id}"), &[vec![lookup(json!({ "id": id }), &"x".repeat(id))]])
