@@ -8,8 +8,12 @@ use callcost::internals::tools::grade::{Attempt, Grader};
 use serde_json::json;
 
 static GRADERS: LazyLock<[Grader; 4]> = LazyLock::new(|| {
-    let checks =
-        [json!({"json": {"a": [1]}}), json!({"number": 1234.5}), json!({"contains": "E07"}), json!({"solution": true})];
+    let checks = [
+        json!({"json": {"a": [1]}}),
+        json!({"number": [1234.5]}),
+        json!({"contains": ["E07"]}),
+        json!({"solution": true}),
+    ];
     checks.map(|check| Grader::new(&serde_json::from_value(check).unwrap(), &Redactor::default()))
 });
 static REDACTOR: LazyLock<Redactor> =

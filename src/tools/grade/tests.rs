@@ -1,12 +1,13 @@
 use serde_json::json;
 
 use super::*;
+use crate::util::yaml;
 
 fn grade(expect: Value, answer: &str, calls: &[(&str, Value)]) -> Result<(), Failure> {
     let raw: Vec<_> = calls.iter().map(|(_, arguments)| crate::api::raw(arguments)).collect();
     let calls: Vec<_> = calls.iter().zip(&raw).map(|((tool, _), arguments)| (*tool, &**arguments)).collect();
     let attempt = Attempt { answer, calls: &calls, params: &Map::new(), solution_output: None };
-    Grader::new(&serde_json::from_value(expect).unwrap(), &Redactor::default()).grade(&attempt)
+    Grader::new(&yaml::built_in(&expect.to_string()), &Redactor::default()).grade(&attempt)
 }
 
 #[track_caller]
@@ -137,7 +138,7 @@ fn expected_values_are_redacted_like_the_inputs() {
     let redactor = Redactor::new(&["email".to_owned()]).unwrap();
     let expect =
         json!({"contains": "ops@example.com", "regex": r"to: ops@example\.com$", "json_subset": ["ops@example.com"]});
-    let grader = Grader::new(&serde_json::from_value(expect).unwrap(), &redactor);
+    let grader = Grader::new(&yaml::built_in(&expect.to_string()), &redactor);
     let passes = |address: &str| {
         let answer = format!("[\"{0}\"] to: {0}", redactor.redact(address));
         grader.grade(&Attempt { answer: &answer, calls: &[], params: &Map::new(), solution_output: None }).is_ok()
