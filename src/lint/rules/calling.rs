@@ -20,7 +20,9 @@ pub(super) fn check(sent: &ArmRequest, timings: Option<&Timings>, found: &mut Fi
     }
     undocumented_output(from_code, found);
     second_runtime(sent, found);
-    if sent.request.forces_a_call() && !found.has("tool-choice") {
+    // An agent's program chooses anew for each request.
+    let is_set_by_arm = sent.arm.tool_choice.is_some() || sent.arm.request.contains_key("tool_choice");
+    if is_set_by_arm && sent.request.forces_a_call() && !found.has("tool-choice") {
         let message = "a forced `tool_choice` goes with every request, so the model can never give its answer";
         let fix = "remove it, and ask for the tool in the prompt";
         found.warn("endless-tool-choice", &sent.arm_key("tool_choice"), message, fix);

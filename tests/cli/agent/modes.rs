@@ -162,6 +162,7 @@ fn a_conversation_may_end_on_the_tool_that_carries_the_answer() {
         program.ask(&body).map(|_| "echo seven".to_owned())
     };
     let played = live(&project("final: reorder", ""), &api, "--arm direct --json", behave);
+    assert!(!played.outcome.stderr.contains("endless-tool-choice"), "{}", played.outcome.stderr);
     assert_eq!(statuses(&played.outcome.exits(0).json()), ["direct passed"]);
     live(&project("", ""), &api, "--arm direct", behave).outcome.exits(3).says("add it to `agent.final`");
     assert_eq!(api.requests().len(), 1 + 3);
