@@ -53,7 +53,7 @@ impl<H: Host> Relay<'_, H> {
         let of_arm = outgoing.settings.betas().into_iter().chain(self.trial.arm.betas.iter().map(String::as_str));
         let betas: IndexSet<&str> = own.flat_map(|betas| betas.split(',')).map(str::trim).chain(of_arm).collect();
         let route = client.route(prefix, &outgoing.settings.model, &Vec::from_iter(betas)).on_behalf_of(headers);
-        let body = || request_body(&outgoing.settings, &outgoing.messages, outgoing.container.as_deref());
+        let body = request_body(&outgoing.settings, &outgoing.messages, outgoing.container.as_deref()).into();
         let mut failed = Vec::new();
         let sent = Sender { client, route, interrupt }.send(self.host, &next, body, &mut failed).await;
         let recorder = &mut self.state().recorder;

@@ -3,17 +3,15 @@
 use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
-use serde_json::json;
 
 use super::send::{Host, NextRequest, Sender, Stop};
-use crate::api::{self, Block, Message, Raw, Remedy};
+use crate::api::limits::LARGEST_REQUEST;
+use crate::api::{Block, Message, Raw, Remedy};
 use crate::cost::meter::count_passes;
 use crate::record::conversation::{Conversation, container_for};
 use crate::record::{Ending, Exchange, Timing, ToolCall, Trial};
 use crate::scenario::Scenario;
 use crate::tools::CALLS_AT_ONCE;
-
-const LARGEST_REQUEST: usize = 32_000_000;
 
 /// How far a trial may go.
 #[derive(Clone, Copy)]
@@ -94,15 +92,15 @@ impl<B: Host> ToolLoop<'_, B> {
     async fn one_turn(&mut self, turn: usize) -> Result<Ending, Stop> {
         loop {
             let index = self.trial.exchanges.len();
-            if self.conversation.length(self.trial, index) > LARGEST_REQUEST {
+            let mut body = self.conversation.request(self.trial, index);
+            if body.len() > LARGEST_REQUEST {
                 return Ok(Ending::Infeasible("the request passes the API's limit of 32 MB".to_owned()));
             }
-            let (trial, mut failed) = (&*self.trial, Vec::new());
-            let body = || match B::KEEPS_HISTORY {
-                true => self.conversation.new_messages_request(trial, index),
-                false => self.conversation.request(trial, index),
-            };
-            let sent = self.sender.send(self.host, &NextRequest::of(trial), body, &mut failed).await;
+            if B::KEEPS_HISTORY {
+                body = self.conversation.only_new_messages();
+            }
+            let mut failed = Vec::new();
+            let sent = self.sender.send(self.host, &NextRequest::of(self.trial), body, &mut failed).await;
             self.trial.failed_attempts.extend(failed);
             let received = match sent {
                 Err(Stop::Api(failure)) if failure.remedy == Remedy::TooLarge => {
@@ -167,7 +165,7 @@ impl<B: Host> ToolLoop<'_, B> {
 
 /// A call's arguments.
 pub fn input_of(call: &Block) -> Raw {
-    call.raw_field("input").map_or_else(|| api::raw(&json!({})), ToOwned::to_owned)
+    call.input()
 }
 
 fn micros(duration: Duration) -> u64 {

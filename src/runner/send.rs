@@ -1,5 +1,7 @@
 //! One request, within the budget and as often as it takes.
 
+use bytes::Bytes;
+
 use super::interrupt::Interrupt;
 use crate::api::{Block, Client, Failure, Message, Received, Retries, Route, SharedSettings};
 use crate::record::conversation::container_for;
@@ -83,7 +85,7 @@ impl Sender<'_> {
         &self,
         host: &impl Host,
         next: &NextRequest<'_>,
-        mut body: impl FnMut() -> Vec<u8>,
+        body: Bytes,
         failed: &mut Vec<FailedAttempt>,
     ) -> Result<Received, Stop> {
         let Self { client, route, interrupt } = self;
@@ -94,7 +96,7 @@ impl Sender<'_> {
                 host.admit(next).await
             });
             let hold = admitted.await.ok_or(Stop::Interrupted)?.map_err(Stop::NotAdmitted)?;
-            let failure = match interrupt.or(client.send(route, body())).await {
+            let failure = match interrupt.or(client.send(route, body.clone())).await {
                 Some(Ok(received)) => {
                     host.settle(hold, Ok(&received.message));
                     return Ok(received);

@@ -4,8 +4,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
-use reqwest::{RequestBuilder, Url};
+use reqwest::{Method, Request, Url};
 use serde_json::Value;
 
 use super::endpoint::{Demand, Endpoint};
@@ -99,13 +100,14 @@ impl Client {
     }
 
     /// Makes one attempt at a Messages request.
-    pub async fn send(&self, route: &Route, body: Vec<u8>) -> Result<Received, Failure> {
+    pub async fn send(&self, route: &Route, body: Bytes) -> Result<Received, Failure> {
         let connection = self.connection(route.abilities.provider);
         let protocol = &*connection.host.protocol;
         let body = protocol
             .body(body, &route.abilities)
             .map_err(|error| Failure::free(format!("the request cannot be sent: {error}"), Remedy::StopStarting))?;
-        let request = connection.http.post(route.url.clone()).headers(route.headers.clone()).body(body);
+        let mut request = Request::new(Method::POST, route.url.clone());
+        (*request.headers_mut(), *request.body_mut()) = (route.headers.clone(), Some(body.into()));
         let started = Instant::now();
         let read = |body: Body| body.message(protocol, started);
         let mut outcome = self.exchange(connection, request, &route.model, LARGEST_RESPONSE, read).await;
@@ -123,13 +125,14 @@ impl Client {
     pub(super) async fn exchange<T, F: Future<Output = Result<T, Failure>>>(
         &self,
         connection: &Connection,
-        request: RequestBuilder,
+        request: Request,
         model: &str,
         limit: u64,
         read: impl FnOnce(Body) -> F,
     ) -> Result<T, Failure> {
         let stall = self.stall;
-        let response = within(stall, request.send()).await.map_err(|failure| self.for_user(failure, None))?;
+        let response =
+            within(stall, connection.http.execute(request)).await.map_err(|failure| self.for_user(failure, None))?;
         let (status, headers) = (response.status(), response.headers());
         self.pace.observe(model, headers);
         for name in ACCOUNT_HEADERS {

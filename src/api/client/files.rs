@@ -53,6 +53,7 @@ impl Client {
         let mut retries = Retries::default();
         loop {
             let request = complete(connection.http.request(method.clone(), url.clone()).headers(headers.clone()));
+            let request = request.build().map_err(Failure::of_transport)?;
             let failure = match self.exchange(connection, request, "files", LARGEST_DOWNLOAD, Body::bytes).await {
                 Ok(body) => return Ok(body),
                 Err(failure) => Failure { may_be_billed: false, ..failure },

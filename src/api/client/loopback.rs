@@ -123,7 +123,7 @@ mod tests {
         let route = client.route("", "model", &[]);
         let sender = |_| async {
             for _ in 0..40 {
-                client.send(&route, vec![b' '; MOST_HELD_BYTES / 8]).await.map(drop).unwrap();
+                client.send(&route, vec![b' '; MOST_HELD_BYTES / 8].into()).await.map(drop).unwrap();
             }
         };
         futures_util::future::join_all((0..16).map(sender)).await;

@@ -60,13 +60,13 @@ impl Body {
     async fn streamed_message(&mut self, mut fold: Box<dyn Folding>, started: Instant) -> Result<Received, Failure> {
         let mut first_token = None;
         let outcome = self.read_events(&mut *fold, &mut first_token).await;
-        let (duration, reported) = (started.elapsed(), fold.reported().map(Box::new));
+        let (duration, reported) = (started.elapsed(), fold.reported());
         let message = match outcome {
             Err(failure) if !fold.progress().has_totals => Err(failure),
             // Whatever goes wrong after the final counts, what was paid for has arrived.
             _ => fold.into_message().map_err(|error| Failure::of_stream(error, true)),
         };
-        let message = message.map_err(|failure| Failure { reported, ..failure })?;
+        let message = message.map_err(|failure| Failure { reported: reported.map(Box::new), ..failure })?;
         // Reading to the end frees the connection, but a server that lingers is not waited for.
         let _ = tokio::time::timeout(Duration::from_millis(100), self.response.chunk()).await;
         Ok(Received { message, started, first_token: first_token.map_or(duration, |at| at - started), duration })

@@ -1,14 +1,11 @@
 //! One content block: its raw JSON, and the few fields that the protocol turns on.
 
-use indexmap::IndexMap;
 use serde::de::{DeserializeOwned, Error, IgnoredAny};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::{Raw, is_code_execution, raw};
-
-/// A JSON object's fields, in order and unparsed.
-pub type Fields = IndexMap<String, Raw>;
+use super::is_code_execution;
+use super::raw::{Borrowed, BorrowedFields, Raw, raw};
 
 /// A content block. It serialises to the bytes that it was read from.
 #[derive(Clone, Debug)]
@@ -126,14 +123,24 @@ impl Block {
     /// The block without the item that it was translated from, if it has one. Only that provider needs it back.
     pub fn without_item(&self) -> Option<Self> {
         self.head.item?;
-        let mut fields: Fields = serde_json::from_str(self.json()).ok()?;
-        fields.shift_remove("item");
+        let mut fields: BorrowedFields = serde_json::from_str(self.json()).ok()?;
+        fields.shift_remove(&Borrowed("item".into()));
         Self::parse(raw(&fields)).ok()
     }
 
     /// One field, unparsed.
     pub fn raw_field(&self, name: &str) -> Option<&RawValue> {
-        serde_json::from_str::<IndexMap<String, &RawValue>>(self.json()).ok()?.swap_remove(name)
+        let fields: BorrowedFields = serde_json::from_str(self.json()).ok()?;
+        fields.into_iter().find(|(key, _)| key.0 == name).map(|(_, value)| value)
+    }
+
+    /// A call's arguments.
+    pub fn input(&self) -> Raw {
+        #[derive(Deserialize)]
+        struct Call {
+            input: Raw,
+        }
+        serde_json::from_str(self.json()).map_or_else(|_| raw(&serde_json::Map::new()), |Call { input }| input)
     }
 
     /// One field, if it is there and has this type.

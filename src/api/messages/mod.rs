@@ -12,10 +12,10 @@ mod text;
 mod threads;
 mod tool_types;
 
-pub use block::{Block, Caller, Fields};
+pub use block::{Block, Caller};
 pub use error::ApiError;
 pub use message::{CacheCreation, Container, Message, ServerToolUse, StopDetails, Usage};
-pub use raw::{Raw, raw};
+pub use raw::{Fields, Raw, raw};
 pub use request::{OfferedTool, Settings, SharedSettings, ToolChoice};
 pub use text::Text;
 pub use threads::HeldThreads;

@@ -6,9 +6,9 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::block::Fields;
 use super::error::ApiError;
 use super::message::Message;
+use super::raw::Fields;
 use super::raw::{Raw, raw};
 
 /// A server runs for days, so past this many bytes the older half of its threads expires. The SDKs then start anew.

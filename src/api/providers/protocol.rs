@@ -1,5 +1,6 @@
 //! What the client asks of a provider.
 
+use bytes::Bytes;
 use reqwest::header::HeaderMap;
 
 use super::rejection::Abilities;
@@ -12,7 +13,7 @@ pub trait Protocol: Send + Sync {
     fn path(&self, model: &str) -> String;
 
     /// The body to send for a Messages request, whose history holds the blocks that this protocol read.
-    fn body(&self, request: Vec<u8>, model: &Abilities) -> serde_json::Result<Vec<u8>>;
+    fn body(&self, request: Bytes, model: &Abilities) -> serde_json::Result<Bytes>;
 
     /// Turns on the betas that a request needs.
     fn add_betas(&self, _headers: &mut HeaderMap, _betas: &[&str]) {}

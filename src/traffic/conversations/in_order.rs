@@ -46,7 +46,7 @@ impl<'a> Conversations<'a> {
             Found::Trial(trial) => {
                 let mut history = crate::record::conversation::Conversation::new(trial);
                 for (index, (exchange, used)) in trial.exchanges.iter().zip(meter::trial(trial)).enumerate() {
-                    let (body, response) = (history.request(trial, index), exchange.response.clone());
+                    let (body, response) = (history.request(trial, index).into(), exchange.response.clone());
                     self.assembler.add(Sent { path: path.into(), body, response, used, started_us: None });
                 }
                 if let Some(tag) = trial.tag.as_deref().filter(|_| !trial.exchanges.is_empty()) {

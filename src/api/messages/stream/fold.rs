@@ -1,11 +1,11 @@
 //! Builds a message from its events.
 
-use std::borrow::Cow;
-
 use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde::de::IgnoredAny;
 
-use crate::api::{ApiError, Block, Container, Fields, Message, Raw, StopDetails, raw};
+use crate::api::messages::raw::{Borrowed, BorrowedFields};
+use crate::api::{ApiError, Block, Container, Message, Raw, StopDetails, Usage, raw};
+use crate::util::json;
 
 /// Why a stream gave no message.
 #[derive(Debug, thiserror::Error)]
@@ -41,7 +41,7 @@ pub struct Progress {
 /// A message in the making.
 #[derive(Default)]
 pub struct Fold {
-    message: Option<Message>,
+    message: Option<Box<Message>>,
     /// The blocks that arrive as events, by index. They follow any that came in `message_start`.
     drafts: Vec<(usize, Draft)>,
     /// A `message_delta` has given the final counts.
@@ -50,44 +50,59 @@ pub struct Fold {
     events: u64,
 }
 
-/// Payloads stay raw until the event's type is known, so that an unknown event cannot fail.
-#[derive(Deserialize)]
-struct Event<'a> {
-    #[serde(rename = "type", borrow, default)]
-    kind: Cow<'a, str>,
-    index: Option<usize>,
-    #[serde(borrow, alias = "message", alias = "content_block", alias = "delta")]
-    payload: Option<&'a RawValue>,
-    #[serde(borrow)]
-    error: Option<&'a RawValue>,
-    #[serde(borrow)]
-    usage: Option<&'a RawValue>,
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    MessageStart,
+    ContentBlockStart,
+    ContentBlockDelta,
+    MessageDelta,
+    MessageStop,
+    /// A gateway's error may have no type.
+    #[default]
+    #[serde(alias = "")]
+    Error,
+    #[serde(other)]
+    Other,
 }
 
 #[derive(Deserialize)]
-struct MessageDelta {
+struct AnyEvent {
+    #[serde(rename = "type", default)]
+    kind: Kind,
+    error: Option<IgnoredAny>,
+}
+
+/// The fields of every known event, so that each is read in one pass.
+#[derive(Default, Deserialize)]
+struct Event<'a> {
+    #[serde(rename = "type", default)]
+    kind: Kind,
+    index: Option<usize>,
+    message: Option<Box<Message>>,
+    content_block: Option<Raw>,
+    #[serde(borrow)]
+    delta: Option<Delta<'a>>,
+    usage: Option<Box<Usage>>,
+    error: Option<IgnoredAny>,
+}
+
+/// What is added to a block, or to the message.
+#[derive(Default, Deserialize)]
+struct Delta<'a> {
+    #[serde(borrow)]
+    text: Option<Borrowed<'a>>,
+    partial_json: Option<Borrowed<'a>>,
+    thinking: Option<Borrowed<'a>>,
+    signature: Option<Borrowed<'a>>,
+    content: Option<Borrowed<'a>>,
+    encrypted_content: Option<Borrowed<'a>>,
+    citation: Option<Raw>,
     stop_reason: Option<String>,
     stop_sequence: Option<String>,
     stop_details: Option<StopDetails>,
     container: Option<Container>,
 }
-
-#[derive(Deserialize)]
-struct BlockDelta<'a> {
-    #[serde(borrow)]
-    text: Option<Piece<'a>>,
-    #[serde(borrow)]
-    partial_json: Option<Piece<'a>>,
-    #[serde(borrow)]
-    thinking: Option<Piece<'a>>,
-    signature: Option<Piece<'a>>,
-    content: Option<Piece<'a>>,
-    encrypted_content: Option<Piece<'a>>,
-    citation: Option<Raw>,
-}
-
-#[derive(Deserialize)]
-struct Piece<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl Fold {
     /// Takes one event's JSON.
@@ -95,37 +110,50 @@ impl Fold {
         if data.trim_ascii() == b"[DONE]" {
             return Ok(());
         }
-        let data = crate::util::json::well_formed(data);
-        let event: Event = serde_json::from_slice(&data)?;
-        let payload = event.payload.map_or("{}", RawValue::get);
+        let data = json::well_formed(data);
+        let text = str::from_utf8(&data).map_err(|error| StreamError::Malformed(error.to_string()))?;
+        let event: Event = match serde_json::from_str(text) {
+            Ok(event) => event,
+            // An unknown event may use the same names for other things, and an error's `message` is a string.
+            Err(error) => match serde_json::from_str(text)? {
+                AnyEvent { kind: kind @ (Kind::Other | Kind::Error), error } => {
+                    Event { kind, error, ..Event::default() }
+                }
+                _ => return Err(error.into()),
+            },
+        };
+        let lacks = |what: &str| StreamError::Malformed(format!("it has no {what}"));
         let index = event.index.unwrap_or_default();
-        match &*event.kind {
-            "message_start" => {
-                let mut message: Message = serde_json::from_str(payload)?;
+        match event.kind {
+            Kind::MessageStart => {
+                let mut message = event.message.ok_or_else(|| lacks("message in its message_start"))?;
                 message.first_pass_prompt = Some(message.usage.prompt()).filter(|prompt| *prompt > 0);
                 *self = Self { message: Some(message), events: self.events, ..Self::default() };
             }
-            "content_block_start" => self.drafts.push((index, Draft::new(RawValue::from_string(payload.to_owned())?))),
-            "content_block_delta" => {
+            Kind::ContentBlockStart => {
+                let opening = event.content_block.ok_or_else(|| lacks("block in a content_block_start"))?;
+                self.drafts.push((index, Draft::new(opening)));
+            }
+            Kind::ContentBlockDelta => {
                 let found = self.drafts.iter_mut().rfind(|(open, _)| *open == index);
                 let (_, draft) = found.ok_or_else(|| StreamError::Malformed(format!("block {index} never started")))?;
-                draft.extend(serde_json::from_str(payload)?);
+                draft.extend(event.delta.unwrap_or_default());
             }
-            "message_delta" => {
-                let message = self.message.as_mut().ok_or_else(|| StreamError::Malformed("no message_start".into()))?;
-                let delta: MessageDelta = serde_json::from_str(payload)?;
+            Kind::MessageDelta => {
+                let message = self.message.as_mut().ok_or_else(|| lacks("message_start"))?;
+                let delta = event.delta.unwrap_or_default();
                 message.stop_reason = delta.stop_reason.or(message.stop_reason.take());
                 message.stop_sequence = delta.stop_sequence.or(message.stop_sequence.take());
                 message.stop_details = delta.stop_details.or(message.stop_details.take());
                 message.container = delta.container.or(message.container.take());
                 if let Some(usage) = event.usage {
-                    message.usage.update(serde_json::from_str(usage.get())?);
+                    message.usage.update(*usage);
                     self.has_final_usage = true;
                 }
             }
-            "message_stop" => self.stopped = true,
-            "error" | "" if event.error.is_some() => return Err(StreamError::Api(ApiError::from_body(&data))),
-            _ => return Ok(()),
+            Kind::MessageStop => self.stopped = true,
+            Kind::Error if event.error.is_some() => return Err(StreamError::Api(ApiError::from_body(&data))),
+            Kind::Error | Kind::Other => return Ok(()),
         }
         self.events += 1;
         Ok(())
@@ -149,7 +177,7 @@ impl Fold {
 
     /// The model and the usage so far, without the content.
     pub fn reported(&self) -> Option<Message> {
-        let Message { id, model, usage, .. } = self.message.as_ref().filter(|m| m.usage.input_tokens.is_some())?;
+        let Message { id, model, usage, .. } = self.message.as_deref().filter(|m| m.usage.input_tokens.is_some())?;
         Some(Message { id: id.clone(), model: model.clone(), usage: usage.clone(), ..Message::default() })
     }
 
@@ -176,7 +204,7 @@ impl Fold {
             message.content.push(draft.finish(cut_short)?);
         }
         message.first_pass_prompt.take_if(|first| *first == message.usage.prompt());
-        Ok(message)
+        Ok(*message)
     }
 }
 
@@ -192,7 +220,7 @@ impl Draft {
         Self { opening, strings: Vec::new(), input: String::new(), citations: Vec::new() }
     }
 
-    fn extend(&mut self, delta: BlockDelta) {
+    fn extend(&mut self, delta: Delta) {
         let strings = [
             ("text", delta.text),
             ("thinking", delta.thinking),
@@ -200,13 +228,13 @@ impl Draft {
             ("content", delta.content),
             ("encrypted_content", delta.encrypted_content),
         ];
-        for (field, Piece(piece)) in strings.into_iter().filter_map(|(field, piece)| Some((field, piece?))) {
+        for (field, Borrowed(piece)) in strings.into_iter().filter_map(|(field, piece)| Some((field, piece?))) {
             match self.strings.iter_mut().find(|(name, _)| *name == field) {
                 Some((_, text)) => text.push_str(&piece),
                 None => self.strings.push((field, piece.into_owned())),
             }
         }
-        self.input.extend(delta.partial_json.map(|Piece(piece)| piece));
+        self.input.extend(delta.partial_json.map(|Borrowed(piece)| piece));
         self.citations.extend(delta.citation);
     }
 
@@ -215,22 +243,26 @@ impl Draft {
         if self.strings.is_empty() && self.input.is_empty() && self.citations.is_empty() {
             return Ok(Block::parse(self.opening)?);
         }
-        let mut fields: Fields = serde_json::from_str(self.opening.get())?;
+        let mut fields: BorrowedFields = serde_json::from_str(self.opening.get())?;
+        let mut finished = Vec::new();
         for (field, text) in self.strings {
             // A signature comes whole, and replaces the opening's.
-            let opening = fields.get(field).filter(|_| field != "signature");
+            let opening = fields.get(&Borrowed(field.into())).filter(|_| field != "signature");
             let start: String = opening.and_then(|start| serde_json::from_str(start.get()).ok()).unwrap_or_default();
-            fields.insert(field.to_owned(), raw(&(start + &text)));
+            finished.push((field, raw(&(start + &text))));
         }
         if !self.citations.is_empty() {
-            fields.insert("citations".to_owned(), raw(&self.citations));
+            finished.push(("citations", raw(&self.citations)));
         }
-        match crate::util::json::parse::<Raw>(&self.input) {
-            Ok(input) => drop(fields.insert("input".to_owned(), input)),
-            // `max_tokens` can end a response in the middle of a call, and that response is still billed.
-            Err(_) if cut_short || self.input.is_empty() => {}
-            Err(error) => return Err(error.into()),
+        if !self.input.is_empty() {
+            match json::parse(&self.input) {
+                Ok(input) => finished.push(("input", input)),
+                // `max_tokens` can end a response in the middle of a call, and that response is still billed.
+                Err(_) if cut_short => {}
+                Err(error) => return Err(error.into()),
+            }
         }
+        fields.extend(finished.iter().map(|(field, value)| (Borrowed((*field).into()), &**value)));
         Ok(Block::parse(raw(&fields))?)
     }
 }

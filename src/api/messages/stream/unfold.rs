@@ -2,14 +2,16 @@
 
 use std::io::Write;
 
-use serde_json::json;
+use serde::Serialize;
+use serde_json::value::RawValue;
 
 use crate::api::messages::message::Sent;
-use crate::api::messages::{Block, Fields, Message, Usage, raw};
+use crate::api::messages::raw::{Borrowed, BorrowedFields};
+use crate::api::messages::{Block, Container, Message, StopDetails, Usage, raw};
 
 /// The `text/event-stream` body that folds back into this message.
 pub fn unfold(message: &Message) -> Vec<u8> {
-    let mut events = Events(Vec::with_capacity(1024));
+    let mut events = Events(Vec::with_capacity(2048));
     let usage = &message.usage;
     let is_from_code = message.content.iter().all(|block| block.script().is_some() || block.is_result());
     if is_from_code && usage.prompt() == 0 && usage.output_tokens == Some(0) && usage.iterations.is_none() {
@@ -25,17 +27,21 @@ pub fn unfold(message: &Message) -> Vec<u8> {
         for (index, block) in message.content.iter().enumerate() {
             events.block(index, block);
         }
-        let delta = json!({
-            "stop_reason": message.stop_reason,
-            "stop_sequence": message.stop_sequence,
-            "stop_details": message.stop_details,
-            "container": message.container,
-        });
+        let Message { stop_reason, stop_sequence, stop_details, container, .. } = message;
+        let delta = raw(&Closing { stop_reason, stop_sequence, stop_details, container });
         let totals = Usage { cache_creation: None, ..message.usage.clone() };
         events.send("message_delta", format_args!(r#","delta":{delta},"usage":{}"#, raw(&totals)));
     }
     events.send("message_stop", format_args!(""));
     events.0
+}
+
+#[derive(Serialize)]
+struct Closing<'a> {
+    stop_reason: &'a Option<String>,
+    stop_sequence: &'a Option<String>,
+    stop_details: &'a Option<StopDetails>,
+    container: &'a Option<Container>,
 }
 
 /// The opening event describes the first pass only.
@@ -58,11 +64,12 @@ struct Events(Vec<u8>);
 impl Events {
     fn send(&mut self, kind: &str, fields: std::fmt::Arguments) {
         write!(self.0, "event: {kind}\ndata: ").expect("a Vec takes any write");
-        let start = self.0.len();
+        let mut start = self.0.len();
         write!(self.0, r#"{{"type":"{kind}"{fields}}}"#).expect("a Vec takes any write");
         // Raw JSON may be indented, and a line break would end the data.
-        for byte in self.0[start..].iter_mut().filter(|byte| matches!(byte, b'\n' | b'\r')) {
-            *byte = b' ';
+        while let Some(at) = memchr::memchr2(b'\n', b'\r', &self.0[start..]) {
+            start += at;
+            self.0[start] = b' ';
         }
         self.0.extend_from_slice(b"\n\n");
     }
@@ -76,13 +83,14 @@ impl Events {
             }
             _ => &[],
         };
-        let mut opening: Fields = serde_json::from_str(block.json()).unwrap_or_default();
+        let mut opening: BorrowedFields = serde_json::from_str(block.json()).unwrap_or_default();
+        let empty = |json| serde_json::from_str::<&RawValue>(json).expect("it is valid");
         let mut deltas = Vec::new();
         for &(field, kind, key) in written {
-            let Some(value) = opening.get_mut(field) else { continue };
+            let Some(value) = opening.get_mut(&Borrowed(field.into())) else { continue };
             let piece = match field {
-                "input" => raw(&std::mem::replace(value, raw(&json!({}))).get()),
-                _ => std::mem::replace(value, raw(&"")),
+                "input" => raw(&std::mem::replace(value, empty("{}")).get()),
+                _ => std::mem::replace(value, empty(r#""""#)).to_owned(),
             };
             deltas.push(format!(r#"{{"type":"{kind}","{key}":{piece}}}"#));
         }

@@ -1,5 +1,6 @@
 //! The Messages API needs no translation, but for Vertex's URL and body.
 
+use bytes::Bytes;
 use indexmap::IndexMap;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use serde_json::value::RawValue;
@@ -43,7 +44,7 @@ impl Protocol for Messages {
         }
     }
 
-    fn body(&self, request: Vec<u8>, _: &Abilities) -> serde_json::Result<Vec<u8>> {
+    fn body(&self, request: Bytes, _: &Abilities) -> serde_json::Result<Bytes> {
         if let Self::Plain { .. } = self {
             return Ok(request);
         }
@@ -52,7 +53,7 @@ impl Protocol for Messages {
         fields.shift_remove("model");
         fields.insert("stream".to_owned(), &streamed);
         fields.entry("anthropic_version".to_owned()).or_insert(&version);
-        serde_json::to_vec(&fields)
+        serde_json::to_vec(&fields).map(Bytes::from)
     }
 
     fn add_betas(&self, headers: &mut HeaderMap, betas: &[&str]) {

@@ -1,5 +1,7 @@
 //! Where OpenAI's requests go, and how the client speaks there.
 
+use bytes::Bytes;
+
 use super::stream::Fold;
 use super::{request, response};
 use crate::api::messages::stream::StreamError;
@@ -42,8 +44,8 @@ impl Protocol for Responses {
         "/responses".to_owned()
     }
 
-    fn body(&self, request: Vec<u8>, model: &Abilities) -> serde_json::Result<Vec<u8>> {
-        request::body(&request, model)
+    fn body(&self, request: Bytes, model: &Abilities) -> serde_json::Result<Bytes> {
+        request::body(&request, model).map(Bytes::from)
     }
 
     fn fold(&self) -> Box<dyn Folding> {
