@@ -12,8 +12,8 @@ use super::options::Options;
 use super::paths::name_from_file;
 use super::sample::{Pool, calibrate};
 use super::workload::Workload;
-use crate::api::OfferedTool;
 use crate::api::limits::is_tool_name;
+use crate::api::{OfferedTool, validator};
 use crate::cost::catalog::PriceBook;
 use crate::privacy::redact::Redactor;
 use crate::privacy::secrets::Secrets;
@@ -120,7 +120,7 @@ fn prune(conversation: &mut Conversation) -> usize {
     let called: HashSet<&str> = conversation.calls().map(|call| call.tool.as_str()).collect();
     let compile = |tool: &OfferedTool| {
         let name = Some(tool.name.as_str()).filter(|name| called.contains(name))?;
-        Some((name.to_owned(), jsonschema::options().offline().build(tool.field("input_schema")).ok()?))
+        Some((name.to_owned(), validator(tool.field("input_schema"))?))
     };
     let schemas: HashMap<_, _> = conversation.tools().into_iter().filter_map(compile).collect();
     let before = conversation.calls().count();
