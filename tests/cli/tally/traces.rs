@@ -168,7 +168,7 @@ fn a_trace_of_an_openai_model_costs_what_its_response_does() {
     let others =
         [with(gateway.clone(), "/model", json!("llama-4")), with(gateway, "/call_type", json!("transcription"))];
     for record in records {
-        let totals = super::totals(lines(&[&[record.clone()], &others[..]].concat()));
+        let totals = super::totals(format!("{record}\n{}", lines(&others)));
         assert_eq!(
             json!([totals["requests"], totals["input_tokens"], totals["cost_usd"]]),
             json!([1, 500, "0.003"]),
