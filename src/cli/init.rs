@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::{ArgMatches, Command, FromArgMatches};
+use clap::ArgMatches;
 
 use super::console;
 use super::exit::{Exit, interrupt_on_signal};
@@ -23,8 +23,13 @@ pub struct Args {
     /// Your own agent's command line, in quotes, with {{ prompt }} where the task goes. It is started once, with no key
     #[arg(long, value_name = "COMMAND", conflicts_with = "from")]
     agent: Option<String>,
-    #[command(flatten)]
-    sources: Sources,
+    /// A JSON file of tool definitions, an MCP server (its URL, or its command line in quotes), or traffic that
+    /// `tally` reads (repeatable)
+    #[arg(long, value_name = "SOURCE")]
+    from: Vec<String>,
+    /// A header for the URL before it, such as 'Authorization: Bearer ${TOKEN}' (repeatable)
+    #[arg(long, value_name = "HEADER", requires = "from")]
+    header: Vec<String>,
     /// Draw this many weighted tasks from the traffic
     #[arg(long, value_name = "N", default_value_t = 50, requires = "from", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     sample: u32,
@@ -39,50 +44,20 @@ pub struct Args {
     prices: Option<PathBuf>,
 }
 
-#[derive(clap::Args)]
-struct SourceFlags {
-    /// A JSON file of tool definitions, an MCP server (its URL, or its command line in quotes), or traffic that
-    /// `tally` reads (repeatable)
-    #[arg(long, value_name = "SOURCE")]
-    from: Vec<String>,
-    /// A header for the URL before it, such as 'Authorization: Bearer ${TOKEN}' (repeatable)
-    #[arg(long, value_name = "HEADER", requires = "from")]
-    header: Vec<String>,
+/// The headers that follow each `--from`, so that no server is sent another's credential.
+fn headers_by_source(args: &Args, matches: &ArgMatches) -> Vec<Vec<String>> {
+    let places = |flag| matches.indices_of(flag).into_iter().flatten();
+    let mut headers = vec![Vec::new(); args.from.len()];
+    for (header, place) in args.header.iter().zip(places("header")) {
+        let before = places("from").filter(|from| *from < place).count();
+        headers[before.saturating_sub(1)].push(header.clone());
+    }
+    headers
 }
 
-/// Each `--from` with the headers that follow it, so that no server is sent another's credential.
-struct Sources(Vec<(String, Vec<String>)>);
-
-impl FromArgMatches for Sources {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let SourceFlags { from, header } = SourceFlags::from_arg_matches(matches)?;
-        let places = |flag| matches.indices_of(flag).into_iter().flatten();
-        let mut sources: Vec<_> = from.into_iter().map(|source| (source, Vec::new())).collect();
-        for (header, place) in header.into_iter().zip(places("header")) {
-            let before = places("from").filter(|from| *from < place).count();
-            sources[before.saturating_sub(1)].1.push(header);
-        }
-        Ok(Self(sources))
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        *self = Self::from_arg_matches(matches)?;
-        Ok(())
-    }
-}
-
-impl clap::Args for Sources {
-    fn augment_args(command: Command) -> Command {
-        SourceFlags::augment_args(command)
-    }
-
-    fn augment_args_for_update(command: Command) -> Command {
-        SourceFlags::augment_args_for_update(command)
-    }
-}
-
-pub async fn run(args: Args) -> Result<Exit> {
-    let sources = args.sources.0.iter().map(|(source, headers)| Source::of(source, headers));
+pub async fn run(args: Args, matches: &ArgMatches) -> Result<Exit> {
+    let headers = headers_by_source(&args, matches);
+    let sources = args.from.iter().zip(&headers).map(|(source, headers)| Source::of(source, headers));
     let options = Options {
         agent: args.agent.as_deref(),
         from: &sources.collect::<Result<Vec<_>>>()?,

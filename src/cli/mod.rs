@@ -17,7 +17,7 @@ mod tally;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::scenario::Scenario;
 use crate::util::problem::Result;
@@ -85,13 +85,15 @@ pub fn main() -> ExitCode {
     if let Ok(program) = std::env::current_exe() {
         crate::tools::sandbox::set_worker_program(program);
     }
-    let command = Cli::parse().command;
+    let matches = Cli::command().get_matches();
+    let command = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;
+    let (_, arguments) = matches.subcommand().expect("clap requires a command");
     // One thread is plenty for the network, and handing work between several costs more than it saves.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
         .expect("a runtime needs only file descriptors");
-    let exit = runtime.block_on(dispatch(command)).unwrap_or_else(|problem| {
+    let exit = runtime.block_on(dispatch(command, arguments)).unwrap_or_else(|problem| {
         console::error(problem);
         Exit::BadInput
     });
@@ -100,7 +102,7 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-async fn dispatch(command: Command) -> Result<Exit> {
+async fn dispatch(command: Command, arguments: &ArgMatches) -> Result<Exit> {
     let printed = |bytes: &[u8]| {
         console::print_bytes(bytes);
         Ok(Exit::Done)
@@ -116,7 +118,7 @@ async fn dispatch(command: Command) -> Result<Exit> {
         Command::Report(args) => report::run(args),
         Command::Tally(args) => tally::run(args).await,
         Command::Lint(args) => until_signal(Box::pin(lint::run(args))).await,
-        Command::Init(args) => init::run(args).await,
+        Command::Init(args) => init::run(args, arguments).await,
         Command::Serve(args) => until_signal(Box::pin(serve::run(args))).await,
         Command::Prices(args) => prices::run(args),
         Command::Schema => printed(format!("{:#}\n", Scenario::json_schema()).as_bytes()),

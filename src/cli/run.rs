@@ -51,7 +51,7 @@ pub struct Args {
     set: Vec<(String, String)>,
     /// Run at each of these values of a parameter, and find where the winner changes
     #[arg(long, value_name = "KEY=A,B,C", value_parser = sweep)]
-    sweep: Option<Sweep>,
+    sweep: Option<(String, Vec<String>)>,
     /// Take only every N-th round, from the I-th; `report` merges the results
     #[arg(long, value_name = "I/N", conflicts_with_all = ["simulate", "until_decided"])]
     shard: Option<Shard>,
@@ -98,18 +98,12 @@ enum StalePolicy {
     Estimate,
 }
 
-#[derive(Clone)]
-struct Sweep {
-    key: String,
-    values: Vec<String>,
-}
-
-fn sweep(text: &str) -> Result<Sweep, String> {
+fn sweep(text: &str) -> Result<(String, Vec<String>), String> {
     let (key, values) = text.split_once('=').ok_or("write it like employees=1,4,16")?;
     let values: Vec<String> =
         values.split(',').map(str::trim).filter(|value| !value.is_empty()).map(str::to_owned).collect();
     match values.len() {
-        1..=MOST_SWEEP_VALUES => Ok(Sweep { key: key.trim().to_owned(), values }),
+        1..=MOST_SWEEP_VALUES => Ok((key.trim().to_owned(), values)),
         count => Err(format!("a sweep has 1 to {MOST_SWEEP_VALUES} values, and this has {count}")),
     }
 }
@@ -173,7 +167,7 @@ impl Args {
         let mut points = Vec::new();
         for file in scenario::find(&self.scenarios.paths)? {
             match &self.sweep {
-                Some(Sweep { key, values }) => points.extend(Point::sweep(&file, &overrides, key, values)?),
+                Some((key, values)) => points.extend(Point::sweep(&file, &overrides, key, values)?),
                 None => points.push(Scenario::load_with(&file, &overrides)?.into()),
             }
         }

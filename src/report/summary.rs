@@ -79,7 +79,7 @@ fn costs(document: &mut Document, results: &Results, scenario: &ScenarioResult) 
     let verdict = words::verdict(&scenario.verdict);
     document.0.push(Block::Verdict { scenario: text::name(&scenario.label), verdict });
     document.attach(&words::provenance(scenario), Faint);
-    document.table(tables::cost(scenario, results.objective));
+    document.table(tables::cost(scenario, results.objective, false));
 }
 
 /// The figures behind a verdict, and the first `most` reasons and suggestions.

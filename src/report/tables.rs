@@ -25,7 +25,7 @@ pub fn passed(arm: &ArmResult) -> String {
     arm.passed.map(|passed| format!("{passed}/{}", arm.graded)).unwrap_or_default()
 }
 
-pub fn latency(arm: &ArmResult) -> String {
+fn latency(arm: &ArmResult) -> String {
     figures::duration(arm.per_task.latency_ms.map(float))
 }
 
@@ -33,15 +33,15 @@ fn comparison<'a>(scenario: &'a ScenarioResult, arm: &ArmResult) -> Option<&'a C
     scenario.comparisons.iter().find(|comparison| comparison.arm == arm.name)
 }
 
-pub fn change_title(objective: Objective) -> &'static str {
+fn change_title(objective: Objective) -> &'static str {
     if objective == Objective::Cost { "change" } else { "change in time" }
 }
 
-pub fn change(scenario: &ScenarioResult, arm: &ArmResult) -> Cell {
+fn change(scenario: &ScenarioResult, arm: &ArmResult) -> Cell {
     comparison(scenario, arm).map(words::change).into()
 }
 
-pub fn finding(scenario: &ScenarioResult, arm: &ArmResult, objective: Objective) -> Cell {
+fn finding(scenario: &ScenarioResult, arm: &ArmResult, objective: Objective) -> Cell {
     match comparison(scenario, arm) {
         _ if arm.infeasible.is_some() => Cell::from("infeasible").toned(Tone::Bad),
         _ if arm.unfinished > 0 => Cell::from(format!("{} unfinished", arm.unfinished)).toned(Tone::Bad),
@@ -53,12 +53,15 @@ pub fn finding(scenario: &ScenarioResult, arm: &ArmResult, objective: Objective)
     }
 }
 
-/// Each arm's cost, and how it stands against the baseline.
-pub fn cost(scenario: &ScenarioResult, objective: Objective) -> Table {
+/// Each arm's cost, and how it stands against the baseline. A wide table also has its month and its latency.
+pub fn cost(scenario: &ScenarioResult, objective: Objective, is_wide: bool) -> Table {
+    let month = |arm: &ArmResult| scenario.forecast.iter().find(|month| is_wide && month.arm == arm.name);
     by_arm("arm", scenario)
         .figures("per 1,000 tasks", |arm| usd_per_thousand(arm.cost_per_task_usd))
+        .figures("per month", |arm| month(arm).map(|month| usd(month.cost_usd)))
         .figures(change_title(objective), |arm| change(scenario, arm))
         .figures("passed", passed)
+        .figures("latency", |arm| is_wide.then(|| latency(arm)))
         .words("finding", |arm| finding(scenario, arm, objective))
         .table
 }

@@ -10,7 +10,7 @@ use crate::report::layout::table::{Cell, Table};
 use crate::report::layout::text;
 use crate::report::tables::{self, by_arm, per_task};
 use crate::report::words;
-use crate::results::{ArmResult, Forecast, Objective, Routing, ScenarioResult};
+use crate::results::{ArmResult, Forecast, Routing, ScenarioResult};
 use crate::util::decimal::float;
 use crate::util::words::{change, grouped, plain, usd_range};
 
@@ -26,19 +26,6 @@ fn with_range(typical: &Counts, ends: Option<(&Counts, &Counts)>) -> Cell {
     let range = ends.and_then(|(low, high)| low.cost_usd.zip(high.cost_usd));
     let range = range.and_then(|(a, b)| usd_range(thousand(a.min(b)), thousand(a.max(b))));
     Cell::from(usd_per_thousand(typical.cost_usd)).beside(range.map(|range| format!("({range})")))
-}
-
-/// The figures of the first screen.
-pub fn headline(scenario: &ScenarioResult, objective: Objective) -> Table {
-    let month = |arm: &ArmResult| scenario.forecast.iter().find(|month| month.arm == arm.name);
-    by_arm("arm", scenario)
-        .figures("per 1,000 tasks", |arm| usd_per_thousand(arm.cost_per_task_usd))
-        .figures("per month", |arm| month(arm).map(|month| usd(month.cost_usd)))
-        .figures(tables::change_title(objective), |arm| tables::change(scenario, arm))
-        .figures("passed", tables::passed)
-        .figures("latency", tables::latency)
-        .words("finding", |arm| tables::finding(scenario, arm, objective))
-        .table
 }
 
 /// The leading arm's cost beside the baseline's, or the baseline's beside that of the cheapest other arm.

@@ -36,5 +36,5 @@ pub fn write_tally(tally: &Tally, folder: &Path) -> Result<()> {
     } else {
         parquet::write(sheets::requests(tally), &folder.join("requests.parquet"))?;
     }
-    files::write(&folder.join("index.html"), page::page(tally).as_bytes())
+    files::write(&folder.join("index.html"), page::Page { tally, title: "tally" }.to_string().as_bytes())
 }

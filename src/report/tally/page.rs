@@ -18,13 +18,9 @@ const MOST_ROWS: usize = 500;
 
 #[derive(Template)]
 #[template(path = "tally.html")]
-struct Page<'a> {
-    tally: &'a Tally,
-    title: &'static str,
-}
-
-pub fn page(tally: &Tally) -> String {
-    Page { tally, title: "tally" }.to_string()
+pub struct Page<'a> {
+    pub tally: &'a Tally,
+    pub title: &'static str,
 }
 
 fn days(tally: &Tally) -> Strips {
