@@ -69,12 +69,20 @@ fn summarise(study: &Study, index: usize, eligibility: Eligibility, trials: &[Tr
             .mean(|seen| Some(seen.record.hidden_result_tokens.into()))
             .map_or(0, |mean| float(mean).round() as u64),
         cold_cache_cost_usd: with_tokens(&|seen| cold_cache_cost(study.book, &seen.record.requests, setup.cache)),
-        no_cache_cost_usd: with_tokens(&|seen| no_cache_cost(study.book, &seen.record.requests)),
+        no_cache_cost_usd: with_tokens(&|seen| uncached_cost(study, seen)),
         estimate: None,
         per_task,
         per_task_low,
         per_task_high,
     }
+}
+
+/// A trial that used no cache is priced without one already.
+fn uncached_cost(study: &Study, Observation { counts, record, .. }: &Observation) -> Option<Decimal> {
+    if counts.prompt_tokens() == counts.input_tokens {
+        return Some(counts.input_cost_usd? + counts.output_cost_usd?);
+    }
+    no_cache_cost(study.book, &record.requests)
 }
 
 fn latency(arm: &Priced) -> Option<Latency> {

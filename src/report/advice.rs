@@ -8,7 +8,7 @@ use super::html::fragments::{blocks, grid};
 use super::layout::document::Document;
 use super::layout::document::Emphasis::{Faint, Plain, Strong};
 use super::layout::figures::{duration, number, usd, usd_parts, usd_saved};
-use super::layout::table::{Table, at_most};
+use super::layout::table::{Cell, Table, at_most};
 use super::layout::text::{self, Sentence};
 use super::layout::{json, terminal};
 use super::words;
@@ -89,7 +89,9 @@ fn overview(advice: &Advice) -> Table {
         format!("{}: {}", scenario.name, scenario.best.as_ref().map_or("no change", |best| &best.proposal.name))
     };
     Table::of_first(MOST_SCENARIOS, "best change, simulated", &advice.scenarios, row_name)
-        .figures("tasks a month", |scenario| number(scenario.tasks_per_month as f64))
+        .figures("tasks a month", |it| {
+            Cell::from(number(it.tasks_per_month as f64)).beside(it.volume_is_assumed.then(|| "assumed".into()))
+        })
         .figures("bill today", |scenario| usd(Some(scenario.baseline_usd)))
         .figures("saves", |it| it.best.as_ref().map(|best| usd_saved(it.baseline_usd, best.proposal.cost_usd)))
         .figures("chance", |it| it.best.as_ref().map(|best| chance_in_words(best.proposal.chance)))

@@ -152,7 +152,7 @@ pub fn monthly_saving(scenario: &ScenarioResult) -> Option<String> {
     Some(usd_saved(saving.baseline_usd, saving.arm_usd))
 }
 
-/// Each arm's monthly bill at several volumes, and what leaving the baseline would save.
+/// Each arm's monthly bill at several volumes, and what leaving the baseline would save or add.
 pub fn volumes(scenario: &ScenarioResult) -> Table {
     let Some(curve) = &scenario.by_volume else { return Table::default() };
     let own = scenario.setup.volume.tasks_per_month;
@@ -166,8 +166,10 @@ pub fn volumes(scenario: &ScenarioResult) -> Table {
     let rival = scenario.saving.as_ref().map(|saving| &*saving.arm).or(words::winner(scenario));
     let pair = scenario.arms.first().and_then(|baseline| place(&baseline.name)).zip(rival.and_then(place));
     if let Some((baseline, rival)) = pair.filter(|(baseline, rival)| baseline != rival) {
-        let saved = |bill: &Bill| Some(usd_saved(*bill.cost_usd.get(baseline)?, *bill.cost_usd.get(rival)?));
-        table = table.figures(&format!("{} saves", curve.arms[rival].arm), saved);
+        let adds = scenario.saving.as_ref().is_some_and(|saving| saving.saving_usd < Decimal::ZERO);
+        let (verb, from, less) = if adds { ("adds", rival, baseline) } else { ("saves", baseline, rival) };
+        let gap = |bill: &Bill| Some(usd_saved(*bill.cost_usd.get(from)?, *bill.cost_usd.get(less)?));
+        table = table.figures(&format!("{} {verb}", curve.arms[rival].arm), gap);
     }
     table.table
 }

@@ -171,6 +171,18 @@ fn a_caveat_stands_beside_the_verdict_and_a_sweep_has_one_row_for_each_value() {
 }
 
 #[test]
+fn advice_says_in_its_first_sentence_and_its_table_that_a_volume_is_assumed() {
+    let project = project(&with(scenario(), "volume", json!({})));
+    let stdout = project.run("advise").exits(0).stdout;
+    assert!(
+        unwrapped(stdout.split_once("\n\n").unwrap().0).contains("for an assumed 100,000 tasks a month"),
+        "{stdout}"
+    );
+    project.write("scenarios/t.yaml", with(scenario(), "name", json!("second")).to_string());
+    project.run("advise").exits(0).snapshot();
+}
+
+#[test]
 fn a_suite_has_a_row_for_each_scenario_and_a_way_back_to_them() {
     let project = project(&scenario());
     project.write("scenarios/t.yaml", with(scenario(), "name", json!("second")).to_string());

@@ -63,8 +63,9 @@ pub fn confirmation(live_command: &str, arms: [&str; 2], rounds: u32, cost_usd: 
 pub fn summary(advice: &ScenarioAdvice) -> String {
     let ScenarioAdvice { name, baseline, baseline_usd, .. } = advice;
     let origin = if advice.baseline_is_measured { "changes simulated from a live recording" } else { "simulated" };
+    let assumed = if advice.volume_is_assumed { "an assumed " } else { "" };
     let volume = counted(advice.tasks_per_month as f64, "task");
-    let today = format!("{name} ({origin}): {baseline} costs {} for {volume} a month", usd(*baseline_usd));
+    let today = format!("{name} ({origin}): {baseline} costs {} for {assumed}{volume} a month", usd(*baseline_usd));
     let Some(Recommendation { proposal: best, .. }) = &advice.best else {
         return format!("{today}, and no change of mode or setting would save enough to be worth making.");
     };
@@ -82,11 +83,11 @@ pub fn summary(advice: &ScenarioAdvice) -> String {
     )
 }
 
-pub fn notes(advice: &ScenarioAdvice, is_volume_assumed: bool) -> Vec<String> {
+pub fn notes(advice: &ScenarioAdvice) -> Vec<String> {
     let mut notes = indexmap::IndexSet::new();
-    if is_volume_assumed {
+    if advice.volume_is_assumed {
         notes.insert(format!(
-            "The scenario has no volume, so these figures assume {} tasks a month. Give yours with --tasks-per-month, since the cache and the free container hours depend on it.",
+            "A scenario with no volume is taken to have {} tasks a month. Give yours with `--tasks-per-month`, since the cache and the free container hours depend on it.",
             amount(advice.tasks_per_month as f64)
         ));
     }

@@ -40,6 +40,8 @@ impl TaskUse {
             containers.spans().map(|span| (span * tasks).max(book.container.minimum_minutes) / tasks).sum()
         };
         let tokens = |as_cold: bool| match (gap, as_cold) {
+            // Only a cache read can turn into a miss.
+            _ if counts.cache_read_tokens.is_zero() => counts.token_cost_usd,
             (None, false) => counts.token_cost_usd,
             _ => cost_with_misses(book, requests, gap, as_cold).map(round_money),
         };

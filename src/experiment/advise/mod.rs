@@ -151,7 +151,7 @@ async fn one_scenario(prepared: &Prepared<'_>, trials: Vec<Trial>, arm_name: Str
         changes,
         no_gain,
     };
-    (advice.summary, advice.notes) = (wording::summary(&advice), wording::notes(&advice, stated.is_none()));
+    (advice.summary, advice.notes) = (wording::summary(&advice), wording::notes(&advice));
     Ok(advice)
 }
 

@@ -56,7 +56,8 @@ impl Grid<'_> {
             2 + column.title.split(' ').map(str::len).chain(cells).fold(0, usize::max)
         });
         let words = self.table.rows.iter().flat_map(|row| row.name.split([' ', '-']));
-        widths.sum::<usize>() + words.map(str::len).fold(12, usize::max) <= CHARACTERS
+        let swatch = if self.palette.is_some() { 3 } else { 0 };
+        widths.sum::<usize>() + swatch + words.map(str::len).fold(8, usize::max) <= CHARACTERS
     }
 }
 

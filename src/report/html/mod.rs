@@ -100,7 +100,7 @@ fn modes(results: &Results) -> Vec<(&'static str, &'static str)> {
         (Mode::Direct, "the model calls each tool and reads each result."),
         (
             Mode::Programmatic,
-            "it writes a script that calls them from a billed container, and reads only what that prints.",
+            "it writes a script that calls them from the provider's container, and reads only what that prints.",
         ),
         (Mode::SelfHosted, "it writes a script that calls them from your own sandbox."),
         (Mode::Mixed, "it chooses, call by call, whether to use a script."),

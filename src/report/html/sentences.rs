@@ -25,8 +25,8 @@ pub fn month_reading(scenario: &ScenarioResult) -> String {
         return String::new();
     }
     format!(
-        "A container serves {}, and is billed once the free hours are used ({} of them elsewhere). The API does not say \
-         whether a container's minimum is billed once, as the totals assume, or on every request.",
+        "These totals assume {} a container, and that {} of the free hours are used elsewhere. The API does not say \
+         whether a container's minimum is billed once, as they assume too, or on every request.",
         counted(volume.tasks_per_container as usize, "task"),
         if volume.free_hours_used == 0 { "none".into() } else { number(volume.free_hours_used as f64) },
     )

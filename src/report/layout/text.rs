@@ -35,6 +35,10 @@ pub fn printable(text: &str) -> String {
 
 /// Printable text on one line.
 pub fn one_line(text: &str) -> String {
+    // Nearly every cell of a sheet is plain ASCII.
+    if text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+        return text.to_owned();
+    }
     printable(text).replace(['\n', '\t'], " ")
 }
 
