@@ -4,6 +4,7 @@ use rust_decimal::Decimal;
 
 use super::eligibility::eligible;
 use super::study::Study;
+use crate::cost::billing::container_cost;
 use crate::results::{ArmResult, Bounds, Objective};
 use crate::util::decimal::float;
 
@@ -20,7 +21,17 @@ pub(super) fn drawn(study: &Study, index: usize, figure: Objective) -> Option<Ve
     let (tokens, starts) = (arm.task.token_usd?, arm.task.cold_starts);
     let cold = starts.share * (tokens + (Decimal::ONE - starts.share) * starts.extra_usd);
     let [warm, cold, rest] = [tokens - cold, cold, arm.cost()? - tokens].map(float);
-    Some(draws.warm.iter().zip(&draws.cold).map(|(w, c)| w * warm + c * cold + rest).collect())
+    let mut costs: Vec<f64> = draws.warm.iter().zip(&draws.cold).map(|(w, c)| w * warm + c * cold + rest).collect();
+    let each = study.book.container.minimum_minutes / Decimal::from(study.setup.volume.tasks_per_container.max(1));
+    let container_usd = |minutes: Decimal| match study.month() {
+        Some(month) => month.container_usd(minutes) / Decimal::from(month.tasks),
+        None => container_cost(study.book, minutes),
+    };
+    for (cost, more) in costs.iter_mut().zip(&draws.more_containers) {
+        let minutes = (arm.task.container_minutes + each * Decimal::try_from(*more).ok()?).max(Decimal::ZERO);
+        *cost += float(container_usd(minutes) - container_usd(arm.task.container_minutes));
+    }
+    Some(costs)
 }
 
 /// The range of some combination of two arms' figures: from its 10th to its 90th percentile.

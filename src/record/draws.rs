@@ -15,29 +15,44 @@ pub struct Draws {
     /// The latency.
     #[serde(with = "one_line")]
     pub time: Vec<f64>,
+    /// How many more containers a task starts than it typically does, as a model with the choice may. Empty if that
+    /// is always none.
+    #[serde(with = "one_line", default, skip_serializing_if = "Vec::is_empty")]
+    pub more_containers: Vec<f64>,
 }
 
 impl Draws {
     /// Rounds the multiples as they are stored, so that a replay gives the very same figures.
-    pub(crate) fn new(warm: Vec<f64>, cold: Vec<f64>, time: Vec<f64>) -> Self {
-        let [warm, cold, time] =
-            [warm, cold, time].map(|list| list.into_iter().map(|multiple| (multiple * 1e3).round() / 1e3).collect());
-        Self { warm, cold, time }
+    pub(crate) fn new(lists: [Vec<f64>; 4]) -> Self {
+        let [warm, cold, time, mut more_containers]: [Vec<f64>; 4] =
+            lists.map(|list| list.into_iter().map(|multiple| (multiple * 1e3).round() / 1e3).collect());
+        if more_containers.iter().all(|more| *more == 0.0) {
+            more_containers.clear();
+        }
+        Self { warm, cold, time, more_containers }
     }
 
-    /// The draws of a mean over tasks. Each comes with its part of the typical warm cost, cold cost and time.
-    pub(crate) fn mean(tasks: &[(&Self, [f64; 3])]) -> Option<Self> {
+    /// The draws of a mean over tasks. Each comes with its part of the typical warm cost, cold cost and time, and its weight.
+    pub(crate) fn mean(tasks: &[(&Self, [f64; 4])]) -> Option<Self> {
         let count = tasks.first()?.0.warm.len();
         let mean = |part: usize, list: fn(&Self) -> &[f64]| {
             let whole: f64 = tasks.iter().map(|(_, parts)| parts[part]).sum();
             let at = |index: usize| {
-                let sum: Option<f64> =
-                    tasks.iter().map(|(draws, parts)| Some(list(draws).get(index)? * parts[part])).sum();
-                Some(if whole > 0.0 { sum? / whole } else { 1.0 })
+                let sum: f64 =
+                    tasks.iter().map(|(draws, parts)| list(draws).get(index).unwrap_or(&0.0) * parts[part]).sum();
+                if whole > 0.0 { sum / whole } else { 1.0 }
             };
-            (0..count).map(at).collect::<Option<Vec<f64>>>()
+            (0..count).map(at).collect()
         };
-        Some(Self::new(mean(0, |draws| &draws.warm)?, mean(1, |draws| &draws.cold)?, mean(2, |draws| &draws.time)?))
+        let is_whole = |draws: &Self| [&draws.warm, &draws.cold, &draws.time].iter().all(|list| list.len() == count);
+        tasks.iter().all(|(draws, _)| is_whole(draws)).then(|| {
+            Self::new([
+                mean(0, |it| &it.warm),
+                mean(1, |it| &it.cold),
+                mean(2, |it| &it.time),
+                mean(3, |it| &it.more_containers),
+            ])
+        })
     }
 }
 

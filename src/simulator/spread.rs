@@ -1,5 +1,7 @@
 //! How far an arm's cost and time spread over the draws.
 
+use rust_decimal::Decimal;
+
 use super::assumptions::Draw;
 use super::engine::estimate::Totals;
 use crate::cost::billing;
@@ -63,7 +65,10 @@ pub fn mean_draws(book: &PriceBook, tasks: &[(&Draws, &[RequestUse], f64)]) -> O
     let mut parts = Vec::new();
     for (draws, requests, weight) in tasks {
         let (counts, cold) = (billing::price(book, requests), billing::cold_cache_cost(book, requests, Cache::Warm));
-        parts.push((*draws, [counts.token_cost_usd?, cold?, counts.latency_ms?].map(|part| float(part) * weight)));
+        parts.push((
+            *draws,
+            [counts.token_cost_usd?, cold?, counts.latency_ms?, Decimal::ONE].map(|part| float(part) * weight),
+        ));
     }
     Draws::mean(&parts)
 }
@@ -77,5 +82,7 @@ fn multiples(totals: &[Totals], typical: &Totals) -> Option<Draws> {
             .map(|drawn| Some(if typical > 0.0 { figure(drawn)? / typical } else { 1.0 }))
             .collect::<Option<_>>()
     };
-    Some(Draws::new(of(|drawn| drawn.warm_usd)?, of(|drawn| drawn.cold_usd)?, of(|drawn| Some(drawn.seconds))?))
+    let containers = |totals: &Totals| f64::from(totals.container_minutes > 0.0);
+    let more = totals.iter().map(|drawn| containers(drawn) - containers(typical)).collect();
+    Some(Draws::new([of(|drawn| drawn.warm_usd)?, of(|drawn| drawn.cold_usd)?, of(|drawn| Some(drawn.seconds))?, more]))
 }

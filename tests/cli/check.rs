@@ -298,7 +298,7 @@ fn commands_and_http_tools_are_asked_again_and_their_writes_are_not() {
     });
     let tool = |name: &str, effect: &str, source: Value| json!({"name": name, "description": "Returns text.", "input_schema": {"type": "object"}, "effect": effect, "source": source});
     let tools = [
-        tool("by_command", "read", json!({"command": ["cat", "orders.txt"]})),
+        tool("by_command", "read", json!({"command": ["sh", "-c", "cat orders.txt 2>/dev/null"]})),
         tool("by_http", "read", json!({"http": service.url})),
         tool("save", "write", json!({"command": ["touch", "saved"]})),
     ];

@@ -93,6 +93,22 @@ fn a_mixed_arm_writes_a_script_only_for_large_results() {
 }
 
 #[test]
+fn the_range_of_a_mixed_arm_pays_for_a_container_in_the_draws_that_write_a_script() {
+    let range = |usd_per_hour: &str| {
+        let more = "volume: { tasks_per_month: 100000, free_hours_used: 100000 }\narms: { mixed: {} }\n";
+        let project = project(&format!("{FAN_OUT}{more}"));
+        project.write("prices.yaml", format!("container: {{ usd_per_hour: {usd_per_hour} }}"));
+        let results =
+            project.run("run scenarios --simulate --json --set size=160 --prices prices.yaml").exits(0).json();
+        ["cost_usd", "cost_high_usd"].map(|figure| number(&results["scenarios"][0]["forecast"][0][figure]))
+    };
+    // The typical task calls directly. Five minutes at $12 an hour are a dollar, which dwarfs a task's tokens.
+    let (free, dear) = (range("0"), range("12"));
+    assert_eq!(free[0], dear[0]);
+    assert!(free[1] < 2000.0 && (100_000.0..102_000.0).contains(&dear[1]), "{free:?} {dear:?}");
+}
+
+#[test]
 fn a_write_stays_direct_and_no_extra_script_repeats_one() {
     let scenario = fan_out(
         "      await archive({})\nassumptions: { extra_scripts_documented: 5 }\narms:\n  \

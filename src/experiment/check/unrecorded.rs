@@ -11,8 +11,9 @@ use crate::analysis::stats::default_rounds;
 use crate::analysis::{self, DEFAULT_BUDGET, budget_for};
 use crate::cost::billing;
 use crate::experiment::prepared::Prepared;
+use crate::experiment::prepared::programs::mismatch;
 use crate::experiment::simulate;
-use crate::record::changes::Cause;
+use crate::record::changes::{Cause, is_relayed};
 use crate::results::{ScenarioResult, Setup, Unmeasured};
 use crate::scenario::{Scenario, Task};
 use crate::util::words::{listed, usd};
@@ -76,8 +77,11 @@ impl Unrecorded {
     /// Says that the recorded pass rates are not today's, if they are not, and how to measure again.
     pub fn unmeasured(&self, setup: &Setup, pairs: &[Pair], today: &ScenarioResult) -> Option<Unmeasured> {
         let changed = pairs.iter().filter(|pair| pair.causes.iter().any(Cause::affects_behaviour));
-        let stale: HashSet<_> = changed.map(|pair| (&pair.recorded.key.task, &pair.recorded.key.arm)).collect();
+        let stale: HashSet<_> = changed.clone().map(|pair| (&pair.recorded.key.task, &pair.recorded.key.arm)).collect();
         let is_measured = setup.provenance.origin.is_measured();
+        // A live run knows a program only by its first request, and would keep the trials that differ after that.
+        let looks_current = |pair: &Pair| is_relayed(&pair.recorded) && mismatch(&pair.recorded, &pair.today).is_none();
+        let needs_fresh = is_measured && changed.clone().any(looks_current);
         let rounds = default_rounds(setup.tasks.len());
         let recorded_rounds = pairs.iter().map(|pair| pair.recorded.key.round).max().unwrap_or(1);
         let rounds_wanted = if is_measured { recorded_rounds } else { *rounds.start() };
@@ -91,13 +95,17 @@ impl Unrecorded {
             (true, true) => "What is new has not been measured".to_owned(),
         };
         let typical = today.trials.iter().filter(|trial| trial.record.case == crate::record::Case::Typical);
-        let replaced = typical.filter(|trial| !is_measured || stale.contains(&(&trial.record.task, &trial.record.arm)));
+        let replaced = typical
+            .filter(|trial| !is_measured || needs_fresh || stale.contains(&(&trial.record.task, &trial.record.arm)));
         let one_round = billing::sum(replaced.map(|trial| trial.counts.cost_usd))
             .map(|all| all / Decimal::from(today.rounds.max(1)));
         let cost_usd =
             billing::sum([one_round, self.round_usd]).map(|round| (round * Decimal::from(rounds_wanted)).round_dp(4));
 
         let mut command = setup.commands.live.clone();
+        if needs_fresh {
+            command += " --fresh";
+        }
         if rounds_wanted != *rounds.start() {
             command += &format!(" --rounds {rounds_wanted}");
         }

@@ -123,6 +123,9 @@ impl Context {
 
     /// A position once so many of the oldest results have been cleared.
     pub fn position(&self, index: usize, cleared: usize) -> Position {
+        if cleared == 0 {
+            return self.positions[index];
+        }
         let Position { digest, tokens } = self.positions[index];
         match self.freed_by(self.results[..cleared].partition_point(|(position, _)| *position <= index)) {
             0 => Position { digest, tokens },

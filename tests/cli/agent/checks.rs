@@ -86,4 +86,7 @@ fn a_change_in_trimming_costs_what_a_new_recording_does() {
         assert!((dollars(&found[0]["cost_usd"]["direct"]) / added - 1.0).abs() < 0.03, "{found} for {added}");
     }
     play(&trimmed, trimmed.command("check scenarios"), |program| program.answer(|_| {})).outcome.snapshot();
+    // The command that it gives measures the program anew.
+    live(&trimmed, &api, "--fresh", |program| program.answer(|_| {})).outcome.exits(0);
+    assert_eq!(changes(&check(&trimmed, |_| {})), json!([]));
 }
