@@ -7,9 +7,12 @@ use std::process::{Command, Stdio};
 use crate::util::files::{self, MIB};
 use crate::util::problem::{Problem, Result};
 
-/// Opens our part of a `.gitignore`, which runs to the next blank line. Released versions wrote these very lines.
+/// Opens our part of a `.gitignore`, which our own patterns follow. Released versions wrote these very lines.
 const HEADER: &str = "# Written by callcost: this may hold data from your own systems.\n\
                       # To commit it, put `commit_fixtures: true` in the scenario.\n";
+
+const REPORTS: [&str; 7] =
+    ["/index.html", "/results.json", "/summary.md", "/junit.xml", "/trials.*", "/requests.*", "/files/"];
 
 /// Where the text of a scenario's trials comes from.
 #[derive(Clone, Debug, Default)]
@@ -71,10 +74,7 @@ pub fn show_fixtures(folder: &Path) -> Result<()> {
 
 /// Keeps reports from git, by name, since the folder may hold other files. Says whether they were not before.
 pub fn hide_reports(folder: &Path) -> Result<bool> {
-    ignore_only(
-        folder,
-        &["/index.html", "/results.json", "/summary.md", "/junit.xml", "/trials.*", "/requests.*", "/files/"],
-    )
+    ignore_only(folder, &REPORTS)
 }
 
 /// Lets git see reports that have just been written anew, but not the files that a private run left beside them.
@@ -106,13 +106,19 @@ fn ignore_only(folder: &Path, patterns: &[&str]) -> Result<bool> {
     let old = if file.exists() { files::read_text(&file, 16 * MIB)? } else { String::new() };
     let unix = old.replace("\r\n", "\n");
     let (before, ours_and_after) = unix.split_once(HEADER).unwrap_or((&unix, ""));
-    let (ours, after) = ours_and_after.split_once("\n\n").unwrap_or((ours_and_after, ""));
+    let is_ours = |line: &&str| line.trim_end() == "*" || REPORTS.contains(&line.trim_end());
+    let (ours, after) =
+        ours_and_after.split_at(ours_and_after.split_inclusive('\n').take_while(is_ours).map(str::len).sum());
     if ours.lines().eq(patterns.iter().copied()) {
         return Ok(false);
     }
     let block = if patterns.is_empty() { String::new() } else { format!("{HEADER}{}", patterns.join("\n")) };
     // Ours go last, so that no earlier `!pattern` undoes them.
-    let parts: Vec<&str> = [before, after, &block].into_iter().map(str::trim_end).filter(|p| !p.is_empty()).collect();
+    let parts: Vec<&str> = [before, after.trim_start_matches('\n'), &block]
+        .into_iter()
+        .map(str::trim_end)
+        .filter(|p| !p.is_empty())
+        .collect();
     if parts.is_empty() {
         std::fs::remove_file(&file).map_err(|error| Problem::io("remove", &file, error))?;
     } else {

@@ -42,7 +42,7 @@ fn a_response_without_usage_stops_the_run_after_one_request() {
         let mut reply = calls(&[("bin_stock", json!({"bin": "A1"}))]);
         reply["usage"] = usage;
         let api = always(ResponseTemplate::new(200).set_body_json(reply));
-        stock_project("").run_live(&api.url, ONE).exits(3).says("did not report its tokens").says("help: have the");
+        stock_project("").run_live(&api.url, ONE).exits(3).snapshot();
         assert_eq!(api.requests().len(), 1);
     }
 }
@@ -52,7 +52,7 @@ fn an_unreadable_response_is_paid_for_twice_at_most() {
     let sign_in = ResponseTemplate::new(200).set_body_raw("<html>Sign in</html>", "text/html");
     for response in [events(&[OPENING, r#"data: {"type":"content_bl"#]), sign_in] {
         let api = always(response);
-        stock_project("").run_live(&api.url, ONE).exits(3).says("the response is malformed");
+        stock_project("").run_live(&api.url, ONE).exits(3).snapshot();
         assert_eq!(api.requests().len(), 2);
     }
 }
@@ -93,21 +93,14 @@ fn a_stream_of_nothing_but_pings_times_out() {
 #[test]
 fn an_error_shows_its_request_id_and_a_first_400_tells_of_workspaces() {
     let refusal = api_error(400, "invalid_request_error", "Name a workspace").insert_header("request-id", "req_011");
-    stock_project("")
-        .run_live(&always(refusal).url, ONE)
-        .exits(3)
-        .says("Name a workspace (request id req_011)")
-        .says("ANTHROPIC_CUSTOM_HEADERS='anthropic-workspace-id: ID'");
+    stock_project("").run_live(&always(refusal).url, ONE).exits(3).snapshot();
 }
 
 #[test]
 fn the_later_error_types_are_not_retried() {
-    for (status, kind, words) in [
-        (429, "contract_spend_limit_reached", "contract_spend_limit_reached"),
-        (400, "inference_geo_required", "inference_geo: us"),
-    ] {
+    for (status, kind) in [(429, "contract_spend_limit_reached"), (400, "inference_geo_required")] {
         let api = always(api_error(status, kind, "no"));
-        stock_project("").run_live(&api.url, ONE).exits(3).says(words);
+        stock_project("").run_live(&api.url, ONE).exits(3).snapshot();
         assert_eq!(api.requests().len(), 1);
     }
     let api = always(api_error(400, "request_json_values_limit_exceeded", "too many values"));

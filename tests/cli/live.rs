@@ -184,11 +184,7 @@ fn files_are_uploaded_downloaded_deleted_and_replayed() {
     assert_eq!(log.lock().unwrap().last().unwrap(), "DELETE /v1/files/file_in");
     project.run("run scenarios --arm direct --out again").exits(0);
     assert_eq!(std::fs::read(project.path("again/files/stock/count/direct/1/chart.png")).unwrap(), b"\xff\x00chart");
-    project
-        .write("scenarios/bins.csv", "bin\nA1\n")
-        .run("run scenarios --arm direct")
-        .exits(1)
-        .says("uploads has changed");
+    project.write("scenarios/bins.csv", "bin\nA1\n").run("run scenarios --arm direct").exits(1).snapshot();
 }
 
 #[test]
@@ -229,7 +225,7 @@ fn an_outage_voids_a_trial_which_is_run_again() {
     );
 
     let down = Api::raw(|_, _| api_error(529, "overloaded_error", "down"));
-    stock_project("").run_live(&down.url, &format!("{ONE} --arm direct")).exits(3).says("overloaded_error");
+    stock_project("").run_live(&down.url, &format!("{ONE} --arm direct")).exits(3).snapshot();
 }
 
 #[test]
@@ -286,7 +282,7 @@ fn a_recorded_trial_is_never_paid_for_twice() {
     };
     assert_eq!(requests_after("--rounds 2").0, 8);
     let (again, outcome) = requests_after("--rounds 2");
-    outcome.says("nothing is spent");
+    outcome.snapshot_stderr();
     assert_eq!([again, requests_after("--rounds 3").0, requests_after("--rounds 1 --fresh").0], [0, 4, 4]);
     assert_eq!(project.run("run scenarios --json").exits(0).json()["scenarios"][0]["rounds"], 1);
 }
@@ -350,7 +346,7 @@ fn a_trial_that_cannot_be_saved_stops_the_spending() {
     let (api, project) = (stock_api(), stock_project(""));
     project.write("fixtures/stock/live/count", "a file where a folder should go");
     let results =
-        project.run_live(&api.url, "run scenarios --live --concurrency 1 --json").exits(3).says("cannot write").json();
+        project.run_live(&api.url, "run scenarios --live --concurrency 1 --json").exits(3).snapshot_stderr().json();
     assert_eq!(
         json!([api.requests().len(), results["totals"]["requests"], results["scenarios"][0]["rounds"]]),
         json!([2, 2, 0])
@@ -405,7 +401,7 @@ fn the_key_goes_nowhere_but_the_base_url() {
     let target = format!("{}/v1/messages", elsewhere.url);
     let api = Api::raw(move |_, _| ResponseTemplate::new(307).insert_header("location", target.as_str()));
     let project = stock_project("");
-    project.run_live(&api.url, ONE).exits(3).says("redirects are not followed");
+    project.run_live(&api.url, ONE).exits(3).snapshot();
     assert!(elsewhere.requests().is_empty());
     let unencrypted = callcost::Endpoint::new("http://gateway.invalid", KEY).err().unwrap();
     assert!(unencrypted.message.contains("unencrypted"));
@@ -433,7 +429,7 @@ fn a_fresh_suite_that_stops_goes_on_without_paying_for_a_finished_scenario_again
     });
     project.run_live(&dying.url, fresh).exits(3);
     let healed = stock_api();
-    project.run_live(&healed.url, fresh).exits(0).says("going on from a recording begun on");
+    project.run_live(&healed.url, fresh).exits(0).snapshot_stderr();
     assert_eq!(healed.requests().len(), 2);
 }
 

@@ -132,7 +132,7 @@ fn long_trials(cents: u64) -> Api {
 #[test]
 fn the_budget_goes_on_whole_trials() {
     let (api, project) = (long_trials(15), stock_project(&format!("  - prompt: Two\n{TWO_DIRECT_ARMS}")));
-    let results = project.run_live(&api.url, "run --live --json").exits(3).says("does not cover another trial").json();
+    let results = project.run_live(&api.url, "run --live --json").exits(3).snapshot_stderr().json();
     assert_eq!(json!([results["totals"]["cost_usd"], api.requests().len()]), json!(["4.5", 30]));
 }
 
@@ -175,7 +175,7 @@ fn a_dead_tool_stops_the_run_after_one_round_which_is_recorded_again_once_it_is_
         reply
     });
     let project = project_with_command("cat stock.txt", "");
-    project.run_live(&api.url, "run --live").exits(1).says("no more rounds are paid for");
+    project.run_live(&api.url, "run --live").exits(1).snapshot_stderr();
     assert_eq!(api.requests().len(), 4);
     project.write("scenarios/stock.txt", "7");
     let results = project.run_live(&api.url, "run --live --json").exits(0).json();
@@ -206,7 +206,7 @@ fn a_changed_solution_is_graded_again_without_paying() {
     assert_eq!(passed(project.run_live(&api.url, live)), 2);
 
     project.write("scenarios/s.yaml", scenario.replace("print(", "print(1 + "));
-    project.run("run --arm direct").exits(1).says("the solution has changed");
+    project.run("run --arm direct").exits(1).snapshot();
     assert_eq!(passed(project.run_live(&api.url, live)), 0);
     assert_eq!(passed(project.run("run --arm direct --json")), 0);
     assert_eq!(api.requests().len(), 4);
@@ -248,9 +248,7 @@ fn what_a_fresh_run_replaces_is_kept() {
     let (api, project) = (stock_api(), stock_project(""));
     project.run_live(&api.url, "run --live --rounds 3").exits(0);
     let mut fresh = project.live_command(&api.url, "run --live --fresh --rounds 1");
-    Outcome::of(fresh.env("CALLCOST_TODAY", "2027-01-02"))
-        .exits(0)
-        .says("--fixtures fixtures/.replaced/2027-01-02-1 replays");
+    Outcome::of(fresh.env("CALLCOST_TODAY", "2027-01-02")).exits(0).snapshot_stderr();
     let kept = project.run("run --json --fixtures fixtures/.replaced/2027-01-02-1").exits(0).json();
     assert_eq!(
         json!([kept["scenarios"][0]["rounds"], project.read("fixtures/.replaced/.gitignore")]),
@@ -264,7 +262,7 @@ fn a_task_folder_that_is_a_link_is_not_paid_for_again() {
     project.run_live(&api.url, "run --live --rounds 1").exits(0);
     std::fs::rename(project.path("fixtures/stock/live/count"), project.path("elsewhere")).unwrap();
     std::os::unix::fs::symlink(project.path("elsewhere"), project.path("fixtures/stock/live/count")).unwrap();
-    project.run_live(&api.url, "run --live --rounds 1").exits(0).says("nothing is spent");
+    project.run_live(&api.url, "run --live --rounds 1").exits(0).snapshot_stderr();
 }
 
 #[test]
@@ -272,7 +270,7 @@ fn fixtures_stay_in_the_project() {
     let (api, top) = (stock_api(), Project::new());
     top.write("app/s.yaml", STOCK).write("app/bins.csv", "bin,units\nA1,7\n");
     let in_app = |arguments: &str| Outcome::of(top.live_command(&api.url, arguments).current_dir(top.path("app")));
-    in_app("run s.yaml --live --rounds 1").exits(0).says("to record in fixtures/stock/live");
+    in_app("run s.yaml --live --rounds 1").exits(0).snapshot_stderr();
     assert_eq!([trial_files(&top, "app/fixtures"), trial_files(&top, "fixtures")], [2, 0]);
     top.run("run app/s.yaml").exits(0);
 

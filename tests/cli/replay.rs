@@ -45,13 +45,8 @@ fn playing_a_recording_twice_is_not_more_evidence() {
 fn a_changed_word_or_cell_fails_and_is_shown() {
     let (project, _) = recorded("", "--rounds 1");
     edit(&project, "scenarios/s.yaml", "first bin", "topmost bin");
-    project
-        .run("run scenarios")
-        .exits(1)
-        .says("the first bin")
-        .says("the topmost bin")
-        .says("callcost run scenarios/s.yaml --live");
-    project.run("run scenarios --json").exits(1).says("topmost");
+    project.run("run scenarios").exits(1).snapshot();
+    project.run("run scenarios --json").exits(1).snapshot_stderr();
     assert!(!project.run("run scenarios --no-transcripts").exits(1).stdout.contains("topmost"));
     assert!(
         project.files("reports").iter().all(|(_, text)| !text.contains("topmost") && !text.contains("night shift"))
@@ -59,24 +54,24 @@ fn a_changed_word_or_cell_fails_and_is_shown() {
 
     edit(&project, "scenarios/s.yaml", "topmost bin", "first bin");
     edit(&project, "scenarios/bins.csv", "A1,7", "A1,7431");
-    project.run("run scenarios --arm programmatic").exits(1).says("result of `bin_stock`").says("7431");
+    project.run("run scenarios --arm programmatic").exits(1).snapshot();
 }
 
 #[test]
 fn a_missing_fixture_or_a_changed_cap_fails() {
     let (project, _) = recorded("", "--rounds 1 --arm direct");
-    project.run("run scenarios").exits(1).says("there is no fixture");
-    project.run("run scenarios --arm direct --model claude-opus-5-5").exits(1).says("--model claude-opus-5-5");
+    project.run("run scenarios").exits(1).snapshot();
+    project.run("run scenarios --arm direct --model claude-opus-5-5").exits(1).snapshot();
     edit(&project, "scenarios/s.yaml", "max_tokens", "max_requests: 1\nmax_tokens");
-    project.run("run scenarios --arm direct").exits(1).says("ends after 1 of the 2");
+    project.run("run scenarios --arm direct").exits(1).snapshot();
 }
 
 #[test]
 fn a_small_rewording_passes_on_an_estimate_and_a_large_one_does_not() {
     let (project, live) = recorded("", "--rounds 1");
     edit(&project, "scenarios/s.yaml", "first bin", "very first bin");
-    project.run("run scenarios").exits(1).says("estimated change in cost");
-    let passed = project.run("run scenarios --stale estimate").exits(0).says("estimate");
+    project.run("run scenarios").exits(1).snapshot();
+    let passed = project.run("run scenarios --stale estimate").exits(0).snapshot_stderr();
     assert_eq!(
         serde_json::from_str::<Value>(&project.read("reports/latest/results.json")).unwrap()["totals"],
         live["totals"],
@@ -93,7 +88,7 @@ fn a_small_rewording_passes_on_an_estimate_and_a_large_one_does_not() {
 fn recording_again_replaces_stale_trials_and_their_data() {
     let (project, _) = recorded("", "--rounds 2");
     edit(&project, "scenarios/bins.csv", "night shift", "day shift");
-    project.run_live(&stock_api().url, "run scenarios --live --rounds 2").exits(0).says("in place of 4 stale");
+    project.run_live(&stock_api().url, "run scenarios --live --rounds 2").exits(0).snapshot_stderr();
     project.run("run scenarios").exits(0);
     assert!(project.files("fixtures/stock").iter().all(|(_, text)| !text.contains("night shift")));
 }
@@ -118,12 +113,9 @@ fn a_damaged_or_newer_file_is_named_and_left_alone() {
     let (project, _) = recorded("", "--rounds 1");
     let (file, api) = ("fixtures/stock/live/count/direct/001.json", stock_api());
     let whole = project.read(file);
-    for (text, message) in [
-        (whole[..200].to_owned(), "cannot be read"),
-        (whole.replace("\"format\": 1", "\"format\": 2"), "newer callcost"),
-    ] {
-        project.write(file, &text).run("run scenarios").exits(2).says("001.json").says(message);
-        project.run_live(&api.url, "run scenarios --live --fresh").exits(2).says(message);
+    for text in [whole[..200].to_owned(), whole.replace("\"format\": 1", "\"format\": 2")] {
+        project.write(file, &text).run("run scenarios").exits(2).snapshot();
+        project.run_live(&api.url, "run scenarios --live --fresh").exits(2).snapshot();
         assert_eq!((project.read(file), api.requests().len()), (text, 0));
     }
     project.write(file, whole.replace('\n', "\r\n")).run("run scenarios").exits(0);

@@ -164,7 +164,7 @@ fn a_conversation_may_end_on_the_tool_that_carries_the_answer() {
     let played = live(&project("final: reorder", ""), &api, "--arm direct --json", behave);
     assert!(!played.outcome.stderr.contains("endless-tool-choice"), "{}", played.outcome.stderr);
     assert_eq!(statuses(&played.outcome.exits(0).json()), ["direct passed"]);
-    live(&project("", ""), &api, "--arm direct", behave).outcome.exits(3).says("add it to `agent.final`");
+    live(&project("", ""), &api, "--arm direct", behave).outcome.exits(3).snapshot_stderr();
     assert_eq!(api.requests().len(), 1 + 3);
 }
 
@@ -179,7 +179,7 @@ fn a_changed_program_is_recorded_anew_and_a_changed_clock_is_not() {
     };
     assert_eq!(["It is 10:04.", "It is 11:59.", "It is 11:59. Be brief."].map(requests_with), [3, 3, 6]);
     project.write("scenarios/s.yaml", project.read("scenarios/s.yaml").replace("How many?", "How few?"));
-    project.run("run scenarios --arm direct").says("the command, the `agent` settings or the arm have changed");
+    project.run("run scenarios --arm direct").snapshot();
 }
 
 #[test]
@@ -231,7 +231,7 @@ fn init_lists_the_tools_and_marks_none_as_a_read() {
 #[test]
 fn a_task_cannot_become_shell_code_and_the_program_keeps_its_own_settings() {
     let refused = |yaml: &str| Project::with_scenario(yaml).run("run scenarios").exits(2);
-    refused("agent: { command: [sh, -c, 'app {{ prompt }}'] }\ntasks: [{ prompt: 'a; touch b' }]").says("shell script");
-    refused("agent: { command: [app] }\nsystem: Hi\ntasks: [{ prompt: a }]").says("`system` does not apply");
-    refused("agent: { command: [pytest, '{{ test }}'] }\ntasks: [{ id: a }]").says("no parameter or column `test`");
+    refused("agent: { command: [sh, -c, 'app {{ prompt }}'] }\ntasks: [{ prompt: 'a; touch b' }]").snapshot();
+    refused("agent: { command: [app] }\nsystem: Hi\ntasks: [{ prompt: a }]").snapshot();
+    refused("agent: { command: [pytest, '{{ test }}'] }\ntasks: [{ id: a }]").snapshot();
 }

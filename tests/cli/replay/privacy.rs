@@ -46,20 +46,17 @@ fn what_is_made_from_an_ignored_table_stays_out_of_git_until_the_scenario_says_o
     let project = shop(LIST_ALL);
     git(&project, "init -q");
     project.write(".gitignore", "*.csv\n").write("reports/latest/.gitignore", "mine.txt\n");
-    project
-        .run("run --simulate --record")
-        .exits(0)
-        .says("fixtures/shop holds your data")
-        .says("latest holds your data");
+    project.run("run --simulate --record").exits(0).snapshot();
     assert_eq!(staged_with(&project, "kim@shop.test"), [""; 0]);
 
     project.write("scenarios/s.yaml", project.read("scenarios/s.yaml") + "commit_fixtures: true\n");
+    project.write("reports/latest/.gitignore", project.read("reports/latest/.gitignore") + "later.txt\n");
     project.write("reports/latest/files/made.txt", "kim@shop.test").run("run").exits(0);
     let staged = staged_with(&project, "kim@shop.test");
     assert!(
         staged.iter().any(|name| name.starts_with("fixtures/")) && !staged.iter().any(|name| name.contains("made"))
     );
-    assert!(project.read("reports/latest/.gitignore").starts_with("mine.txt\n"));
+    assert!(project.read("reports/latest/.gitignore").starts_with("mine.txt\n\nlater.txt\n"));
 }
 
 #[test]
@@ -114,7 +111,7 @@ fn a_redacted_recording_needs_its_key_to_be_guessed_but_not_to_be_replayed() {
     assert_ne!(prompts[0], prompts[2]);
 
     project.write("scenarios/customers.csv", CUSTOMERS.replace("1,kim", "7,kim"));
-    under_key(&project, "third", &api.url, "run").exits(1).says("differs in the result of `find`");
+    under_key(&project, "third", &api.url, "run").exits(1).snapshot();
 }
 
 #[test]
