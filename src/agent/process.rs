@@ -6,12 +6,16 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::task::JoinSet;
 
 use super::server::Server;
+use crate::privacy::secrets::Secrets;
 use crate::scenario::{Agent, Invocation};
+use crate::tools::agent_variables;
 use crate::tools::process::{ProcessGroup, Program};
 use crate::util::problem::{Problem, Result};
 
 /// How much of the end of its stdout is kept.
 const STDOUT_BYTES: usize = 256 << 10;
+/// A shorter key is a placeholder, which other variables may hold by chance.
+const SHORTEST_KEY: usize = 16;
 /// Where the official SDKs, LangChain and LiteLLM look for the address.
 const ADDRESS_VARIABLES: [&str; 3] = ["ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"];
 
@@ -23,19 +27,28 @@ pub(super) struct Process {
 
 impl Process {
     /// `catches_openai` also points OpenAI's SDKs at the relay, to learn whether the program speaks that API.
-    pub fn start(agent: &Agent, invocation: &Invocation, server: &Server, catches_openai: bool) -> Result<Self> {
+    pub fn start(
+        agent: &Agent,
+        invocation: &Invocation,
+        server: &Server,
+        catches_openai: bool,
+        secrets: &mut Secrets,
+    ) -> Result<Self> {
         let mut program = Program::find(&invocation.command, &agent.folder)?;
         // An agent's arms never go to OpenAI, so that key is the program's own, as for embeddings.
         program.env.extend(std::env::var("OPENAI_API_KEY").map(|key| ("OPENAI_API_KEY".to_owned(), key)));
-        program.env.extend(agent.env.clone());
-        let mut set = |name: &str, value: &str| program.env.push((name.to_owned(), value.to_owned()));
         // A copy of the key under another name is the key all the same.
-        let keys = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"].map(|name| std::env::var_os(name).unwrap_or_default());
-        for (name, value) in std::env::vars_os().filter(|(_, value)| value.len() >= 16 && keys.contains(value)) {
-            if name != "ANTHROPIC_AUTH_TOKEN" && !value.is_empty() {
-                set(&name.to_string_lossy(), &server.token);
+        let keys = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"].into_iter().flat_map(std::env::var);
+        let keys: Vec<String> = keys.filter(|key| key.len() >= SHORTEST_KEY).collect();
+        for (name, value) in std::env::vars_os() {
+            if name != "ANTHROPIC_AUTH_TOKEN" && keys.iter().any(|key| value == key.as_str()) {
+                program.env.push((name.to_string_lossy().into_owned(), server.token.clone()));
             }
         }
+        for (name, value) in agent_variables(&agent.env, (&server.url, &server.token), secrets)? {
+            program.env.push((name, keys.iter().fold(value, |value, key| value.replace(key, &server.token))));
+        }
+        let mut set = |name: &str, value: &str| program.env.push((name.to_owned(), value.to_owned()));
         set("ANTHROPIC_API_KEY", &server.token);
         for name in ADDRESS_VARIABLES {
             set(name, &server.url);

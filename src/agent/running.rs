@@ -22,6 +22,7 @@ pub(super) struct Running<'a> {
     // The program goes first, so that it never sees its server fail.
     process: Process,
     server: Server,
+    secrets: Secrets,
     pub reader: Reader,
     book: &'a PriceBook,
     timeout: Duration,
@@ -59,10 +60,12 @@ impl<'a> Running<'a> {
         catches_openai: bool,
     ) -> Result<Self> {
         let server = Server::start().await?;
-        let process = Process::start(agent, invocation, &server, catches_openai)?;
+        let mut secrets = Secrets::from_env();
+        let process = Process::start(agent, invocation, &server, catches_openai, &mut secrets)?;
         Ok(Self {
             process,
             server,
+            secrets,
             reader: Reader::new(agent.may_offer_scripts),
             book,
             timeout: agent.timeout,
@@ -119,8 +122,7 @@ impl<'a> Running<'a> {
 
     pub async fn stop(self) -> Stopped {
         let (stdout, stderr) = self.process.output().await;
-        let secrets = Secrets::from_env();
-        let clean = |text: String| secrets.scrub(&text.replace(&self.server.token, "TOKEN")).into_owned();
+        let clean = |text: String| self.secrets.scrub(&text.replace(&self.server.token, "TOKEN")).into_owned();
         Stopped { stdout: clean(stdout), stderr: clean(stderr), unserved: self.unserved }
     }
 }

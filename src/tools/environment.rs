@@ -1,4 +1,4 @@
-//! Fills `${NAME}` in headers and in a server's variables, and learns which values are secrets.
+//! Fills `${NAME}` in headers and in the variables of a server or an agent, and learns which values are secrets.
 
 use indexmap::IndexMap;
 use reqwest::Url;
@@ -51,6 +51,16 @@ impl ToolUrl {
         let client = crate::api::http_client_builder(self.url.as_str())?.redirect(redirects).build();
         client.map_err(|error| Problem::new(format!("the URL cannot be used: {error}")))
     }
+}
+
+/// An agent's `env`. The API's address and key stand for those of its relay, since it never gets the real ones.
+pub fn agent_variables(
+    written: &IndexMap<String, String>,
+    (url, key): (&str, &str),
+    secrets: &mut Secrets,
+) -> Result<Vec<(String, String)>> {
+    let relayed = |text: &String| text.replace("${ANTHROPIC_BASE_URL}", url).replace("${ANTHROPIC_API_KEY}", key);
+    expand_all(&written.iter().map(|(name, text)| (name.clone(), relayed(text))).collect(), secrets)
 }
 
 pub(super) fn expand_all(written: &IndexMap<String, String>, secrets: &mut Secrets) -> Result<Vec<(String, String)>> {

@@ -18,6 +18,7 @@ mod workspace;
 
 pub use access::Access;
 pub use describe::{output_documented, script_tool, spells_out_output};
+pub use environment::agent_variables;
 pub use limits::CALLS_AT_ONCE;
 pub use mcp::list_mcp_tools;
 pub use repeat::misfit;

@@ -8,6 +8,7 @@ use futures_util::future::BoxFuture;
 use tokio::sync::Semaphore;
 
 use super::access::Access;
+use super::environment::agent_variables;
 use super::limits::{MOST_OUTSIDE_CALLS, within};
 use super::sandbox::{Limits, Scripts};
 use super::sources::{self, Loader, OpenSource, RustTool, TableCache};
@@ -75,7 +76,11 @@ impl Toolbox {
         if !access.is_replay() {
             workspace::check_sandbox(&scenario)?;
         }
-        let servers = mcp::Servers::open(&scenario, &access, &mut secrets).await?;
+        if let Some(agent) = &scenario.agent {
+            // A variable that is not set matters only once the program is started, which then says so.
+            agent_variables(&agent.env, ("", ""), &mut secrets).ok();
+        }
+        let servers = mcp::Servers::open(&scenario, &access, &redactor, &mut secrets).await?;
         let tools = servers.with_custom_tools(&scenario)?;
         check_allowed_writes(access.allowed_writes(), &tools)?;
 

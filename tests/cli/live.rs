@@ -225,7 +225,7 @@ fn an_outage_voids_a_trial_which_is_run_again() {
     );
 
     let down = Api::raw(|_, _| api_error(529, "overloaded_error", "down"));
-    stock_project("").run_live(&down.url, &format!("{ONE} --arm direct")).exits(3).snapshot();
+    stock_project("").run_live(&down.url, &format!("{ONE} --arm direct")).exits(3).snapshot_stderr();
 }
 
 #[test]
@@ -401,7 +401,7 @@ fn the_key_goes_nowhere_but_the_base_url() {
     let target = format!("{}/v1/messages", elsewhere.url);
     let api = Api::raw(move |_, _| ResponseTemplate::new(307).insert_header("location", target.as_str()));
     let project = stock_project("");
-    project.run_live(&api.url, ONE).exits(3).snapshot();
+    project.run_live(&api.url, ONE).exits(3).snapshot_stderr();
     assert!(elsewhere.requests().is_empty());
     let unencrypted = callcost::Endpoint::new("http://gateway.invalid", KEY).err().unwrap();
     assert!(unencrypted.message.contains("unencrypted"));

@@ -295,3 +295,10 @@ fn a_run_can_be_spawned_and_needs_some_concurrency() {
     let outcome = runtime.block_on(runtime.spawn(async move { experiment.run().await })).unwrap();
     assert_eq!(outcome.err().unwrap().message, "a run needs a `concurrency` and `rounds` of at least 1");
 }
+
+#[test]
+fn a_command_that_fails_without_a_withheld_key_is_explained() {
+    let (api, project) = (stock_api(), project_with_command(r#"test -n "$OPENAI_API_KEY""#, ""));
+    let mut run = project.live_command(&api.url, "run --live --rounds 1 --arm direct");
+    Outcome::of(run.env("OPENAI_API_KEY", "key-for-embeddings-0123456789")).snapshot_stderr();
+}

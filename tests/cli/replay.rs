@@ -60,7 +60,7 @@ fn a_changed_word_or_cell_fails_and_is_shown() {
 #[test]
 fn a_missing_fixture_or_a_changed_cap_fails() {
     let (project, _) = recorded("", "--rounds 1 --arm direct");
-    project.run("run scenarios").exits(1).snapshot();
+    project.run("run scenarios --json").exits(1).snapshot_stderr();
     project.run("run scenarios --arm direct --model claude-opus-5-5").exits(1).snapshot();
     edit(&project, "scenarios/s.yaml", "max_tokens", "max_requests: 1\nmax_tokens");
     project.run("run scenarios --arm direct").exits(1).snapshot();

@@ -60,6 +60,7 @@ pub(super) async fn play(
         }
     };
     trial.settle_origin();
+    plan.explain_failures(&trial);
     tidy_up(prepared, client, &mut trial, outcome.is_ok()).await;
     let mut secrets = client.secrets().clone();
     secrets.extend(prepared.toolbox.secrets());

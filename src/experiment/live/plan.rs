@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::mem::take;
+use std::sync::Once;
 
 use rust_decimal::Decimal;
 
@@ -15,7 +16,7 @@ use crate::experiment::prepared::Prepared;
 use crate::experiment::schedule::{self, Shard};
 use crate::experiment::settings::Live;
 use crate::experiment::simulate;
-use crate::record::{Case, Origin, TrialKey};
+use crate::record::{Case, Handling, Origin, Trial, TrialKey};
 use crate::results::{Evidence, Outcome, Setup, TrialRecord};
 use crate::util::problem::{Problem, Result};
 use crate::util::words::{counted, usd};
@@ -30,6 +31,7 @@ pub(super) struct Plan<'a> {
     /// The rounds after which the run takes stock.
     pub milestones: Vec<u32>,
     pub solution_outputs: HashMap<String, String>,
+    has_explained_a_failure: Once,
 }
 
 impl<'a> Plan<'a> {
@@ -52,7 +54,15 @@ impl<'a> Plan<'a> {
         milestones.extend(last_round..=most_rounds);
         let mut setup = prepared.setup(origin);
         setup.provenance.sequential_limit = live.until_decided.then_some(last_round);
-        Self { prepared, setup, last_round, most_rounds, milestones, solution_outputs: HashMap::new() }
+        Self {
+            prepared,
+            setup,
+            last_round,
+            most_rounds,
+            milestones,
+            solution_outputs: HashMap::new(),
+            has_explained_a_failure: Once::new(),
+        }
     }
 
     /// Learns from the trials on disk, and from the simulator, what is left to play and what it should cost.
@@ -94,6 +104,15 @@ impl<'a> Plan<'a> {
     /// Tells the user something of this scenario.
     pub fn note(&self, text: &str) {
         self.prepared.experiment.note(format!("{}: {text}", self.setup.name));
+    }
+
+    /// Says once what may have made a tool fail, since only the model sees the tool's own error.
+    pub fn explain_failures(&self, trial: &Trial) {
+        for call in trial.calls().filter(|call| call.answer.is_error && call.answer.handling == Handling::Ran) {
+            if let Some(help) = self.prepared.toolbox.failure_help(&call.name) {
+                self.has_explained_a_failure.call_once(|| self.note(&format!("`{}` failed, and {help}.", call.name)));
+            }
+        }
     }
 
     fn terms(&self) -> Terms<'a> {

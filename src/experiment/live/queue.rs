@@ -135,7 +135,8 @@ impl Queue<'_, '_> {
                 if failure.remedy == Remedy::StopNow {
                     budget.close(&failure.reason);
                 }
-                format!("the API failed: {failure}")
+                let help = failure.help.map(|help| format!(". What to do: {help}")).unwrap_or_default();
+                format!("the API failed: {}{help}", failure.reason)
             }
             (Err(Stop::NotAdmitted(reason)), _) => reason,
             (Err(Stop::Interrupted), _) => "the run was interrupted".to_owned(),

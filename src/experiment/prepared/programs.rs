@@ -5,9 +5,11 @@ use std::sync::Arc;
 use crate::agent;
 use crate::experiment::settings::{Experiment, Point};
 use crate::privacy::redact::{Redactor, stand_ins};
+use crate::privacy::secrets::Secrets;
 use crate::record::fixture::{Mismatch, Store};
 use crate::record::{ProgramRun, Trial};
 use crate::scenario::{Arm, Effect, Scenario, Task};
+use crate::tools::agent_variables;
 use crate::util::problem::Result;
 use crate::util::words::listed;
 
@@ -20,6 +22,8 @@ pub async fn probed(experiment: &Experiment, point: &Point, allow_writes: &[Stri
         agent.may_offer_scripts |= Store::to_replay(&point.scenario, experiment.fixtures.as_deref()).is_measured();
     }
     let Some(agent) = scenario.agent.as_ref().filter(|agent| agent.opening.is_none()) else { return Ok(point.clone()) };
+    agent_variables(&agent.env, ("", ""), &mut Secrets::default())
+        .map_err(|problem| scenario.locate(problem, "agent.env"))?;
     let first = &scenario.tasks[0];
     let opening = agent::probe(agent, (&first.id, &first.invocation), &experiment.book, allow_writes).await;
     let opening = opening.map_err(|problem| scenario.locate(problem, "agent.command"))?;

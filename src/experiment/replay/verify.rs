@@ -1,10 +1,12 @@
 //! Plays recorded trials again over loopback, to find out whether the scenario still sends what they recorded.
 
+use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use futures_util::StreamExt;
 
-use crate::api::{ApiError, Block, Client, Loopback, Reply};
+use crate::api::{ApiError, Block, Client, Loopback, Reply, Text};
 use crate::experiment::prepared::{LOOPBACK_CONCURRENCY, Prepared, programs};
 use crate::experiment::recording;
 use crate::experiment::simulate::Simulation;
@@ -27,6 +29,12 @@ pub async fn verify(
         return Ok(Vec::new());
     }
     prepared.rekey(&mut recorded).await;
+    let mut uploads = HashMap::new();
+    for file in recorded.iter().filter_map(|trial| prepared.cell(&trial.key).0).flat_map(|task| &task.files) {
+        if !uploads.contains_key(file) {
+            uploads.insert(file.clone(), recording::read_upload(file)?.1.content);
+        }
+    }
     let playback = Arc::new(Playback(recorded));
     let served = Arc::downgrade(&playback);
     let count = playback.0.len();
@@ -46,8 +54,12 @@ pub async fn verify(
     .await?;
     let client = server.client()?;
     let replays = futures_util::stream::iter(0..playback.0.len()).map(|index| {
-        let (client, recorded) = (&client, &playback.0[index]);
+        let (client, recorded, uploads) = (&client, &playback.0[index], &uploads);
         async move {
+            if let Some(mismatch) = outside_requests(prepared, recorded, uploads) {
+                on_played();
+                return Ok(Some(mismatch));
+            }
             // Sending whole histories takes quadratic time, so that is done only to find out what differs.
             let mismatch = match replay::<true>(prepared, client, count + index, recorded).await {
                 Ok(None) => None,
@@ -72,6 +84,19 @@ pub async fn verify(
     Ok(Arc::unwrap_or_clone(playback).0.into_iter().zip(mismatches).collect())
 }
 
+/// A change that the body of no request would show. `uploads` has each file's digest.
+fn outside_requests(prepared: &Prepared, recorded: &Trial, uploads: &HashMap<PathBuf, Text>) -> Option<Mismatch> {
+    let (task, arm) = prepared.cell(&recorded.key);
+    let digests = task.into_iter().flat_map(|task| &task.files).map(|file| &uploads[file]);
+    if arm.betas != recorded.betas {
+        Some(Mismatch::new("the arm's `betas` have changed"))
+    } else if !digests.eq(recorded.uploads.iter().map(|file| &file.content)) {
+        Some(Mismatch::new("a file that the task uploads has changed"))
+    } else {
+        None
+    }
+}
+
 async fn replay<const ONLY_NEW: bool>(
     prepared: &Prepared<'_>,
     client: &Client,
@@ -79,17 +104,6 @@ async fn replay<const ONLY_NEW: bool>(
     recorded: &Trial,
 ) -> Result<Option<Mismatch>> {
     let (task, arm) = prepared.cell(&recorded.key);
-    if arm.betas != recorded.betas {
-        return Ok(Some(Mismatch::new("the arm's `betas` have changed")));
-    }
-    let files = task.map_or(&[][..], |task| &task.files);
-    let digests = files
-        .iter()
-        .map(|file| recording::read_upload(file).map(|(_, stored)| stored.content))
-        .collect::<Result<Vec<_>>>()?;
-    if !digests.iter().eq(recorded.uploads.iter().map(|file| &file.content)) {
-        return Ok(Some(Mismatch::new("a file that the task uploads has changed")));
-    }
     let mut trial = prepared.new_trial(recorded.key.clone(), recorded.origin, 0);
     if trial.program.is_some() || recorded.program.is_some() {
         return Ok(programs::mismatch(recorded, &trial));

@@ -20,9 +20,9 @@ use super::recording::open_writer;
 use super::schedule;
 use super::settings::{Event, Experiment, Point};
 use crate::api::Text;
-use crate::record::fixture::{Area, Reference, Store};
+use crate::record::fixture::{Area, Reference, Store, Writer};
 use crate::record::{Case, Origin, Trial, TrialKey};
-use crate::results::{AssumptionRow, Setup};
+use crate::results::{AssumptionRow, Setup, TrialRecord};
 use crate::scenario::Scenario;
 use crate::simulator::{self, Assumptions, Engine, Solved};
 use crate::tools::Access;
@@ -63,7 +63,7 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, record: bool, ca
         return from_recording::run(experiment, point).await;
     }
     let point = &programs::probed(experiment, point, &[]).await?;
-    let (scenario, mut measured) = (&point.scenario, live.measured_trials()?);
+    let scenario = &point.scenario;
     let prepared = Prepared::open(experiment, point, Access::Run { allow_writes: Vec::new() }).await?;
     let mut calibration = None;
     if calibrate {
@@ -79,23 +79,32 @@ pub(super) async fn run(experiment: &Experiment, point: &Point, record: bool, ca
 
     let keys = keys(&prepared);
     (experiment.on_event)(Event::Planned(keys.len() as u64));
-    let (counter, mut counted, mut to_save) = (Counter::new(&prepared), Vec::new(), Vec::new());
+    let (counter, mut counted) = (Counter::new(&prepared), Vec::with_capacity(keys.len()));
+    let recorder = if record { Some(Recorder::open(&prepared, &setup)?) } else { None };
     play(&prepared, solved, &keys, |trial| {
         (experiment.on_event)(Event::Played { spent_usd: None });
         counted.push(counter.count(&trial));
-        if record {
-            to_save.push(trial);
-        }
+        recorder.as_ref().map_or(Ok(()), |recorder| recorder.save(trial))
     })
     .await?;
-    measured.retain(|trial| prepared.locate(&trial.key).is_some());
-    prepared.rekey(&mut measured).await;
-    setup.simulator.measured = prepared.records(&measured);
-    let observed = prepared.gather(setup, &counter, counted);
-    if record {
-        save(&prepared, to_save, &observed.evidence.setup)?;
+    if let Some(recorder) = recorder {
+        recorder.finish(keys)?;
     }
-    Ok(observed)
+    setup.simulator.measured = measured_records(&prepared, &live).await?;
+    Ok(prepared.gather(setup, &counter, counted))
+}
+
+/// The live trials on file, to set beside the estimate.
+async fn measured_records(prepared: &Prepared<'_>, live: &Store) -> Result<Vec<TrialRecord>> {
+    let (recording, counter, mut counted) = (live.open()?, Counter::without_text(prepared), Vec::new());
+    for entry in &recording.entries {
+        if entry.origin.is_measured() && prepared.locate(&entry.key).is_some() {
+            let mut trial = recording.read(entry)?;
+            prepared.rekey(std::slice::from_mut(&mut trial)).await;
+            counted.push(counter.count(&trial));
+        }
+    }
+    Ok(prepared.in_order(counted))
 }
 
 /// Sets what the engine expects beside a measurement, if every task has a solution. It plays no trial.
@@ -147,7 +156,7 @@ async fn play(
     prepared: &Prepared<'_>,
     solved: Solved,
     keys: &[TrialKey],
-    mut on_trial: impl FnMut(Trial),
+    mut on_trial: impl FnMut(Trial) -> Result<()>,
 ) -> Result<()> {
     let (workload, player) = (&Workload::solved(prepared, solved), &Player::start().await?);
     let mut arms = Vec::new();
@@ -172,33 +181,41 @@ async fn play(
     });
     let mut trials = trials.buffered(LOOPBACK_CONCURRENCY);
     while let Some(trial) = trials.next().await {
-        on_trial(trial?);
+        on_trial(trial?)?;
     }
     Ok(())
 }
 
-fn save(prepared: &Prepared, trials: Vec<Trial>, setup: &Setup) -> Result<()> {
-    let writer = open_writer(prepared, Origin::Simulated)?;
-    let stored = writer.read()?;
-    for trial in &stored.next {
-        writer.discard(&trial.key)?;
+/// Stores trials as they finish, beside the recording that they replace once all are there.
+struct Recorder<'p, 'a> {
+    prepared: &'p Prepared<'a>,
+    writer: Writer,
+    simulation: Text,
+    old: Vec<TrialKey>,
+}
+
+impl<'p, 'a> Recorder<'p, 'a> {
+    fn open(prepared: &'p Prepared<'a>, setup: &Setup) -> Result<Self> {
+        let writer = open_writer(prepared, Origin::Simulated)?;
+        let stored = writer.read()?;
+        for entry in &stored.next {
+            writer.discard(&entry.key)?;
+        }
+        let mut old: Vec<TrialKey> = stored.current.into_iter().map(|entry| entry.key).collect();
+        old.retain(|key| prepared.locate(key).is_some() || !prepared.scenario.is_filtered);
+        let simulation = Simulation { assumptions: setup.simulator.assumptions.clone(), notes: setup.notes.clone() };
+        Ok(Self { prepared, writer, simulation: serde_json::json!(simulation).to_string().into(), old })
     }
-    let old = stored
-        .current
-        .into_iter()
-        .map(|trial| trial.key)
-        .filter(|key| prepared.locate(key).is_some() || !prepared.scenario.is_filtered);
-    let new = trials.iter().map(|trial| trial.key.clone()).collect();
-    let simulation = Text::from(
-        serde_json::json!(Simulation { assumptions: setup.simulator.assumptions.clone(), notes: setup.notes.clone() })
-            .to_string(),
-    );
-    for trial in trials {
-        let inputs = Some(Simulation::inputs(prepared, &trial.key));
-        writer.save(Trial { simulation: Some(simulation.clone()), simulated_from: inputs, ..trial }, Area::Next)?;
+
+    fn save(&self, trial: Trial) -> Result<()> {
+        let simulated_from = Some(Simulation::inputs(self.prepared, &trial.key));
+        self.writer.save(Trial { simulation: Some(self.simulation.clone()), simulated_from, ..trial }, Area::Next)
     }
-    let mut reference = Reference::default();
-    reference.set_workload(prepared.scenario);
-    reference.write(writer.folder())?;
-    writer.replace(old.collect(), new)
+
+    fn finish(self, new: Vec<TrialKey>) -> Result<()> {
+        let mut reference = Reference::default();
+        reference.set_workload(self.prepared.scenario);
+        reference.write(self.writer.folder())?;
+        self.writer.replace(self.old, new)
+    }
 }

@@ -19,6 +19,7 @@ pub(super) use server::Server;
 
 use super::access::Access;
 use crate::api::{self, Text};
+use crate::privacy::redact::Redactor;
 use crate::privacy::secrets::Secrets;
 use crate::scenario::{Definition, McpServer, McpTransport, Patterns, SCRIPT_TOOL, Scenario, Source, Tool, ToolEntry};
 use crate::util::problem::{Problem, Result};
@@ -44,7 +45,12 @@ pub(super) struct Servers {
 }
 
 impl Servers {
-    pub async fn open(scenario: &Scenario, access: &Access, secrets: &mut Secrets) -> Result<Self> {
+    pub async fn open(
+        scenario: &Scenario,
+        access: &Access,
+        redactor: &Redactor,
+        secrets: &mut Secrets,
+    ) -> Result<Self> {
         if entries(scenario).next().is_none() {
             return Ok(Self::default());
         }
@@ -52,12 +58,11 @@ impl Servers {
             (HashMap::new(), mcp_tools.clone())
         } else {
             let (running, listed) = start_all(scenario, secrets).await?;
-            match access {
-                Access::Live { recorded_mcp_tools: Some(recorded), .. } if same_tools(&listed, recorded) => {
-                    (running, Some(recorded.clone()))
-                }
-                _ => (running, Some(listed)),
-            }
+            let recorded = match access {
+                Access::Live { recorded_mcp_tools: Some(recorded), .. } => Some(restored(recorded, &listed, redactor)),
+                _ => None,
+            };
+            (running, recorded.filter(|recorded| same_tools(&listed, recorded)).or(Some(listed)))
         };
         // A live run reads its own snapshot too, so a replay cannot see anything else.
         let listed = serde_json::from_str(snapshot.as_deref().unwrap_or("[]")).map_err(|error| {
@@ -105,6 +110,17 @@ impl Servers {
     pub async fn close(&self) {
         join_all(self.running.values().map(|server| server.close())).await;
     }
+}
+
+/// A recorded snapshot, with the real value in place of each stand-in that today's list explains.
+fn restored(recorded: &Text, listed: &str, redactor: &Redactor) -> Text {
+    if !redactor.is_active() {
+        return recorded.clone();
+    }
+    redactor.redact(listed);
+    let mut servers = serde_json::from_str(recorded).unwrap_or_default();
+    redactor.restore(&mut servers);
+    servers.to_string().into()
 }
 
 /// Whether two snapshots differ at most in the order of each server's tools, and of the keys in their schemas.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::program::{Program, live, project, request, statuses, stock_model, user};
-use crate::support::{Api, Project};
+use crate::support::{Api, KEY, Outcome, Project};
 
 /// Runs a program that must be refused before anything is spent.
 fn refused(behave: impl Fn(&Program) -> Option<String> + Sync) {
@@ -123,4 +123,17 @@ fn a_program_that_never_stops_ends_at_the_cap() {
     let played = live(&project("", "max_passes: 4"), &api, "--arm direct --json", |program| program.answer(|_| {}));
     assert_eq!(reasons(&played.outcome.exits(1).json()), ["it had not finished at the cap of 4 passes (max_passes)"]);
     assert_eq!(api.requests().len(), 4);
+}
+
+#[test]
+fn a_variable_of_the_program_is_filled_in_and_its_secret_is_not_shown() {
+    let yaml = r#"
+agent:
+  command: [sh, -c, 'test "$MODEL_URL $MODEL_KEY $COPIED" = "$ANTHROPIC_BASE_URL $ANTHROPIC_API_KEY $ANTHROPIC_API_KEY" && echo $REGION $CRM']
+  env: { REGION: 'eu-${ZONE}', CRM: '${CRM_LOGIN}', MODEL_URL: '${ANTHROPIC_BASE_URL}', MODEL_KEY: '${ANTHROPIC_API_KEY}', COPIED: '${SPARE}' }
+tasks: [{ prompt: a }]"#;
+    let (project, api) = (Project::with_scenario(yaml), Api::new(stock_model));
+    let mut run = project.live_command(&api.url, "run scenarios --live");
+    Outcome::of(run.envs([("CRM_LOGIN", "x81Kd02mZq7731bb"), ("SPARE", KEY)]).env_remove("ZONE")).snapshot();
+    Outcome::of(run.env("ZONE", "west")).snapshot();
 }

@@ -196,3 +196,22 @@ fn the_reference_filesystem_server_reads_and_does_not_write() {
     Outcome::of(project.command("run scenarios/s.yaml").env("PATH", "")).exits(0);
     assert_eq!(project.read("scenarios/data/note.txt"), "kept");
 }
+
+#[test]
+fn the_stored_list_is_redacted_and_still_stands_under_any_key() {
+    let project = served("only: [get_stock], read: [get_*]");
+    let described = SERVER.replace("Stock.", "Ask kim@shop.test.");
+    project.write(
+        "scenarios/server.sh",
+        described.replace("tool admin", r#"tool admin ',"description":"lev@shop.test"'"#),
+    );
+    project.write("scenarios/s.yaml", project.read("scenarios/s.yaml") + "\nredact: [email]\n");
+    let api = calling(&plain(["get_stock"]));
+    for _ in 0..2 {
+        project.run_live(&api.url, "run scenarios/s.yaml --live --rounds 1").exits(0);
+    }
+    assert_eq!(api.requests().len(), 2);
+    let stored: String = project.files("fixtures").into_iter().map(|(_, text)| text).collect();
+    assert_eq!([stored.matches("@shop.test").count(), stored.matches("@anon.example").count()], [0, 3]);
+    Outcome::of(project.command("run scenarios/s.yaml").env("CALLCOST_REDACTION_KEY", "another")).exits(0);
+}
