@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::request::{Said, edited, message_of, text_of, without};
+use super::program::request::{Said, edited, message_of, text_of, without};
 use crate::api::{self, Block, Text};
 
 /// One reply that the program was given.

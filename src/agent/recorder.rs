@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
 
-use super::request::{answer_in, text_of};
-use super::running::Asked;
+use super::program::Asked;
+use super::program::request::{answer_in, text_of};
 use crate::api::{self, Block, Received, SharedSettings, Text};
 use crate::cost::meter::count_passes;
 use crate::record::{Answer, Ending, Exchange, SentRequest, Timing, ToolCall, Trial};
@@ -36,13 +36,7 @@ pub(super) struct Conversation {
     /// Why it has not finished, unless a later request shows otherwise.
     pub trouble: Option<Ending>,
     /// Its last exchange, and that request's messages.
-    last: Option<(usize, Vec<Text>)>,
-}
-
-impl Conversation {
-    pub fn new(is_tagged: bool) -> Self {
-        Self { is_tagged, ..Self::default() }
-    }
+    pub last: Option<(usize, Vec<Text>)>,
 }
 
 pub(super) struct Pending {

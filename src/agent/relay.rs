@@ -6,12 +6,11 @@ use std::sync::Mutex;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
+use super::applier::Applier;
 use super::history::History;
-use super::link::Questions;
-use super::outgoing::Applier;
-use super::probe::sent_nothing;
+use super::program::{End, Running, Stopped};
+use super::questions::Questions;
 use super::recorder::Recorder;
-use super::running::{End, Running, Stopped};
 use super::shared::{Halt, Relay, Relayed, State};
 use crate::record::{Ending, ProgramExit, Trial};
 use crate::runner::{Host, Stop};
@@ -63,7 +62,7 @@ async fn run(trial: &mut Trial, relayed: &Relayed<'_>, host: &impl Host) -> Resu
     };
     let trouble = recorder.conversations.iter_mut().find_map(|conversation| conversation.trouble.take());
     if recorder.trial.exchanges.is_empty() && trouble.is_none() {
-        let problem = sent_nothing(end, &stopped);
+        let problem = stopped.sent_nothing(end);
         return Err(Stop::NotAdmitted(format!("in task `{}`, {}", task.id, problem.message)));
     }
     let is_at_a_call = unanswered.is_some();

@@ -3,10 +3,9 @@
 use std::time::{Duration, Instant};
 
 use super::history::{Hidden, Step};
-use super::outgoing::refusal;
+use super::program::Asked;
+use super::program::request::{refusal, result_block};
 use super::recorder::{Conversation, Pending};
-use super::request::result_block;
-use super::running::Asked;
 use super::shared::{Answering, Halt, Relay, Relayed, State};
 use crate::api::{Block, Message};
 use crate::record::{Answer, Ending, Handling};
@@ -70,7 +69,7 @@ impl<H: Host> Relay<'_, H> {
             let is_tagged = settings.marks_prefix()
                 || settings.cache_control.is_some()
                 || asked.request.messages.iter().any(|said| said.marker().is_some());
-            recorder.conversations.push(Conversation::new(is_tagged));
+            recorder.conversations.push(Conversation { is_tagged, ..Conversation::default() });
             recorder.conversations.len() - 1
         });
         Ok(Answering { asked, restored, conversation, prompt, hidden: Vec::new() })

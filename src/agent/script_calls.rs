@@ -3,9 +3,9 @@
 use std::time::Instant;
 
 use super::history::{Restored, Step};
-use super::link::Answered;
-use super::request::{result_block, without};
-use super::scripts::ProgramTools;
+use super::program::request::{result_block, without};
+use super::program::tools::ProgramTools;
+use super::questions::Answered;
 use super::shared::{Answering, Halt, Relay, Relayed, State};
 use crate::api::Block;
 use crate::record::Answer;

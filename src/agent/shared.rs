@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard};
 
+use super::applier::Applier;
 use super::history::{Hidden, History, Restored};
-use super::link::Questions;
-use super::outgoing::Applier;
+use super::program::Asked;
+use super::program::tools::ProgramTools;
+use super::questions::Questions;
 use super::recorder::Recorder;
-use super::running::Asked;
-use super::scripts::ProgramTools;
 use crate::api::{Block, Client};
 use crate::cost::catalog::PriceBook;
 use crate::record::Ending;

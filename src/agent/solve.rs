@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use super::link::results_for;
-use super::probe::{sent_nothing, until_tools};
-use super::running::{Asked, End, Running};
-use super::scripts::ProgramTools;
+use super::program::tools::ProgramTools;
+use super::program::{Asked, End, Running};
 use crate::api::Block;
 use crate::cost::catalog::PriceBook;
 use crate::scenario::{Agent, Scenario, Task};
@@ -50,7 +48,7 @@ async fn solve(scenario: &Scenario, agent: &Agent, task: &Task, book: &PriceBook
             }
         };
         has_answered = true;
-        let results = results_for(&asked, &batch.calls);
+        let results = asked.request.results_for(&batch.calls);
         batch.answer(results);
     }
 }
@@ -58,9 +56,9 @@ async fn solve(scenario: &Scenario, agent: &Agent, task: &Task, book: &PriceBook
 /// The program, and its first request with tools.
 async fn start<'a>(agent: &Agent, task: &Task, book: &'a PriceBook) -> Result<(Running<'a>, Asked)> {
     let mut running = Running::start(agent, &task.invocation, book, false).await?;
-    match until_tools(&mut running, &mut None).await {
+    match running.until_tools(&mut None).await {
         Ok(asked) => Ok((running, asked)),
-        Err(end) => Err(sent_nothing(end, &running.stop().await)),
+        Err(end) => Err(running.stop().await.sent_nothing(end)),
     }
 }
 
@@ -69,8 +67,7 @@ async fn ask(running: &mut Running<'_>, asked: &Asked, calls: &[Block]) -> std::
     asked.reply_with(calls.to_vec());
     loop {
         let next = running.next().await?;
-        if next.request.has_tools() && next.request.results().any(|result| result.tool_use_id() == Some(calls[0].id()))
-        {
+        if next.request.answers(calls) {
             return Ok(next);
         }
         next.reply_ok();

@@ -23,7 +23,7 @@ use crate::util::problem::{Problem, Result};
 /// A program's copy of a history holds the results of calls from code twice over at most.
 const LARGEST_BODY: usize = 64 << 20;
 
-pub(super) struct Server {
+pub struct Server {
     /// The base URL, which ends in the token.
     pub url: String,
     /// What a request must carry, in its path or as its key. No other trial or process knows it.
@@ -34,14 +34,14 @@ pub(super) struct Server {
 }
 
 /// A request that waits for its reply.
-pub(super) struct Incoming {
+pub struct Incoming {
     pub path: String,
     pub headers: HeaderMap,
     pub body: Bytes,
     pub responder: Responder,
 }
 
-pub(super) struct Responder {
+pub struct Responder {
     reply: watch::Sender<Option<Reply>>,
     shared: Arc<Shared>,
 }

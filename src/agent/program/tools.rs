@@ -13,14 +13,14 @@ use crate::tools::{Access, RustTool, Toolbox};
 use crate::util::problem::Result;
 
 /// A toolbox whose reads and allowed writes are the program's to run.
-pub(super) struct ProgramTools {
+pub struct ProgramTools {
     pub toolbox: Arc<Toolbox>,
     calls: mpsc::UnboundedReceiver<(Block, oneshot::Sender<Answer>)>,
 }
 
 /// Calls that a script awaits together.
 #[derive(Default)]
-pub(super) struct Batch {
+pub struct Batch {
     pub calls: Vec<Block>,
     callers: Vec<oneshot::Sender<Answer>>,
 }

@@ -12,15 +12,16 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::api::{Block, Fields, Settings, SharedSettings, Text};
 use crate::record::Answer;
+use crate::scenario::Agent;
 
 /// A request as the program wrote it.
-pub(super) struct Request {
+pub struct Request {
     pub settings: SharedSettings,
     pub messages: Vec<Arc<Said>>,
 }
 
 /// One message of a request.
-pub(super) struct Said {
+pub struct Said {
     pub json: Text,
     pub role: String,
     /// A plain string counts as one text block.
@@ -28,7 +29,7 @@ pub(super) struct Said {
 }
 
 #[derive(Default)]
-pub(super) struct Reader {
+pub struct Reader {
     /// Whether the arm places the cache markers, so that the program's own must go.
     pub drops_markers: bool,
     /// Whether to take out what offers the model scripts.
@@ -124,6 +125,23 @@ impl Request {
         !self.settings.tools.is_empty()
     }
 
+    /// For each of these calls, its `tool_result` with no cache marker, and what that says.
+    pub fn results_for(&self, calls: &[Block]) -> Vec<(Block, Answer)> {
+        let given: HashMap<_, _> = self.results().map(|block| (block.tool_use_id(), block)).collect();
+        let missing = Answer::error("the program gave no result for this call");
+        let result = |call: &Block| match given.get(&Some(call.id())) {
+            Some(block) => (without(block, "cache_control"), answer_in(block)),
+            None => (result_block(call.id(), &missing), missing.clone()),
+        };
+        calls.iter().map(result).collect()
+    }
+
+    /// Whether it goes on from any of these calls.
+    pub fn answers(&self, calls: &[Block]) -> bool {
+        self.has_tools()
+            && self.results().any(|result| calls.iter().any(|call| result.tool_use_id() == Some(call.id())))
+    }
+
     /// Its `tool_result` blocks, the latest first.
     pub fn results(&self) -> impl Iterator<Item = &Block> {
         let from_user = self.messages.iter().rev().filter(|said| !said.is_assistant());
@@ -164,28 +182,28 @@ impl Said {
 }
 
 /// The JSON of a message with these blocks.
-pub(super) fn message_of<'a>(role: &str, blocks: impl IntoIterator<Item = &'a Block>) -> Text {
+pub fn message_of<'a>(role: &str, blocks: impl IntoIterator<Item = &'a Block>) -> Text {
     let blocks: Vec<&str> = blocks.into_iter().map(Block::json).collect();
     format!(r#"{{"role":{},"content":[{}]}}"#, Value::from(role), blocks.join(",")).into()
 }
 
 /// What these blocks say in words.
-pub(super) fn text_of(blocks: &[Block]) -> String {
+pub fn text_of(blocks: &[Block]) -> String {
     blocks.iter().filter_map(Block::text).collect()
 }
 
-pub(super) fn edited(block: &Block, edit: impl FnOnce(&mut Fields)) -> Block {
+pub fn edited(block: &Block, edit: impl FnOnce(&mut Fields)) -> Block {
     let mut fields: Fields = serde_json::from_str(block.json()).expect("a block is an object");
     edit(&mut fields);
     Block::of(&fields)
 }
 
-pub(super) fn without(block: &Block, field: &str) -> Block {
+pub fn without(block: &Block, field: &str) -> Block {
     edited(block, |fields| drop(fields.shift_remove(field)))
 }
 
 /// The `tool_result` that gives this answer to a call.
-pub(super) fn result_block(id: &str, answer: &Answer) -> Block {
+pub fn result_block(id: &str, answer: &Answer) -> Block {
     let mut block = json!({ "type": "tool_result", "tool_use_id": id, "content": answer.result });
     if answer.is_error {
         block["is_error"] = true.into();
@@ -194,7 +212,7 @@ pub(super) fn result_block(id: &str, answer: &Answer) -> Block {
 }
 
 /// What a `tool_result` says. Content that is not all text is kept as JSON.
-pub(super) fn answer_in(result: &Block) -> Answer {
+pub fn answer_in(result: &Block) -> Answer {
     #[derive(Default, Deserialize)]
     struct Written {
         content: Option<Value>,
@@ -210,4 +228,19 @@ pub(super) fn answer_in(result: &Block) -> Answer {
         Some(other) => other.to_string(),
     };
     Answer { is_error: is_error == Some(true), ..Answer::ok(text) }
+}
+
+/// Why the relay cannot take a request, and what to do about it.
+pub fn refusal(agent: &Agent, own: &Settings, allow_writes: &[String]) -> Option<(String, String)> {
+    if own.code_tool().is_some() || own.tools.iter().any(|tool| tool.is_callable_from_code()) {
+        let help = "callcost compares modes for a program that calls its tools directly. Turn code execution off for \
+                    the run, or measure the program as it is with `callcost tally` on its logs";
+        return Some(("the program already uses scripts: it offers the model code execution".into(), help.into()));
+    }
+    let servers = own.other.get("mcp_servers").and_then(Value::as_array).into_iter().flatten();
+    let name = servers.filter_map(|server| server["name"].as_str()).find(|name| !agent.lets_run(name, allow_writes))?;
+    Some((
+        format!("the program has the API call the MCP server `{name}`, where callcost cannot hold back a write"),
+        format!("if that server only reads, add `{name}` to `agent.read`"),
+    ))
 }

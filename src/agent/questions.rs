@@ -1,24 +1,21 @@
 //! Asks a program to run calls in the middle of answering one of its requests.
 
-use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
 
-use super::request::{answer_in, result_block, without};
-use super::running::Asked;
+use super::program::Asked;
 use crate::api::Block;
 use crate::record::Answer;
 
-/// The questions that wait for a program's next request, by the ids of their calls.
+/// The questions that wait for a program's next request, each with its calls.
 pub(super) struct Questions(Mutex<Option<Waiting>>);
 
-type Waiting = Vec<(Vec<String>, oneshot::Sender<Asked>)>;
+type Waiting = Vec<(Vec<Block>, oneshot::Sender<Asked>)>;
 
 /// What a program gave for some calls.
 pub(super) struct Answered {
-    /// For each call, its `tool_result` with no cache marker, and what that says.
     pub results: Vec<(Block, Answer)>,
     pub started: Instant,
     pub duration: Duration,
@@ -37,12 +34,12 @@ impl Questions {
     /// `None` if the program ends first.
     pub async fn ask(&self, asked: &mut Asked, calls: &[Block]) -> Option<Answered> {
         let (sender, next) = oneshot::channel();
-        self.waiting().as_mut()?.push((calls.iter().map(|call| call.id().to_owned()).collect(), sender));
+        self.waiting().as_mut()?.push((calls.to_vec(), sender));
         let started = Instant::now();
         asked.reply_with(calls.to_vec());
         *asked = next.await.ok()?;
         Some(Answered {
-            results: results_for(asked, calls),
+            results: asked.request.results_for(calls),
             started,
             duration: asked.at.saturating_duration_since(started),
         })
@@ -51,11 +48,8 @@ impl Questions {
     /// Hands a request to the question that it answers, or gives it back.
     pub fn deliver(&self, asked: Asked) -> Option<Asked> {
         let mut waiting = self.waiting();
-        let Some(waiting) = waiting.as_mut().filter(|_| asked.request.has_tools()) else { return Some(asked) };
-        let answers = |ids: &[String]| {
-            asked.request.results().filter_map(Block::tool_use_id).any(|answered| ids.iter().any(|id| id == answered))
-        };
-        match waiting.iter().position(|(ids, _)| answers(ids)) {
+        let Some(waiting) = waiting.as_mut() else { return Some(asked) };
+        match waiting.iter().position(|(calls, _)| asked.request.answers(calls)) {
             Some(index) => waiting.swap_remove(index).1.send(asked).err(),
             None => Some(asked),
         }
@@ -69,16 +63,4 @@ impl Questions {
     pub fn is_closed(&self) -> bool {
         self.waiting().is_none()
     }
-}
-
-pub(super) fn results_for(asked: &Asked, calls: &[Block]) -> Vec<(Block, Answer)> {
-    let given: HashMap<_, _> = asked.request.results().map(|block| (block.tool_use_id(), block)).collect();
-    let result = |call: &Block| match given.get(&Some(call.id())) {
-        Some(block) => (without(block, "cache_control"), answer_in(block)),
-        None => {
-            let answer = Answer::error("the program gave no result for this call");
-            (result_block(call.id(), &answer), answer)
-        }
-    };
-    calls.iter().map(result).collect()
 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::request::Request;
-use crate::api::{Settings, SharedSettings, Text};
+use super::program::request::Request;
+use crate::api::{SharedSettings, Text};
 use crate::runner::program::apply_to_program;
 use crate::scenario::{Agent, Arm};
 
@@ -50,19 +50,4 @@ impl Applier {
         };
         *first = self.tagged.entry(first.digest()).or_insert_with(|| tagged().unwrap_or_else(|| first.clone())).clone();
     }
-}
-
-/// Why the relay cannot take a request, and what to do about it.
-pub(super) fn refusal(agent: &Agent, own: &Settings, allow_writes: &[String]) -> Option<(String, String)> {
-    if own.code_tool().is_some() || own.tools.iter().any(|tool| tool.is_callable_from_code()) {
-        let help = "callcost compares modes for a program that calls its tools directly. Turn code execution off for \
-                    the run, or measure the program as it is with `callcost tally` on its logs";
-        return Some(("the program already uses scripts: it offers the model code execution".into(), help.into()));
-    }
-    let servers = own.other.get("mcp_servers").and_then(Value::as_array).into_iter().flatten();
-    let name = servers.filter_map(|server| server["name"].as_str()).find(|name| !agent.lets_run(name, allow_writes))?;
-    Some((
-        format!("the program has the API call the MCP server `{name}`, where callcost cannot hold back a write"),
-        format!("if that server only reads, add `{name}` to `agent.read`"),
-    ))
 }

@@ -1,24 +1,34 @@
 //! A program that is running against its server. What needs no model is answered here.
 
+mod process;
+pub mod request;
+mod server;
+pub mod tools;
+
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use hyper::{HeaderMap, StatusCode};
 use serde_json::json;
 
-use super::process::Process;
-use super::request::{Reader, Request};
-use super::server::{Incoming, Responder, Server};
+use self::process::Process;
+use self::request::{Reader, Request};
+use self::server::{Incoming, Responder, Server};
 use crate::api::{ApiError, Block, Message, Usage};
 use crate::cost::catalog::PriceBook;
 use crate::cost::tokens;
 use crate::privacy::secrets::Secrets;
 use crate::scenario::{Agent, Invocation};
 use crate::util::files::clip;
-use crate::util::problem::Result;
+use crate::util::problem::{Problem, Result};
+
+/// How many requests with no tools are answered while waiting for one that has some.
+const MOST_PLAIN_REQUESTS: usize = 20;
+/// Where OpenAI's SDKs ask for a reply.
+const OPENAI_PATHS: [&str; 2] = ["/v1/chat/completions", "/v1/responses"];
 
 /// Dropping it leaves no process and no open port behind.
-pub(super) struct Running<'a> {
+pub struct Running<'a> {
     // The program goes first, so that it never sees its server fail.
     process: Process,
     server: Server,
@@ -31,7 +41,7 @@ pub(super) struct Running<'a> {
 }
 
 /// A request for a message, which waits for its reply.
-pub(super) struct Asked {
+pub struct Asked {
     pub request: Request,
     pub headers: HeaderMap,
     pub at: Instant,
@@ -40,13 +50,13 @@ pub(super) struct Asked {
 
 /// How a program stopped asking.
 #[derive(Clone, Copy)]
-pub(super) enum End {
+pub enum End {
     Exited(Option<ExitStatus>),
     Hung(Duration),
 }
 
 /// What a program left.
-pub(super) struct Stopped {
+pub struct Stopped {
     pub stdout: String,
     pub stderr: String,
     pub unserved: Option<String>,
@@ -84,6 +94,19 @@ impl<'a> Running<'a> {
                 return Ok(asked);
             }
         }
+    }
+
+    /// The program's next request with tools, unanswered. `first` gets the first request without any.
+    pub async fn until_tools(&mut self, first: &mut Option<Request>) -> std::result::Result<Asked, End> {
+        for _ in 0..MOST_PLAIN_REQUESTS {
+            let asked = self.next().await?;
+            if asked.request.has_tools() {
+                return Ok(asked);
+            }
+            asked.reply_ok();
+            first.get_or_insert(asked.request);
+        }
+        Err(End::Exited(None))
     }
 
     fn receive(&mut self, Incoming { path, headers, body, responder }: Incoming) -> Option<Asked> {
@@ -170,6 +193,31 @@ impl End {
 }
 
 impl Stopped {
+    /// Why a program that has sent no request for a message cannot be measured.
+    pub fn sent_nothing(&self, end: End) -> Problem {
+        let (mut message, help) = match self.unserved.as_deref() {
+            Some(path) if OPENAI_PATHS.contains(&path) => (
+                format!("the program asked for {path} of OpenAI's API, and the relay serves only the Messages API"),
+                "describe its tools and tasks in a scenario instead, or count its logs with `callcost tally`",
+            ),
+            Some(path) => (
+                format!("the program asked for {path} and {}; the relay serves only the Messages API", end.describe()),
+                "have the program skip that request while it is measured",
+            ),
+            None => (
+                format!("the program {} and sent no request to the relay", end.describe()),
+                "check that the command works by itself, and has {{ prompt }} where the program takes its task. It must \
+             take the API's address from ANTHROPIC_BASE_URL. If it has an address and a key of its own, it may \
+             have called the real API and run its real writes",
+            ),
+        };
+        let last_words = self.last_words();
+        if !last_words.is_empty() {
+            message += &format!(". It printed:\n{last_words}");
+        }
+        Problem::new(message).help(help)
+    }
+
     /// The last lines that it printed, which most likely say what went wrong.
     pub fn last_words(&self) -> String {
         let printed = if self.stderr.trim().is_empty() { &self.stdout } else { &self.stderr };
