@@ -6,6 +6,7 @@ mod o200k;
 mod parts;
 mod prompt;
 mod runs;
+mod slots;
 mod vocabulary;
 mod weights;
 
@@ -27,7 +28,7 @@ fn tokenizer_of(book: &PriceBook, request: &Value) -> Tokenizer {
     book.tokenizer(request["model"].as_str().unwrap_or_default())
 }
 
-/// The tokens of a text. The first call loads a vocabulary.
+/// The tokens of a text.
 pub fn text(tokenizer: Tokenizer, text: &str) -> u64 {
     estimate(tokenizer, |prompt| prompt.text(text))
 }
@@ -37,7 +38,7 @@ pub fn definition(tokenizer: Tokenizer, tool: &Value, from_code: bool) -> u64 {
     estimate(tokenizer, |prompt| prompt.definition(tool, from_code))
 }
 
-/// The hidden prompt that a request's tools and thinking add to every pass. It loads no vocabulary.
+/// The hidden prompt that a request's tools and thinking add to every pass.
 pub fn hidden(book: &PriceBook, request: &Value) -> u64 {
     estimate(tokenizer_of(book, request), |prompt| prompt.hidden(book, request))
 }

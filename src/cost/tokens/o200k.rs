@@ -5,13 +5,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::parts::Part;
-use super::vocabulary::Vocabulary;
+use super::vocabulary::O200K;
 
 /// What the model is shown of a definition, as a share of the tokens of its compact JSON.
 pub(super) const DEFINITION_SHARE: f64 = 0.65;
-
-static VOCABULARY: LazyLock<Vocabulary> =
-    LazyLock::new(|| Vocabulary::new(include_bytes!(concat!(env!("OUT_DIR"), "/o200k")), 200_000));
 
 /// The pieces that no token spans: a word in either case, three digits, punctuation, line breaks, and other spaces.
 static PIECE: LazyLock<Regex> = LazyLock::new(|| {
@@ -35,7 +32,7 @@ pub(super) fn count(mut text: &str) -> usize {
         {
             piece = &piece[..last];
         }
-        tokens += if VOCABULARY.is_token(piece) { 1 } else { VOCABULARY.tokens(piece).len() };
+        tokens += if O200K.is_token(piece) { 1 } else { O200K.tokens(piece).len() };
         text = &text[found.start() + piece.len()..];
     }
     tokens

@@ -1,47 +1,44 @@
 //! Cuts a run of text into the tokens of a public vocabulary.
 
-use std::hash::BuildHasher;
-use std::sync::LazyLock;
-
-use hashbrown::HashTable;
-use rustc_hash::FxBuildHasher;
+use super::slots::{EMPTY, places};
 
 /// Merging is quadratic, so a longer run is cut here first. No token is longer.
 const LONGEST_RUN: usize = 128;
 const NO_TOKEN: u32 = u32::MAX;
 
 /// What Claude's tokenizers are estimated from.
-pub(super) static CL100K: LazyLock<Vocabulary> =
-    LazyLock::new(|| Vocabulary::new(include_bytes!(concat!(env!("OUT_DIR"), "/cl100k")), 101_000));
+pub(super) static CL100K: Vocabulary = Vocabulary {
+    list: include_bytes!(concat!(env!("OUT_DIR"), "/cl100k.list")),
+    slots: include_bytes!(concat!(env!("OUT_DIR"), "/cl100k.slots")).as_chunks().0,
+};
 
+pub(super) static O200K: Vocabulary = Vocabulary {
+    list: include_bytes!(concat!(env!("OUT_DIR"), "/o200k.list")),
+    slots: include_bytes!(concat!(env!("OUT_DIR"), "/o200k.slots")).as_chunks().0,
+};
+
+/// It is read where the build script left it, so nothing has to be loaded.
 pub(super) struct Vocabulary {
-    /// The tokens in rank order, each after a byte that gives its length.
+    /// Each token, after three bytes of its rank and one of its length.
     list: &'static [u8],
-    /// Where each token stands in the list, and its rank. A map keyed by slices would take three times the memory.
-    table: HashTable<(u32, u32)>,
-}
-
-fn token_at(list: &'static [u8], start: u32) -> &'static [u8] {
-    &list[start as usize + 1..][..list[start as usize].into()]
+    /// Where in the list each token stands.
+    slots: &'static [[u8; 4]],
 }
 
 impl Vocabulary {
-    pub fn new(list: &'static [u8], capacity: usize) -> Self {
-        let starts = std::iter::successors(Some(0), |start| {
-            Some(start + 1 + token_at(list, *start).len() as u32).filter(|next| (*next as usize) < list.len())
-        });
-        let hash = |(start, _): &(u32, u32)| FxBuildHasher.hash_one(token_at(list, *start));
-        let mut table = HashTable::with_capacity(capacity);
-        for entry in starts.zip(0..) {
-            table.insert_unique(hash(&entry), entry, hash);
-        }
-        Self { list, table }
-    }
-
     fn find(&self, bytes: &[u8]) -> Option<(&'static [u8], u32)> {
-        let is_it = |(start, _): &(u32, u32)| token_at(self.list, *start) == bytes;
-        let (start, rank) = self.table.find(FxBuildHasher.hash_one(bytes), is_it)?;
-        Some((token_at(self.list, *start), *rank))
+        for place in places(bytes, self.slots.len()) {
+            let start = u32::from_le_bytes(self.slots[place]);
+            if start == EMPTY {
+                break;
+            }
+            let (&[low, middle, high, length], rest) = self.list[start as usize..].split_first_chunk()?;
+            let token = &rest[..length.into()];
+            if token == bytes {
+                return Some((token, u32::from_le_bytes([low, middle, high, 0])));
+            }
+        }
+        None
     }
 
     pub fn is_token(&self, text: &str) -> bool {
