@@ -20,7 +20,9 @@ pub struct SchemaFault {
 /// function fetches documents if some other crate of a user's build turns that feature on, so it gets no such schema.
 pub fn validator(schema: &Value) -> Option<Validator> {
     let mut references = ["$ref", "$dynamicRef", "$recursiveRef"].iter().flat_map(|key| strings_at(key, schema));
-    let is_whole = references.all(|target| target.starts_with('#'))
+    let ids = strings_at("$id", schema);
+    let is_inside = |document: &str| ids.iter().any(|id| id.ends_with(document)) || document.is_empty();
+    let is_whole = references.all(|target| target.split('#').next().is_some_and(is_inside))
         && strings_at("$schema", schema).into_iter().all(|uri| Draft::from_schema_uri(uri) != Draft::Unknown);
     if is_whole { jsonschema::validator_for(schema).ok() } else { None }
 }
