@@ -10,7 +10,6 @@ use super::program::request::{answer_in, text_of};
 use crate::api::{self, Block, Received, SharedSettings, Text};
 use crate::cost::meter::count_passes;
 use crate::record::{Answer, Ending, Exchange, SentRequest, Timing, ToolCall, Trial};
-use crate::runner::input_of;
 
 pub(super) struct Recorder<'a> {
     pub trial: &'a mut Trial,
@@ -128,7 +127,7 @@ impl<'a> Recorder<'a> {
         self.trial.exchanges.push(Exchange {
             turn: self.trial.prompts.len() - 1,
             container: outgoing.container,
-            timing: Timing { first_token_us: Some(received.first_token.as_micros() as u64), ..timing },
+            timing: timing.with_first_token(received.first_token),
             request: Some(request),
             response,
             calls: Vec::new(),
@@ -141,7 +140,7 @@ impl<'a> Recorder<'a> {
         self.trial.exchanges[exchange].calls.push(ToolCall {
             id: call.id().to_owned(),
             name: call.name().to_owned(),
-            input: input_of(call),
+            input: call.input(),
             script: call.script().map(str::to_owned),
             timing,
             answer,
@@ -149,8 +148,7 @@ impl<'a> Recorder<'a> {
     }
 
     fn timing(&self, started: Instant, duration: Duration) -> Timing {
-        let start = started.saturating_duration_since(self.began.unwrap_or(started));
-        Timing { start_us: start.as_micros() as u64, first_token_us: None, duration_us: duration.as_micros() as u64 }
+        Timing::new(started.saturating_duration_since(self.began.unwrap_or(started)), duration)
     }
 
     /// Completes the calls, once the program has ended. Gives the tool of a call that is still unanswered.

@@ -17,13 +17,13 @@ use crate::runner::{Host, Stop};
 use crate::scenario::AnswerFrom;
 
 /// Plays a trial that has sent nothing yet. Whatever happens, it holds all that was paid for, and no process is left.
-pub async fn play(trial: &mut Trial, relayed: &Relayed<'_>, host: &impl Host) -> Result<(), Stop> {
+pub async fn play(trial: &mut Trial, relayed: &Relayed<'_>, host: &dyn Host) -> Result<(), Stop> {
     let outcome = run(trial, relayed, host).await;
     trial.ending = outcome.as_ref().map_or_else(Stop::ending, Clone::clone);
     outcome.map(drop)
 }
 
-async fn run(trial: &mut Trial, relayed: &Relayed<'_>, host: &impl Host) -> Result<Ending, Stop> {
+async fn run(trial: &mut Trial, relayed: &Relayed<'_>, host: &dyn Host) -> Result<Ending, Stop> {
     let Relayed { agent, task, arm, book, interrupt, .. } = relayed;
     let started = Running::start(agent, &task.invocation, book, false).await;
     let mut running = started.map_err(|problem| Stop::NotAdmitted(problem.message))?;

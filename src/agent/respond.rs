@@ -9,13 +9,13 @@ use super::recorder::{Conversation, Pending};
 use super::shared::{Answering, Halt, Relay, Relayed, State};
 use crate::api::{Block, Message};
 use crate::record::{Answer, Ending, Handling};
-use crate::runner::{Host, Next, Stop, next_step};
+use crate::runner::{Next, Stop, next_step};
 use crate::tools::refused_write;
 
 /// How often in a row a model that is forced to call a tool may choose only writes.
 const MOST_FORCED_WRITES: usize = 3;
 
-impl<H: Host> Relay<'_, H> {
+impl Relay<'_> {
     pub async fn respond(&self, asked: Asked) -> Result<(), Halt> {
         let mut answering = self.begin(asked)?;
         let mut forced_writes = 0;

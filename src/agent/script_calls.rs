@@ -9,10 +9,10 @@ use super::questions::Answered;
 use super::shared::{Answering, Halt, Relay, Relayed, State};
 use crate::api::Block;
 use crate::record::Answer;
-use crate::runner::{Host, Stop, input_of};
+use crate::runner::Stop;
 use crate::scenario::SCRIPT_TOOL;
 
-impl<H: Host> Relay<'_, H> {
+impl Relay<'_> {
     /// Gets the results of a response that the program must not see: calls from a hosted script, a self-hosted
     /// script, and any direct calls beside them.
     pub async fn answer_for_script(
@@ -53,7 +53,7 @@ impl<H: Host> Relay<'_, H> {
             }
         };
         let answer = {
-            let input = input_of(script);
+            let input = script.input();
             let mut running = std::pin::pin!(session.call(SCRIPT_TOOL, &input, false));
             loop {
                 match interrupt.or(tools.advance(&mut running)).await.ok_or(Halt::Stop(Stop::Interrupted))? {

@@ -12,7 +12,7 @@ use super::recorder::Recorder;
 use crate::api::{Block, Client};
 use crate::cost::catalog::PriceBook;
 use crate::record::Ending;
-use crate::runner::{Interrupt, Stop};
+use crate::runner::{Host, Interrupt, Stop};
 use crate::scenario::{Agent, Arm, Mode, SCRIPT_TOOL, Scenario, Task};
 use crate::tools::TrialTools;
 
@@ -30,9 +30,9 @@ pub struct Relayed<'a> {
     pub interrupt: &'a Interrupt,
 }
 
-pub(super) struct Relay<'a, H> {
+pub(super) struct Relay<'a> {
     pub trial: &'a Relayed<'a>,
-    pub host: &'a H,
+    pub host: &'a dyn Host,
     pub questions: Questions,
     pub state: Mutex<State<'a>>,
 }
@@ -64,7 +64,7 @@ pub(super) struct Answering {
     pub hidden: Vec<Hidden>,
 }
 
-impl<'a, H> Relay<'a, H> {
+impl<'a> Relay<'a> {
     pub fn state(&self) -> MutexGuard<'_, State<'a>> {
         self.state.lock().expect("no holder panics")
     }

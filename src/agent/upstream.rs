@@ -7,9 +7,9 @@ use super::recorder::Outgoing;
 use super::shared::{Answering, Halt, Relay, Relayed, State};
 use crate::api::{ApiError, Message, Remedy};
 use crate::record::{Ending, request_body};
-use crate::runner::{Caps, Host, NextRequest, Sender, Stop};
+use crate::runner::{Caps, NextRequest, Sender, Stop};
 
-impl<H: Host> Relay<'_, H> {
+impl Relay<'_> {
     fn outgoing(&self, answering: &mut Answering) -> Outgoing {
         let Answering { asked, restored, conversation, prompt, hidden } = answering;
         let State { recorder, history, applier, .. } = &mut *self.state();

@@ -1,5 +1,7 @@
 //! The record of what happened when one task ran once in one arm.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -144,6 +146,14 @@ pub struct Timing {
 }
 
 impl Timing {
+    pub(crate) fn new(start: Duration, duration: Duration) -> Self {
+        Self { start_us: start.as_micros() as u64, first_token_us: None, duration_us: duration.as_micros() as u64 }
+    }
+
+    pub(crate) fn with_first_token(self, after: Duration) -> Self {
+        Self { first_token_us: Some(after.as_micros() as u64), ..self }
+    }
+
     pub fn end_us(&self) -> u64 {
         self.start_us.saturating_add(self.duration_us)
     }

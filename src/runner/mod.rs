@@ -8,5 +8,5 @@ pub mod request;
 mod send;
 
 pub use interrupt::Interrupt;
-pub use play::{Caps, Next, input_of, next_step, play};
-pub use send::{Host, NextRequest, Sender, Stop};
+pub use play::{Caps, Next, next_step, play};
+pub use send::{Host, NextRequest, Sender, Settle, Stop};

@@ -1,6 +1,6 @@
 //! The one tool loop.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use futures_util::StreamExt;
 
@@ -42,7 +42,7 @@ pub async fn play(
     turns: Vec<Raw>,
     sender: &Sender<'_>,
     caps: Caps,
-    host: &impl Host,
+    host: &dyn Host,
 ) -> Result<(), Stop> {
     let conversation = Conversation::new(trial);
     let mut tool_loop = ToolLoop { trial, sender, caps, host, conversation, began: Instant::now(), passes: 0 };
@@ -56,11 +56,11 @@ pub async fn play(
     outcome.map(drop)
 }
 
-struct ToolLoop<'a, B> {
+struct ToolLoop<'a> {
     trial: &'a mut Trial,
     sender: &'a Sender<'a>,
     caps: Caps,
-    host: &'a B,
+    host: &'a dyn Host,
     conversation: Conversation,
     began: Instant,
     passes: u32,
@@ -74,7 +74,7 @@ pub enum Next {
     Fail(String),
 }
 
-impl<B: Host> ToolLoop<'_, B> {
+impl ToolLoop<'_> {
     async fn all_turns(&mut self, turns: Vec<Raw>) -> Result<Ending, Stop> {
         for (turn, prompt) in turns.into_iter().enumerate() {
             if let Some(cap) = self.caps.reached(self.passes, self.trial.exchanges.len()) {
@@ -96,7 +96,7 @@ impl<B: Host> ToolLoop<'_, B> {
             if body.len() > LARGEST_REQUEST {
                 return Ok(Ending::Infeasible("the request passes the API's limit of 32 MB".to_owned()));
             }
-            if B::KEEPS_HISTORY {
+            if self.host.keeps_history() {
                 body = self.conversation.only_new_messages();
             }
             let mut failed = Vec::new();
@@ -110,10 +110,8 @@ impl<B: Host> ToolLoop<'_, B> {
             };
             let next = next_step(&received.message);
             self.passes += count_passes(&received.message);
-            let timing = Timing {
-                first_token_us: Some(micros(received.first_token)),
-                ..self.timing(received.started, received.duration)
-            };
+            let timing =
+                Timing::new(received.started - self.began, received.duration).with_first_token(received.first_token);
             let container = container_for(self.trial, index).map(str::to_owned);
             self.trial.exchanges.push(Exchange {
                 turn,
@@ -143,33 +141,20 @@ impl<B: Host> ToolLoop<'_, B> {
         let answers = futures_util::stream::iter(0..calls.len()).map(|position| {
             let call = calls[position];
             async move {
-                let started = Instant::now();
-                let answer = self.host.answer(index, call).await;
+                let (started, input) = (Instant::now(), call.input());
+                let answer = self.host.answer(index, call, &input).await;
                 ToolCall {
                     id: call.id().to_owned(),
                     name: call.name().to_owned(),
-                    input: input_of(call),
+                    input,
                     script: call.script().map(str::to_owned),
-                    timing: self.timing(started, started.elapsed()),
+                    timing: Timing::new(started - self.began, started.elapsed()),
                     answer,
                 }
             }
         });
         answers.buffered(CALLS_AT_ONCE).collect().await
     }
-
-    fn timing(&self, started: Instant, duration: Duration) -> Timing {
-        Timing { start_us: micros(started - self.began), first_token_us: None, duration_us: micros(duration) }
-    }
-}
-
-/// A call's arguments.
-pub fn input_of(call: &Block) -> Raw {
-    call.input()
-}
-
-fn micros(duration: Duration) -> u64 {
-    duration.as_micros().try_into().unwrap_or(u64::MAX)
 }
 
 pub fn next_step(response: &Message) -> Next {

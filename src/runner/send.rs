@@ -1,6 +1,8 @@
 //! One request, within the budget and as often as it takes.
 
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use serde_json::value::RawValue;
 
 use super::interrupt::Interrupt;
 use crate::api::{Block, Client, Failure, Message, Received, Retries, Route, SharedSettings};
@@ -9,21 +11,22 @@ use crate::record::{Answer, Ending, FailedAttempt, Trial};
 
 /// What differs between a live run, a replay and a simulation, besides the base URL.
 pub trait Host: Sync {
-    /// Money set aside for one attempt.
-    type Hold: Send;
-
     /// Whether the server remembers the trial's messages, so that each request need hold only the new ones.
-    const KEEPS_HISTORY: bool = false;
+    fn keeps_history(&self) -> bool {
+        false
+    }
 
-    /// Answers a call in the response to request number `request`, from 0.
-    fn answer(&self, request: usize, call: &Block) -> impl Future<Output = Answer> + Send;
+    /// Answers a call, which has these arguments, in the response to request number `request`, from 0.
+    fn answer<'a>(&'a self, request: usize, call: &'a Block, input: &'a RawValue) -> BoxFuture<'a, Answer>;
 
-    /// Lets the trial's next request go, once it may, or says why it never will.
-    fn admit(&self, next: &NextRequest) -> impl Future<Output = Result<Self::Hold, String>> + Send;
-
-    /// Accounts for an attempt that `admit` let go.
-    fn settle(&self, _hold: Self::Hold, _outcome: Result<&Message, &FailedAttempt>) {}
+    /// Lets the trial's next request go, once it may, or says why it never will. A free one may go at once.
+    fn admit<'a>(&'a self, _next: &'a NextRequest) -> BoxFuture<'a, Result<Settle<'a>, String>> {
+        Box::pin(async { Ok(Box::new(|_: Result<&Message, &FailedAttempt>| ()) as Settle) })
+    }
 }
+
+/// Accounts for an attempt that was let go.
+pub type Settle<'a> = Box<dyn FnOnce(Result<&Message, &FailedAttempt>) + Send + 'a>;
 
 /// Why a trial is void.
 #[derive(Clone, Debug)]
@@ -83,7 +86,7 @@ impl Sender<'_> {
     /// Only the attempt that succeeds is timed. The others are added to `failed`.
     pub async fn send(
         &self,
-        host: &impl Host,
+        host: &dyn Host,
         next: &NextRequest<'_>,
         body: Bytes,
         failed: &mut Vec<FailedAttempt>,
@@ -95,10 +98,10 @@ impl Sender<'_> {
                 client.wait_for_room(route).await;
                 host.admit(next).await
             });
-            let hold = admitted.await.ok_or(Stop::Interrupted)?.map_err(Stop::NotAdmitted)?;
+            let settle = admitted.await.ok_or(Stop::Interrupted)?.map_err(Stop::NotAdmitted)?;
             let failure = match interrupt.or(client.send(route, body.clone())).await {
                 Some(Ok(received)) => {
-                    host.settle(hold, Ok(&received.message));
+                    settle(Ok(&received.message));
                     return Ok(received);
                 }
                 Some(Err(failure)) => Some(failure),
@@ -114,7 +117,7 @@ impl Sender<'_> {
                     FailedAttempt { reason: "abandoned on interrupt".to_owned(), may_be_billed: true, reported: None }
                 }
             };
-            host.settle(hold, Err(&attempt));
+            settle(Err(&attempt));
             failed.push(attempt);
             let failure = failure.ok_or(Stop::Interrupted)?;
             let wait = retries.wait_after(&failure).ok_or(Stop::Api(failure))?;

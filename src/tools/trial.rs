@@ -12,7 +12,7 @@ use tokio::sync::OnceCell;
 use super::limits::{off_thread, too_large};
 use super::sandbox::{Call, Limits, Scripts};
 use super::script_calls::ScriptCalls;
-use super::sources::{OpenSource, Outside, Params, Pure, canonical};
+use super::sources::{Key, OpenSource, Outside, Params, Pure, canonical};
 use super::toolbox::Toolbox;
 use super::workspace::Workspace;
 use crate::api;
@@ -101,8 +101,7 @@ impl TrialTools {
     pub(super) async fn call_from_script(&self, call: Call, origin: Instant) -> ToolCall {
         let (start, input) = (origin.elapsed(), api::raw(&call.input));
         let answer = self.call_tool(&call.name, call.input, true).await;
-        let duration_us = (origin.elapsed() - start).as_micros() as u64;
-        let timing = Timing { start_us: start.as_micros() as u64, first_token_us: None, duration_us };
+        let timing = Timing::new(start, origin.elapsed() - start);
         ToolCall { id: String::new(), name: call.name, input, script: None, timing, answer }
     }
 
@@ -122,11 +121,19 @@ impl TrialTools {
         }
         let mut input = written.clone();
         toolbox.redactor.restore(&mut input);
+        let source = source.as_ref().filter(|_| !(is_write && self.stubs_every_write));
+        // Arguments that already have a result of their own have passed the check below.
+        if let Some(OpenSource::Pure(source)) = source
+            && !matches!(source, Pure::Text(_))
+            && let Some(result) = toolbox.results.get(&self.key(index, source, &input))
+        {
+            return Answer::ok(result);
+        }
         if let Some(violations) = toolbox.violations(index, &input) {
             return toolbox.clean(rejected(format!("the arguments do not fit the schema of `{name}`: {violations}")));
         }
 
-        let answer = match source.as_ref().filter(|_| !(is_write && self.stubs_every_write)) {
+        let answer = match source {
             None if is_write => Answer::ok(tool.options.stub.as_str()).handled(Handling::Stubbed),
             None => not_in_a_replay(name),
             Some(OpenSource::Pure(source)) => return self.compute(index, source, input).await,
@@ -152,14 +159,15 @@ impl TrialTools {
         self.finish(answer, tool.options.max_result_bytes).await
     }
 
+    fn key(&self, index: usize, source: &Pure, input: &Value) -> Key {
+        let arguments = if matches!(source, Pure::Text(_)) { String::new() } else { canonical(input) };
+        (index, source.params_digest(&self.params), arguments)
+    }
+
     /// Runs a pure source once for each distinct call of the whole run.
     async fn compute(&self, index: usize, source: &Pure, input: Value) -> Answer {
-        let arguments = if matches!(source, Pure::Text(_)) { String::new() } else { canonical(&input) };
-        let key = (index, source.params_digest(&self.params), arguments);
-        let _turn = match self.toolbox.results.get(&key) {
-            Some(result) => return Answer::ok(result),
-            None => self.toolbox.cores.acquire().await,
-        };
+        let key = self.key(index, source, &input);
+        let _turn = self.toolbox.cores.acquire().await;
         // Another trial may have made the same call while this one waited.
         if let Some(result) = self.toolbox.results.get(&key) {
             return Answer::ok(result);

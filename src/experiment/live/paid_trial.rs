@@ -1,7 +1,9 @@
 //! One live trial: its uploads, its requests within the budget, and the files that it leaves.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use futures_util::future::BoxFuture;
 use rust_decimal::Decimal;
+use serde_json::value::RawValue;
 
 use super::budget::{Account, AccountId, Budget, Cost};
 use super::costs::{most_for, next_prompt};
@@ -16,7 +18,7 @@ use crate::experiment::prepared::Prepared;
 use crate::experiment::recording::read_upload;
 use crate::experiment::settings::Live;
 use crate::record::{Answer, Ending, FailedAttempt, Origin, StoredFile, Trial, TrialKey, fixture};
-use crate::runner::{Host, NextRequest, Stop, input_of};
+use crate::runner::{Host, NextRequest, Settle, Stop};
 use crate::tools::TrialTools;
 use crate::util::problem::Result;
 
@@ -117,46 +119,46 @@ struct Paying<'r> {
     session: Option<TrialTools>,
 }
 
-struct Hold {
-    amount: Decimal,
-    /// The price of the longest response that the request allows.
-    most_output: Decimal,
-    has_container: bool,
-}
-
 impl Paying<'_> {
     /// `None` if the book lacks the model, which a gateway may have renamed.
-    fn price(&self, response: &Message, hold: &Hold) -> Option<Decimal> {
+    fn price(&self, response: &Message, has_container: bool) -> Option<Decimal> {
         let mut request = meter::request(&RequestFacts::default(), response, None);
-        request.container.take_if(|_| hold.has_container);
+        request.container.take_if(|_| has_container);
         billing::price(self.book, &[request]).cost_usd
+    }
+
+    /// What an attempt cost, given the money that was `held` for it.
+    fn cost(&self, next: &NextRequest, held: Decimal, outcome: Result<&Message, &FailedAttempt>) -> Cost {
+        let price = |response: &Message| self.price(response, next.has_container);
+        let (known, unknown) = match outcome {
+            Ok(response) => (price(response).unwrap_or(held), Decimal::ZERO),
+            Err(attempt) if !attempt.may_be_billed => (Decimal::ZERO, Decimal::ZERO),
+            Err(attempt) => match attempt.reported.as_deref().and_then(price) {
+                // A broken stream has not told its output, which may have been the longest that was allowed.
+                Some(reported) => (reported, most_for(self.book, next.settings, 0).unwrap_or(held)),
+                None => (Decimal::ZERO, held),
+            },
+        };
+        Cost { known, unknown }
     }
 }
 
 impl Host for Paying<'_> {
-    type Hold = Hold;
-
-    async fn answer(&self, _: usize, call: &Block) -> Answer {
-        let Some(session) = &self.session else { return Answer::default() };
-        session.call(call.name(), &input_of(call), call.script().is_some()).await
+    fn answer<'a>(&'a self, _: usize, call: &'a Block, input: &'a RawValue) -> BoxFuture<'a, Answer> {
+        match &self.session {
+            Some(session) => Box::pin(session.call(call.name(), input, call.script().is_some())),
+            None => Box::pin(async { Answer::default() }),
+        }
     }
 
-    async fn admit(&self, next: &NextRequest<'_>) -> Result<Hold, String> {
-        let most = |prompt| most_for(self.book, next.settings, prompt).ok_or("the model is unpriced");
-        let (most_output, amount) = (most(0)?, most(next_prompt(next))?);
-        let amount = self.budget.reserve(self.account, amount).await?;
-        Ok(Hold { amount, most_output, has_container: next.has_container })
-    }
-
-    fn settle(&self, hold: Hold, outcome: Result<&Message, &FailedAttempt>) {
-        let (known, unknown) = match outcome {
-            Ok(response) => (self.price(response, &hold).unwrap_or(hold.amount), Decimal::ZERO),
-            Err(attempt) if !attempt.may_be_billed => (Decimal::ZERO, Decimal::ZERO),
-            Err(attempt) => match attempt.reported.as_ref().and_then(|reported| self.price(reported, &hold)) {
-                Some(reported) => (reported, hold.most_output),
-                None => (Decimal::ZERO, hold.amount),
-            },
-        };
-        self.budget.settle(self.account, hold.amount, Cost { known, unknown });
+    fn admit<'a>(&'a self, next: &'a NextRequest) -> BoxFuture<'a, Result<Settle<'a>, String>> {
+        Box::pin(async move {
+            let most = most_for(self.book, next.settings, next_prompt(next)).ok_or("the model is unpriced")?;
+            let held = self.budget.reserve(self.account, most).await?;
+            let settle: Settle = Box::new(move |outcome| {
+                self.budget.settle(self.account, held, self.cost(next, held, outcome));
+            });
+            Ok(settle)
+        })
     }
 }

@@ -139,7 +139,7 @@ impl<'a> Prepared<'a> {
         texts.iter().enumerate().map(content).collect()
     }
 
-    pub async fn play(&self, trial: &mut Trial, client: &Client, prefix: &str, host: &impl Host) -> Result<(), Stop> {
+    pub async fn play(&self, trial: &mut Trial, client: &Client, prefix: &str, host: &dyn Host) -> Result<(), Stop> {
         if let (Some(agent), (Some(task), arm)) = (&self.scenario.agent, self.cell(&trial.key))
             && trial.origin != Origin::Simulated
         {

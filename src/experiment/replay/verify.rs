@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
+use serde_json::value::RawValue;
 
 use crate::api::{ApiError, Block, Client, Loopback, Reply, Text};
 use crate::experiment::prepared::{LOOPBACK_CONCURRENCY, Prepared, programs};
@@ -12,7 +14,7 @@ use crate::experiment::recording;
 use crate::experiment::simulate::Simulation;
 use crate::record::fixture::{Mismatch, Playback};
 use crate::record::{Answer, ToolCall, Trial};
-use crate::runner::{Host, NextRequest, Stop, input_of};
+use crate::runner::{Host, Stop};
 use crate::tools::TrialTools;
 use crate::util::problem::{Problem, Result};
 
@@ -61,9 +63,9 @@ pub async fn verify(
                 return Ok(Some(mismatch));
             }
             // Sending whole histories takes quadratic time, so that is done only to find out what differs.
-            let mismatch = match replay::<true>(prepared, client, count + index, recorded).await {
+            let mismatch = match replay(prepared, client, count + index, recorded, true).await {
                 Ok(None) => None,
-                _ => replay::<false>(prepared, client, index, recorded).await?,
+                _ => replay(prepared, client, index, recorded, false).await?,
             };
             on_played();
             let is_outdated = recorded
@@ -97,11 +99,12 @@ fn outside_requests(prepared: &Prepared, recorded: &Trial, uploads: &HashMap<Pat
     }
 }
 
-async fn replay<const ONLY_NEW: bool>(
+async fn replay(
     prepared: &Prepared<'_>,
     client: &Client,
     index: usize,
     recorded: &Trial,
+    sends_only_new: bool,
 ) -> Result<Option<Mismatch>> {
     let (task, arm) = prepared.cell(&recorded.key);
     let mut trial = prepared.new_trial(recorded.key.clone(), recorded.origin, 0);
@@ -111,7 +114,7 @@ async fn replay<const ONLY_NEW: bool>(
     trial.tag = trial.tag.map(|new| recorded.tag.clone().unwrap_or(new));
     trial.uploads.clone_from(&recorded.uploads);
     let session = task.map(|task| prepared.toolbox.for_trial(task, Some(arm)));
-    let host = Replaying::<ONLY_NEW> { prepared, recorded, session, mismatch: OnceLock::new() };
+    let host = Replaying { sends_only_new, prepared, recorded, session, mismatch: OnceLock::new() };
     let mismatch = match prepared.play(&mut trial, client, &Loopback::prefix(index), &host).await {
         Ok(())
             if trial.exchanges.len() == recorded.exchanges.len() && trial.prompts.len() == recorded.prompts.len() =>
@@ -132,7 +135,8 @@ async fn replay<const ONLY_NEW: bool>(
     Ok(host.mismatch.into_inner().or(mismatch))
 }
 
-struct Replaying<'r, 'a, const ONLY_NEW: bool> {
+struct Replaying<'r, 'a> {
+    sends_only_new: bool,
     prepared: &'r Prepared<'a>,
     recorded: &'r Trial,
     session: Option<TrialTools>,
@@ -155,31 +159,29 @@ impl Prepared<'_> {
     }
 }
 
-impl<const ONLY_NEW: bool> Host for Replaying<'_, '_, ONLY_NEW> {
-    type Hold = ();
-
-    const KEEPS_HISTORY: bool = ONLY_NEW;
-
-    async fn answer(&self, request: usize, call: &Block) -> Answer {
-        let calls = self.recorded.exchanges.get(request).map_or(&[][..], |exchange| &exchange.calls);
-        let Some(recorded) = calls.iter().find(|recorded| recorded.id == call.id()) else {
-            return Answer::error(format!("the recording has no answer to {}", input_of(call)));
-        };
-        for nested in &recorded.answer.nested {
-            let changed = self
-                .prepared
-                .rerun(self.session.as_ref(), nested)
-                .await
-                .filter(|now| now.result != nested.answer.result);
-            if let Some(now) = changed {
-                let reason = format!("the result of `{}` in a script differs", nested.name);
-                self.mismatch.get_or_init(|| Mismatch::between(reason, &nested.answer.result, &now.result));
-            }
-        }
-        self.prepared.rerun(self.session.as_ref(), recorded).await.unwrap_or_else(|| recorded.answer.clone())
+impl Host for Replaying<'_, '_> {
+    fn keeps_history(&self) -> bool {
+        self.sends_only_new
     }
 
-    async fn admit(&self, _: &NextRequest<'_>) -> Result<(), String> {
-        Ok(())
+    fn answer<'a>(&'a self, request: usize, call: &'a Block, input: &'a RawValue) -> BoxFuture<'a, Answer> {
+        Box::pin(async move {
+            let calls = self.recorded.exchanges.get(request).map_or(&[][..], |exchange| &exchange.calls);
+            let Some(recorded) = calls.iter().find(|recorded| recorded.id == call.id()) else {
+                return Answer::error(format!("the recording has no answer to {input}"));
+            };
+            for nested in &recorded.answer.nested {
+                let changed = self
+                    .prepared
+                    .rerun(self.session.as_ref(), nested)
+                    .await
+                    .filter(|now| now.result != nested.answer.result);
+                if let Some(now) = changed {
+                    let reason = format!("the result of `{}` in a script differs", nested.name);
+                    self.mismatch.get_or_init(|| Mismatch::between(reason, &nested.answer.result, &now.result));
+                }
+            }
+            self.prepared.rerun(self.session.as_ref(), recorded).await.unwrap_or_else(|| recorded.answer.clone())
+        })
     }
 }

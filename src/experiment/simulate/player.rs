@@ -4,12 +4,14 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use futures_util::future::BoxFuture;
+use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::workload::{InArm, refusal};
 use crate::api::{self, ApiError, Block, Client, Loopback, Reply};
 use crate::record::{Answer, Origin, Trial, TrialKey, fixture};
-use crate::runner::{Host, NextRequest, Stop, request};
+use crate::runner::{Host, Stop, request};
 use crate::scenario::Cache;
 use crate::simulator::{Draw, Plan, SimulatedTrial};
 use crate::util::problem::Result;
@@ -81,14 +83,11 @@ impl Player {
 }
 
 impl Host for Simulating {
-    type Hold = ();
-    const KEEPS_HISTORY: bool = true;
-
-    async fn answer(&self, _: usize, call: &Block) -> Answer {
-        lock(&self.0).answer(call.id())
+    fn keeps_history(&self) -> bool {
+        true
     }
 
-    async fn admit(&self, _: &NextRequest<'_>) -> Result<(), String> {
-        Ok(())
+    fn answer<'a>(&'a self, _: usize, call: &'a Block, _: &'a RawValue) -> BoxFuture<'a, Answer> {
+        Box::pin(async { lock(&self.0).answer(call.id()) })
     }
 }

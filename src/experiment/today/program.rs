@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use futures_util::future::BoxFuture;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::history::HistoryChange;
@@ -12,7 +14,7 @@ use crate::cost::tokens;
 use crate::experiment::prepared::Prepared;
 use crate::record::changes::conversation_of;
 use crate::record::{Answer, Exchange, Handling, Origin, Trial, fixture};
-use crate::runner::{Host, NextRequest, Stop};
+use crate::runner::{Host, Stop};
 use crate::tools::{Toolbox, misfit};
 use crate::util::problem::{Problem, Result};
 
@@ -87,14 +89,8 @@ impl Responder {
 struct Free;
 
 impl Host for Free {
-    type Hold = ();
-
-    async fn answer(&self, _: usize, _: &Block) -> Answer {
-        Answer::default()
-    }
-
-    async fn admit(&self, _: &NextRequest<'_>) -> Result<(), String> {
-        Ok(())
+    fn answer<'a>(&'a self, _: usize, _: &'a Block, _: &'a RawValue) -> BoxFuture<'a, Answer> {
+        Box::pin(async { Answer::default() })
     }
 }
 

@@ -13,7 +13,7 @@ use serde_json::Map;
 
 pub(super) use outside::Outside;
 pub use outside::RustTool;
-pub(super) use pure::{Cache, Params, Pure};
+pub(super) use pure::{Cache, Key, Params, Pure};
 pub(super) use recorded::canonical;
 pub use tables::TableCache;
 

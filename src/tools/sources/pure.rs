@@ -106,7 +106,7 @@ impl PythonSource {
 }
 
 /// The tool's index, the digest of the parameters, and the arguments.
-type Key = (usize, u128, String);
+pub type Key = (usize, u128, String);
 
 /// Finished results. Trials share each one, and with it the work of escaping and hashing it.
 #[derive(Default)]

@@ -30,8 +30,9 @@ const OWN_REGION: &str = "regional";
 
 /// The route that a Bedrock id names: `global`, a region such as `us`, or `regional` where it has no prefix.
 pub fn bedrock_route(id: &str) -> Option<&str> {
-    let prefix = id.rsplit('/').next()?.split_once("anthropic.")?.0;
-    Some(prefix.strip_suffix('.').unwrap_or(OWN_REGION))
+    let mut parts = id.rsplit('/').next()?.rsplit('.').skip(1);
+    parts.find(|part| *part == "anthropic")?;
+    Some(parts.next().unwrap_or(OWN_REGION))
 }
 
 impl Protocol for Messages {
