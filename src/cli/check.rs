@@ -39,6 +39,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
+    report::check::remove(&args.out)?;
     let scenarios = args.scenarios.load(&Overrides::default())?;
     let mut experiment = Experiment::new(scenarios, Backend::Replay { estimate_stale: true });
     experiment.book = args.prices.book()?;

@@ -15,11 +15,24 @@ use crate::util::files;
 use crate::util::problem::Result;
 use crate::util::words::change;
 
+const FILES: [&str; 3] = ["check.json", "summary.md", "junit.xml"];
+
 /// Writes `check.json`, `summary.md` and `junit.xml`.
 pub fn write(report: &CheckReport, folder: &Path) -> Result<()> {
-    json::save(report, &folder.join("check.json"))?;
-    files::write(&folder.join("summary.md"), summary(report).as_bytes())?;
-    files::write(&folder.join("junit.xml"), &junit::of_checks(&report.checks))
+    let [json, markdown, junit] = FILES.map(|name| folder.join(name));
+    json::save(report, &json)?;
+    files::write(&markdown, summary(report).as_bytes())?;
+    files::write(&junit, &junit::of_checks(&report.checks))
+}
+
+/// Removes what an earlier check wrote, so that its pass is not taken for the outcome of one that could not finish.
+pub fn remove(folder: &Path) -> Result<()> {
+    if folder.join(FILES[0]).exists() {
+        for name in FILES {
+            files::remove(&folder.join(name))?;
+        }
+    }
+    Ok(())
 }
 
 pub fn terminal(report: &CheckReport, width: usize) -> String {

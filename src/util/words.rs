@@ -46,9 +46,14 @@ fn dollars(value: Decimal, places: u32) -> String {
 }
 
 /// One amount less another, as a reader would work it out from what [`usd`] shows, unless they look alike.
-pub fn shown_difference(from: Decimal, less: Decimal) -> Decimal {
+pub fn usd_saved(from: Decimal, less: Decimal) -> String {
     let shown = rounded(from, usd_places(from)).saturating_sub(rounded(less, usd_places(less)));
-    if shown.is_zero() { from.saturating_sub(less) } else { shown }
+    // It has no more places than they do, since those digits are not known.
+    if shown.is_zero() {
+        usd(from.saturating_sub(less))
+    } else {
+        dollars(shown, usd_places(from).max(usd_places(less)))
+    }
 }
 
 /// A range of money, in whole dollars where cents would say nothing; `None` if its ends look alike even so.
@@ -153,8 +158,9 @@ mod tests {
     #[test]
     fn half_a_cent_always_rounds_up_and_a_difference_is_that_of_the_figures_shown() {
         assert_eq!([dec!(143.355), dec!(13.345), dec!(-2.675)].map(usd), ["$143.36", "$13.35", "-$2.68"]);
-        assert_eq!(shown_difference(dec!(5574.046), dec!(351.054)), dec!(5223.00));
-        assert_eq!(shown_difference(dec!(5.581), dec!(5.578)), dec!(0.003));
+        assert_eq!(usd_saved(dec!(5574.046), dec!(351.054)), "$5,223.00");
+        assert_eq!(usd_saved(dec!(5.581), dec!(5.578)), "$0.0030");
+        assert_eq!(usd_saved(dec!(0.0504), dec!(0.0477)), "$0.002");
     }
 
     #[test]

@@ -339,3 +339,14 @@ fn a_recording_that_is_dearer_than_the_reference_run_fails() {
     project.run_live(&stock_api_costing(|_| 3000).url, "run --live --rounds 5 --fresh").exits(0);
     project.run("check --baseline earlier").exits(1).snapshot();
 }
+
+#[test]
+fn a_check_that_cannot_finish_leaves_no_earlier_pass_behind() {
+    let project = shop();
+    project.run("run scenarios --simulate --record").exits(0);
+    project.run("check").exits(0);
+    assert!(project.read("reports/latest/summary.md").contains("passed"));
+    project.write("scenarios/server.sh", "exit 1").run("check").exits(2);
+    let left = ["summary.md", "junit.xml", "check.json"].map(|name| project.path(&format!("reports/latest/{name}")));
+    assert_eq!(left.map(|file| file.exists()), [false; 3]);
+}

@@ -137,7 +137,26 @@ fn follow_the_tutorial(api: Option<&Api>) -> Project {
 #[test]
 #[ignore = "needs Python"]
 fn the_tutorial_prints_what_it_shows_with_no_key() {
-    follow_the_tutorial(None).run("check evals").exits(0);
+    let project = follow_the_tutorial(None);
+    let checked = project.run("check evals --json").exits(0).json();
+    assert_eq!(checked["scenarios"][0]["changes"], json!([]));
+
+    // The changes add up, though a new simulation differs a little from the estimate of each.
+    let caching = "max_tokens=4000, cache_control={'type': 'ephemeral'},";
+    let app = project.read("app.py");
+    assert!(app.contains("max_tokens=4000,"));
+    project.write("app.py", app.replace("max_tokens=4000,", caching));
+    std::fs::remove_file(project.path("evals/fixtures/app/simulated/_reference.json")).unwrap();
+    let checked = &project.run("check evals --json").json()["scenarios"][0];
+    let usd = |amount: &Value| amount.to_string().trim_matches('"').parse::<f64>().unwrap();
+    for arm in checked["arms"].as_array().unwrap() {
+        let changes = checked["changes"].as_array().unwrap().iter();
+        let sum: f64 = changes.map(|change| usd(&change["cost_usd"][arm["name"].as_str().unwrap()])).sum();
+        assert!((usd(&arm["after_usd"]) - usd(&arm["before_usd"]) - sum).abs() < 0.005, "{checked}");
+    }
+
+    // The agent that has adopted scripts can be recorded again.
+    project.run("run evals --simulate --record").exits(0);
 }
 
 /// Reads one tool's result in whichever way it is offered, writes to a manager if asked to, and answers.

@@ -461,7 +461,7 @@ fn a_what_if_shows_its_saving_in_every_output() {
     let usd = |column: &str| row[&format!("{column}_usd")].parse::<Decimal>().unwrap();
     let saving = usd("estimated_saving");
     assert!(saving > Decimal::ZERO && saving == usd("recorded_cost") - usd("estimated_typical"), "{row:?}");
-    let shown = words::usd(words::shown_difference(usd("recorded_cost"), usd("estimated_typical")));
+    let shown = words::usd_saved(usd("recorded_cost"), usd("estimated_typical"));
     let page = project.read("out/index.html");
     assert!(page.contains(&format!(r#"data-title="saving"><span class="plain">{shown}<"#)));
     assert!(outcome.stdout.lines().any(|line| line.starts_with("log.jsonl #1") && line.ends_with(&shown)));

@@ -235,7 +235,10 @@ pub fn refusal(agent: &Agent, own: &Settings, allow_writes: &[String]) -> Option
     if own.code_tool().is_some() || own.tools.iter().any(|tool| tool.is_callable_from_code()) {
         let help = "callcost compares modes for a program that calls its tools directly. Turn code execution off for \
                     the run, or measure the program as it is with `callcost tally` on its logs";
-        return Some(("the program already uses scripts: it offers the model code execution".into(), help.into()));
+        return Some((
+            "the program already uses scripts: it offers code execution, or a tool that code may call".into(),
+            help.into(),
+        ));
     }
     let servers = own.other.get("mcp_servers").and_then(Value::as_array).into_iter().flatten();
     let name = servers.filter_map(|server| server["name"].as_str()).find(|name| !agent.lets_run(name, allow_writes))?;

@@ -7,7 +7,7 @@ use super::summaries::chance;
 use crate::results::{Action, Adjustment, NextStep, Recommendation, ScenarioAdvice};
 use crate::scenario::{Cache, CacheTtl, Mode};
 use crate::util::decimal::float;
-use crate::util::words::{amount, counted, listed, percent, seconds, shown_difference, usd, usd_range};
+use crate::util::words::{amount, counted, listed, percent, seconds, usd, usd_range, usd_saved};
 
 /// A short name for some changes made together.
 pub fn name(steps: &[Adjustment]) -> String {
@@ -75,7 +75,7 @@ pub fn summary(advice: &ScenarioAdvice) -> String {
         best.name,
         usd(best.cost_usd),
         percent(float(best.saving_usd) / float(*baseline_usd)),
-        usd(shown_difference(*baseline_usd, best.cost_usd)),
+        usd_saved(*baseline_usd, best.cost_usd),
         range.unwrap_or_default(),
         chance(best.chance),
         seconds(best.latency_ms),

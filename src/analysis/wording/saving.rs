@@ -5,7 +5,7 @@ use rust_decimal::Decimal;
 use crate::analysis::decide::Decision;
 use crate::analysis::study::Study;
 use crate::results::{Outcome, Saving};
-use crate::util::words::{counted, seconds, shown_difference, usd, usd_range};
+use crate::util::words::{counted, seconds, usd, usd_range, usd_saved};
 
 pub fn summary(saving: &Saving, study: &Study, decision: &Decision) -> String {
     let Saving { arm, baseline, .. } = saving;
@@ -15,7 +15,7 @@ pub fn summary(saving: &Saving, study: &Study, decision: &Decision) -> String {
     let range = range.and_then(|(low, high)| if is_saving { usd_range(low, high) } else { usd_range(-high, -low) });
     let range = range.map(|range| format!(" ({} {range})", super::verdict::kind_of_range(study))).unwrap_or_default();
     let (before, after) = (usd(saving.baseline_usd), usd(saving.arm_usd));
-    let gap = usd(shown_difference(saving.baseline_usd, saving.arm_usd).abs());
+    let gap = usd_saved(saving.baseline_usd.max(saving.arm_usd), saving.baseline_usd.min(saving.arm_usd));
     let mut text = format!(
         "{origin}, for {} a month: the bill is {before} with {baseline} and would be {after} with {arm}, which {} {gap} a month{range}.",
         counted(saving.tasks_per_month as f64, "task"),

@@ -3,7 +3,7 @@
 use rust_decimal::Decimal;
 use rust_decimal::prelude::FromPrimitive;
 
-use super::steps::{Amounts, Kind, Step, Walk, is_negligible};
+use super::steps::{Amounts, Kind, Step, Walk, add, is_negligible};
 use super::wording;
 use crate::record::fixture::Reference;
 use crate::results::{Action, Change, Check, CheckKind, CheckedArm, NextStep, Setup};
@@ -36,12 +36,6 @@ pub(super) fn step(action: Action, text: &str, command: Option<String>) -> Optio
 
 fn thousands_of_tasks(setup: &Setup) -> Decimal {
     Decimal::from(setup.volume.tasks_per_month.filter(|tasks| *tasks > 0).unwrap_or(1000)) / Decimal::ONE_THOUSAND
-}
-
-fn add(total: &mut Amounts, more: &Amounts) {
-    for (arm, amount) in total {
-        *amount = amount.zip(more.get(arm).copied().unwrap_or(Some(Decimal::ZERO))).map(|(amount, more)| amount + more);
-    }
 }
 
 impl<'w> Judge<'w> {

@@ -18,6 +18,7 @@ use crate::record::{Case, Ending, Origin, Trial};
 use crate::results::{Action, Change, Check, CheckKind, CheckedScenario, Evidence, Results, Setup, TrialRecord};
 use crate::scenario::Scenario;
 use crate::tools::Access;
+use crate::util::files::clip;
 use crate::util::problem::Result;
 
 /// The scenario's part of the report, and its failures.
@@ -205,9 +206,10 @@ impl<'p, 'a> Comparison<'p, 'a> {
             let found = format!("{}.", wording::broken_call(name, answer, is_offered));
             failures.push(failure(&self.setup.name, &format!("calls of {name}"), found, remedy.clone()));
             if is_offered && answer.handling != crate::record::Handling::Rejected {
-                self.prepared
-                    .experiment
-                    .note(format!("`{name}` answered: {}", crate::util::files::clip(&answer.result, 200)));
+                // A traceback gives its cause last.
+                let mut lines = answer.result.trim().lines().map(|line| clip(line.trim(), 200));
+                let ends: Vec<String> = lines.next().into_iter().chain(lines.next_back()).collect();
+                self.prepared.experiment.note(format!("`{name}` answered: {}", ends.join(" … ")));
             }
         }
         let stopped = self

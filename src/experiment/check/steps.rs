@@ -77,6 +77,12 @@ pub(super) fn is_negligible(added: &Amounts, beside: &Amounts) -> bool {
     })
 }
 
+pub(super) fn add(total: &mut Amounts, more: &Amounts) {
+    for (arm, amount) in total {
+        *amount = amount.zip(more.get(arm).copied().unwrap_or(Some(Decimal::ZERO))).map(|(amount, more)| amount + more);
+    }
+}
+
 impl<'a> Walk<'a> {
     /// `setup` is today's, with only the tasks and arms that were recorded. `simulated` is today's simulation, if the
     /// recording is one.
@@ -116,10 +122,19 @@ impl<'a> Walk<'a> {
             walk.step("volume".to_owned(), wording::volume(&before, &setup.volume), Kind::Workload);
         }
         walk.unchanged = walk.amounts();
+        let steps_before_causes = walk.steps.len();
         walk.through_causes(&Engine::new(prepared.experiment.book.clone()), pairs);
         if let Some(records) = simulated {
             walk.evidence.trials = records;
             walk.step("solutions".to_owned(), wording::SOLUTIONS.to_owned(), Kind::Data);
+            // So small a rest is the error in the estimates of the causes, and gets no line of its own.
+            if let [causes @ .., rest] = &mut walk.steps[steps_before_causes..]
+                && let Some(cause) = causes.iter_mut().rfind(|step| step.kind == Kind::Request)
+                && is_negligible(&rest.added, &walk.unchanged)
+            {
+                add(&mut cause.added, &rest.added);
+                walk.steps.pop();
+            }
         }
         if walk.evidence.setup.tasks != setup.tasks {
             let before = std::mem::replace(&mut walk.evidence.setup.tasks, setup.tasks.clone());

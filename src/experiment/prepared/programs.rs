@@ -17,9 +17,9 @@ use crate::util::words::listed;
 /// it, so one that ignores the relay's address is found out before any other starts.
 pub async fn probed(experiment: &Experiment, point: &Point, allow_writes: &[String]) -> Result<Point> {
     let mut scenario = Scenario::clone(&point.scenario);
-    // A program that was measured may since have adopted the winner, and must still be measured in every arm.
+    // A program that was recorded may since have adopted the winner, and must still be measured in every arm.
     if let Some(agent) = &mut scenario.agent {
-        agent.may_offer_scripts |= Store::to_replay(&point.scenario, experiment.fixtures.as_deref()).is_measured();
+        agent.may_offer_scripts |= !Store::to_replay(&point.scenario, experiment.fixtures.as_deref()).is_empty();
     }
     let Some(agent) = scenario.agent.as_ref().filter(|agent| agent.opening.is_none()) else { return Ok(point.clone()) };
     agent_variables(&agent.env, ("", ""), &mut Secrets::default())

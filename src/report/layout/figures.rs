@@ -3,6 +3,7 @@
 use rust_decimal::Decimal;
 
 use crate::util::decimal::float;
+pub use crate::util::words::usd_saved;
 use crate::util::words::{self, grouped};
 
 pub const UNKNOWN: &str = "unknown";
@@ -48,11 +49,6 @@ pub fn duration(ms: Option<f64>) -> String {
 
 pub fn usd(usd: Option<Decimal>) -> String {
     usd.map_or_else(|| UNKNOWN.into(), words::usd)
-}
-
-/// What one bill saves against another, so that the three figures agree as they are shown.
-pub fn usd_saved(before: Decimal, after: Decimal) -> String {
-    words::usd(words::shown_difference(before, after))
 }
 
 /// What 1,000 tasks cost, given one.
