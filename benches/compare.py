@@ -142,7 +142,9 @@ def beside_a_plain_tally(binary: str, scratch: Path) -> None:
         row(f"`tally`, 500 MB in {lines} lines, wall time ({ours.mib:.0f} MiB)", ours.wall, theirs.wall, "s", "1/10")
 
 
-def write_scenario(folder: Path, tools: int = 2, tasks: int = 1, rows: int = 200, result_rows: int = 20) -> None:
+def write_scenario(
+    folder: Path, tools: int = 2, tasks: int = 1, calls: int = 1, rows: int = 200, result_rows: int = 20
+) -> None:
     seeded = random.Random(2)
     (folder / "scenarios").mkdir(parents=True)
     with (folder / "scenarios/rows.csv").open("w") as table:
@@ -156,9 +158,11 @@ def write_scenario(folder: Path, tools: int = 2, tasks: int = 1, rows: int = 200
         "input_schema": schema,
         "source": {"table": "rows.csv"},
     }
-    solution = 'print(len(await rows_0({"group": "G0"})))'
+    solution = f'for n in range({calls}):\n    rows = await rows_0({{"group": f"G{{n % 10}}"}})\nprint(len(rows))'
     scenario = {
         "model": "claude-sonnet-5-5",
+        "max_passes": 2 * calls + 10,
+        "max_requests": 2 * calls + 10,
         "tools": [{"name": f"rows_{n}"} | tool for n in range(tools)],
         "tasks": [{"prompt": f"How long is group {n}?", "solution": solution} for n in range(tasks)],
     }
@@ -176,11 +180,14 @@ def growth(binary: str, scratch: Path) -> None:
             f"report {folder}/out --out {folder}/again",
             f"tally {folder}/fixtures --out {folder}/tally",
             f"lint {folder}",
+            f"check {folder} {out}",
+            f"advise {folder} {out}",
         )
         return [measure(f"{binary} {command}".split, repeats=3).cpu for command in commands]
 
-    print("\n| Ten times the | simulate | replay | report | tally | lint |\n|---|---|---|---|---|---|")
-    for kind, size in (("rounds", 500), ("tools", 400), ("tasks", 200), ("rows", 100_000), ("result_rows", 4000)):
+    print("\n| Ten times the | simulate | replay | report | tally | lint | check | advise |\n" + "|---" * 8 + "|")
+    sizes = {"rounds": 200, "tools": 400, "tasks": 100, "calls": 100, "rows": 100_000, "result_rows": 4000}
+    for kind, size in sizes.items():
         small, large = times(kind, size), times(kind, size * 10)
         cells = " | ".join(f"{after:.2f} s, x{after / before:.1f}" for before, after in zip(small, large, strict=True))
         print(f"| {kind.replace('_', ' ')} (to {size * 10:,}) | {cells} |", flush=True)

@@ -48,12 +48,11 @@ fn dollars(value: Decimal, places: u32) -> String {
 /// One amount less another, as a reader would work it out from what [`usd`] shows, unless they look alike.
 pub fn usd_saved(from: Decimal, less: Decimal) -> String {
     let shown = rounded(from, usd_places(from)).saturating_sub(rounded(less, usd_places(less)));
-    // It has no more places than they do, since those digits are not known.
     if shown.is_zero() {
-        usd(from.saturating_sub(less))
-    } else {
-        dollars(shown, usd_places(from).max(usd_places(less)))
+        return usd(from.saturating_sub(less));
     }
+    // It has no more places than they do, since those digits are not known.
+    dollars(shown, usd_places(shown).min(usd_places(from).max(usd_places(less))))
 }
 
 /// A range of money, in whole dollars where cents would say nothing; `None` if its ends look alike even so.
