@@ -252,6 +252,8 @@ fn real_server_tool_traffic_goes_through_the_loop_unchanged() {
             "{source}"
         );
         assert_eq!(project.run("run scenarios --json").json()["totals"], totals, "the replay of {source}");
+        // The next scenario would otherwise be this one under a new name, and go on from its recording.
+        std::fs::remove_dir_all(project.path("fixtures")).unwrap();
         let text = json!(turns).to_string();
         for kind in
             ["web_search", "web_fetch", "code_execution", "tool_search", "pause_turn"].into_iter().filter(|kind| {
