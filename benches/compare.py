@@ -180,8 +180,8 @@ def growth(binary: str, scratch: Path) -> None:
             f"report {folder}/out --out {folder}/again",
             f"tally {folder}/fixtures --out {folder}/tally",
             f"lint {folder}",
-            f"check {folder} {out}",
-            f"advise {folder} {out}",
+            f"check {folder} --out {folder}/check",
+            f"advise {folder} --out {folder}/advice",
         )
         return [measure(f"{binary} {command}".split, repeats=3).cpu for command in commands]
 
