@@ -1,11 +1,10 @@
 //! Each arm's figures.
 
-use polars::prelude::{ChunkQuantile, Float64Chunked, NewChunkedArray, QuantileMethod};
 use rust_decimal::Decimal;
 
-use super::eligibility;
 use super::sample::{self, Observation, Sample};
 use super::study::{Priced, Study};
+use super::{eligibility, stats};
 use crate::cost::billing::{Counts, cold_cache_cost, fixed_prompt_cost, no_cache_cost, round_money};
 use crate::record::Case;
 use crate::results::{ArmResult, Breakdown, Eligibility, Estimate, Latency, Status, TrialRecord, TrialResult};
@@ -86,15 +85,13 @@ fn uncached_cost(study: &Study, Observation { counts, record, .. }: &Observation
 }
 
 fn latency(arm: &Priced) -> Option<Latency> {
-    let column = |time: fn(&Counts) -> Option<Decimal>| {
-        Float64Chunked::from_iter_options("ms".into(), arm.series.finished().map(|seen| time(seen.counts).map(float)))
+    let quantile = |time: fn(&Counts) -> Option<Decimal>, share| {
+        stats::quantile(arm.series.finished().filter_map(|seen| time(seen.counts).map(float)).collect(), share)
     };
-    let quantile = |times: &Float64Chunked, share| times.quantile(share, QuantileMethod::Linear).ok().flatten();
-    let total = column(|counts| counts.latency_ms);
     Some(Latency {
-        median_ms: quantile(&total, 0.5)?,
-        p95_ms: quantile(&total, 0.95)?,
-        median_first_token_ms: quantile(&column(|counts| counts.first_token_ms), 0.5),
+        median_ms: quantile(|counts| counts.latency_ms, 0.5)?,
+        p95_ms: quantile(|counts| counts.latency_ms, 0.95)?,
+        median_first_token_ms: quantile(|counts| counts.first_token_ms, 0.5),
     })
 }
 

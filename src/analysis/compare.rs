@@ -2,7 +2,7 @@
 
 use super::draws;
 use super::sample::Cell;
-use super::stats::{Pairs, Ratio};
+use super::stats::{self, Pairs, Ratio};
 use super::study::{Priced, Study};
 use crate::results::{Bounds, Comparison, Finding, Objective};
 use crate::util::decimal::float;
@@ -34,8 +34,11 @@ pub(super) fn ratio(study: &Study, baseline: usize, arm: usize) -> Option<(Ratio
 /// The whole rounds that a verdict needs, going by each task's share of the cost.
 pub(super) fn rounds_for_verdict(study: &Study) -> u32 {
     // No pair of arms needs more than the more lopsided of the two would need against itself.
-    let needed =
-        study.arms.iter().filter_map(|arm| Some(Pairs::rounds_for_verdict(&pairs(arm, arm, study.objective)?)));
+    let needed = study.arms.iter().filter_map(|arm| {
+        let parts: Vec<f64> =
+            pairs(arm, arm, study.objective)?.iter().map(|task| task.weight * task.means[0]).collect();
+        Some(stats::rounds_for_verdict(&parts))
+    });
     needed.max().unwrap_or(0)
 }
 

@@ -5,7 +5,8 @@ use std::process::Command;
 
 use callcost::internals::results::{Results, Route, Routing, Step};
 use callcost::internals::util::words;
-use polars::prelude::{DataFrame, DataType, ParquetReader, SerReader};
+use polars_arrow::datatypes::ArrowDataType;
+use polars_parquet::read::{infer_schema, read_metadata};
 use rust_decimal::Decimal;
 use serde_json::{Value, json};
 
@@ -269,17 +270,13 @@ fn parquet_holds_every_trial_and_request_with_exact_money() {
     let (project, _) = measured(&scenario(), "E07");
     let results = results(&project);
     callcost::internals::report::write_parquet(&results, &project.path("out")).unwrap();
-    let read = |file: &str| -> DataFrame {
-        ParquetReader::new(std::fs::File::open(project.path(file)).unwrap()).finish().unwrap()
-    };
-    let (trials, requests) = (read("out/trials.parquet"), read("out/requests.parquet"));
-    assert_eq!((trials.height(), requests.height()), (10, 20));
-    let cost = trials.column("cost_usd").unwrap();
-    assert_eq!(cost.dtype(), &DataType::Decimal(38, 12));
-    let units: i128 = cost.decimal().unwrap().physical().iter().flatten().sum();
-    assert_eq!(Some(Decimal::from_i128_with_scale(units, 12)), results.totals.cost_usd);
-    let tokens: i64 = requests.column("input_tokens").unwrap().i64().unwrap().iter().flatten().sum();
-    assert_eq!(Decimal::from(tokens), results.totals.input_tokens);
+    let [trials, requests] = ["out/trials.parquet", "out/requests.parquet"].map(|file| project.path(file));
+    let schema = infer_schema(&read_metadata(&mut std::fs::File::open(&trials).unwrap()).unwrap()).unwrap();
+    assert_eq!(schema.get("cost_usd").unwrap().dtype, ArrowDataType::Decimal(38, 12));
+    let (trials, requests) = (parquet_rows(&trials), parquet_rows(&requests));
+    assert_eq!((trials.len(), requests.len()), (10, 20));
+    assert_eq!(Some(column_sum(&trials, "cost_usd")), results.totals.cost_usd);
+    assert_eq!(column_sum(&requests, "input_tokens"), results.totals.input_tokens);
 }
 
 #[test]

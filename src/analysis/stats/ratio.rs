@@ -72,13 +72,13 @@ impl Pairs {
         let [low, high] = [-reach, reach].map(|reach| (first - second + reach) / weights);
         reach.is_finite().then_some(Bounds { low, high })
     }
+}
 
-    /// The whole rounds that a verdict on these tasks needs: five if one task is the whole bill, and two if many share it.
-    pub fn rounds_for_verdict(tasks: &[Self]) -> u32 {
-        let totals = Self::totals(tasks);
-        let freedom_a_round = pooled_freedom(tasks.iter().map(|task| (task.size(totals), 1.0))).max(1.0);
-        1 + (f64::from(LEAST_FREEDOM) / freedom_a_round - 1e-9).ceil() as u32
-    }
+/// The whole rounds that a verdict needs on tasks that add this much each to an arm's total: five if one task is the
+/// whole bill, and two if many share it.
+pub fn rounds_for_verdict(parts: &[f64]) -> u32 {
+    let freedom_a_round = pooled_freedom(parts.iter().map(|part| (part.powi(2), 1.0))).max(1.0);
+    1 + (f64::from(LEAST_FREEDOM) / freedom_a_round - 1e-9).ceil() as u32
 }
 
 impl Ratio {
@@ -157,4 +157,12 @@ pub fn mean_interval(tasks: &[(f64, Vec<f64>)]) -> Option<Bounds> {
     let sizes = tasks.iter().map(|(weight, values)| ((weight * mean(values)).powi(2), values.len() as f64 - 1.0));
     let reach = t_quantile(ERROR_RATE, pooled_freedom(sizes))? * variance.sqrt();
     reach.is_finite().then(|| Bounds { low: (centre - reach).max(0.0), high: centre + reach })
+}
+
+/// The value that `share` of the values lie below, on a straight line between its two neighbours.
+pub fn quantile(mut values: Vec<f64>, share: f64) -> Option<f64> {
+    values.sort_by(f64::total_cmp);
+    let place = values.len().checked_sub(1)? as f64 * share;
+    let (below, above) = (values[place.floor() as usize], values[place.ceil() as usize]);
+    Some(below + place.fract() * (above - below))
 }

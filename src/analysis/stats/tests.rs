@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::ratio::{ERROR_RATE, Pairs, Ratio, mean};
+use super::ratio::{ERROR_RATE, Pairs, Ratio, mean, quantile, rounds_for_verdict};
 use super::rounds::{default_rounds, looks};
 use super::trend::{Rerun, Trend, judge_pass_rate};
 use crate::results::{Finding, Judgement, Rate};
@@ -64,7 +64,11 @@ fn a_default_run_finds_a_halved_cost_and_seldom_invents_a_winner() {
     for (mix, sizes) in mixes() {
         let finding = |random: &mut Rng, true_ratio| {
             let tasks = record(random, &sizes, true_ratio, 10);
-            let is_enough = |rounds: &u32| Pairs::rounds_for_verdict(&first_rounds(&tasks, *rounds)) <= *rounds;
+            let is_enough = |rounds: &u32| {
+                let so_far = first_rounds(&tasks, *rounds);
+                let parts = |arm: usize| so_far.iter().map(|task| task.weight * task.means[arm]).collect::<Vec<_>>();
+                (0..2).all(|arm| rounds_for_verdict(&parts(arm)) <= *rounds)
+            };
             let rounds = default_rounds(sizes.len()).find(is_enough).unwrap();
             Ratio::paired(&first_rounds(&tasks, rounds)).unwrap().finding(0.05, ERROR_RATE)
         };
@@ -118,4 +122,11 @@ fn a_fall_in_the_pass_rate_is_noise_only_if_the_reference_failed_too() {
         assert_eq!(judge_pass_rate(before, after, allowed), expected, "{before} to {after}");
     }
     assert!((Rate { good: 10, all: 10 }.interval().low - 0.7225).abs() < 1e-3);
+}
+
+#[test]
+fn a_quantile_lies_on_the_line_between_its_neighbours() {
+    let at = |share| quantile(vec![40.0, 10.0, 30.0, 20.0], share);
+    assert_eq!([at(0.0), at(0.5), at(0.75), at(1.0)], [10.0, 25.0, 32.5, 40.0].map(Some));
+    assert_eq!([quantile(vec![7.0], 0.95), quantile(Vec::new(), 0.5)], [Some(7.0), None]);
 }

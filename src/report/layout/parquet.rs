@@ -2,7 +2,13 @@
 
 use std::path::Path;
 
-use polars::prelude::{Column, DataFrame, Int128Chunked, IntoColumn, NewChunkedArray, ParquetWriter, PolarsResult};
+use polars_arrow::array::{ArrayRef, PrimitiveArray, Utf8ViewArray};
+use polars_arrow::datatypes::{ArrowDataType, ArrowSchema, Field as Column};
+use polars_arrow::record_batch::RecordBatch;
+use polars_error::PolarsResult;
+use polars_parquet::write::{
+    CompressionOptions, Encoding, FileWriter, StatisticsOptions, Version, WriteOptions, row_group_iter,
+};
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
@@ -26,30 +32,42 @@ fn encode(sheet: Sheet) -> PolarsResult<Vec<u8>> {
             Field::Number(number) => numbers[index - sheet.labels.len()].push(number),
         }
     }
-    let labels = sheet.labels.iter().zip(&labels).map(|(&name, texts)| {
-        Column::new(name.into(), texts.iter().map(Option::as_deref).collect::<Vec<Option<&str>>>())
-    });
+    let labels = labels.iter().map(|texts| Utf8ViewArray::from_slice(texts).boxed());
     let numbers = sheet.numbers.iter().zip(&numbers).map(|(name, values)| numeric(name, values));
-    let mut frame = DataFrame::new_infer_height(labels.chain(numbers).collect())?;
-    let mut bytes = Vec::new();
-    ParquetWriter::new(&mut bytes).finish(&mut frame)?;
-    Ok(bytes)
+    let arrays: Vec<ArrayRef> = labels.chain(numbers).collect();
+    let names = sheet.labels.iter().chain(&sheet.numbers);
+    let schema = names.zip(&arrays).map(|(&name, array)| Column::new(name.into(), array.dtype().clone(), true));
+    one_row_group(schema.collect(), arrays)
+}
+
+fn one_row_group(schema: ArrowSchema, arrays: Vec<ArrayRef>) -> PolarsResult<Vec<u8>> {
+    let options = WriteOptions {
+        statistics: StatisticsOptions::default(),
+        version: Version::V1,
+        compression: CompressionOptions::Zstd(None),
+        data_page_size: None,
+    };
+    let mut writer = FileWriter::try_new(Vec::new(), schema.clone(), options)?;
+    let (rows, encodings) = (arrays[0].len(), vec![vec![Encoding::Plain]; arrays.len()]);
+    let (batch, types) =
+        (RecordBatch::try_new(rows, schema.into(), arrays)?, writer.parquet_schema().fields().to_vec());
+    writer.write(rows as u64, row_group_iter(batch, encodings.into(), types, options))?;
+    writer.end(None)?;
+    Ok(writer.into_inner())
 }
 
 /// A column's type follows from its name, so that every export has the same schema.
-fn numeric(name: &str, values: &[Option<Decimal>]) -> Column {
+fn numeric(name: &str, values: &[Option<Decimal>]) -> ArrayRef {
     let values = values.iter().copied();
     if name.ends_with("_usd") {
         let units = values.map(|usd| {
             let usd = usd?.round_dp(MONEY_PLACES);
             usd.mantissa().checked_mul(10_i128.pow(MONEY_PLACES - usd.scale()))
         });
-        Int128Chunked::from_iter_options(name.into(), units)
-            .into_decimal_unchecked(38, MONEY_PLACES as usize)
-            .into_column()
+        PrimitiveArray::from_iter(units).to(ArrowDataType::Decimal(38, MONEY_PLACES as usize)).boxed()
     } else if name.ends_with("_ms") || name.ends_with("_minutes") {
-        Column::new(name.into(), values.map(|time| time.map(float)).collect::<Vec<_>>())
+        PrimitiveArray::from_iter(values.map(|time| time.map(float))).boxed()
     } else {
-        Column::new(name.into(), values.map(|count| count?.to_i64()).collect::<Vec<_>>())
+        PrimitiveArray::from_iter(values.map(|count| count?.to_i64())).boxed()
     }
 }

@@ -30,7 +30,7 @@ pub fn tally(paths: &[PathBuf], options: &TallyOptions, book: &PriceBook) -> Res
     let mut estimator = options.what_if.then(|| Estimator::new(book));
     let mut tools = options.by.contains(&By::Tool).then(|| ToolCosts::new(book));
     let mut tally = if estimator.is_none() && tools.is_none() {
-        totals::add_up(book, files.par_iter().map(|file| FileRead::of(book, file, options, None)).collect(), options)?
+        totals::add_up(book, files.par_iter().map(|file| FileRead::of(book, file, options, None)).collect(), options)
     } else {
         follow(&files, options, book, &mut |conversation| {
             if let Some(tools) = &mut tools {
@@ -39,7 +39,7 @@ pub fn tally(paths: &[PathBuf], options: &TallyOptions, book: &PriceBook) -> Res
             if let Some(estimator) = &mut estimator {
                 estimator.add(conversation);
             }
-        })?
+        })
     };
     tally.what_if = estimator.map(|estimator| estimator.finish(&tally));
     tally.tools = tools.map(ToolCosts::finish);
@@ -59,11 +59,11 @@ pub fn tally(paths: &[PathBuf], options: &TallyOptions, book: &PriceBook) -> Res
 
 /// Adds up the traffic in these files and folders, whether or not there is any, and hands over each conversation.
 pub fn each_conversation(paths: &[PathBuf], book: &PriceBook, take: OnClosed) -> Result<Tally> {
-    follow(&files::find(paths)?, &TallyOptions::default(), book, take)
+    Ok(follow(&files::find(paths)?, &TallyOptions::default(), book, take))
 }
 
 /// A conversation may go on in the next file, so they are read in order.
-fn follow(files: &[LogFile], options: &TallyOptions, book: &PriceBook, take: OnClosed) -> Result<Tally> {
+fn follow(files: &[LogFile], options: &TallyOptions, book: &PriceBook, take: OnClosed) -> Tally {
     let mut conversations = Conversations::new(take);
     let mut also = |path: &str, found: &Found| conversations.take(path, found);
     let read = files.iter().map(|file| FileRead::of(book, file, options, Some(&mut also))).collect();

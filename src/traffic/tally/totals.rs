@@ -19,7 +19,6 @@ use crate::traffic::format::Contents;
 use crate::traffic::found::{Reliability, Skipped};
 use crate::traffic::read::Unread;
 use crate::util::files::clip;
-use crate::util::problem::{Problem, Result};
 use crate::util::words::counted;
 
 /// A file's requests, priced.
@@ -48,7 +47,7 @@ fn price(book: &PriceBook, file: &FileRead) -> Priced {
     Priced { counted, totals: all.totals(book), has_floor, notes }
 }
 
-pub fn add_up(book: &PriceBook, mut read: Vec<FileRead>, options: &TallyOptions) -> Result<Tally> {
+pub fn add_up(book: &PriceBook, mut read: Vec<FileRead>, options: &TallyOptions) -> Tally {
     let mut uncounted = Uncounted::default();
     if read.len() > 1 {
         uncounted.repeats =
@@ -99,7 +98,7 @@ pub fn add_up(book: &PriceBook, mut read: Vec<FileRead>, options: &TallyOptions)
     tally.totals = with_attempts(all.totals(book), &uncounted, uncounted.failed == 0 || !tally.unreadable.is_empty());
     tally.models = all.by_model(book).map(|(model, totals)| ModelTally { model: model.clone(), totals }).collect();
     tally.unpriced = all.unpriced().into_iter().map(str::to_owned).collect();
-    tally.groups = groups.sum().map_err(|error| Problem::new(format!("cannot group the requests: {error}")))?;
+    tally.groups = groups.sorted();
     if options.list_requests {
         tally.requests = read.iter().flat_map(|file| file.list(book)).collect();
     }
@@ -112,7 +111,7 @@ pub fn add_up(book: &PriceBook, mut read: Vec<FileRead>, options: &TallyOptions)
     if is_shared || tally.totals.containers < containers_by_file {
         tally.notes.push("What several files share is in the figures of each, and in the total once.".to_owned());
     }
-    Ok(tally)
+    tally
 }
 
 /// Adds the failed attempts. With no request counted, the cost is nothing only if nothing was missed or cut short.

@@ -1,17 +1,13 @@
 //! Reads Parquet one row group at a time, so that the limits hold before the whole file is unpacked.
-//!
-//! It stops at polars' arrays: a data frame needs a crate feature for each of dates, times and small integers.
 
 use std::io::{self, Cursor, Read, Write};
 
 use jiff::{SignedDuration, civil};
-use polars::io::parquet::read::{FileMetadata, infer_schema};
-use polars::polars_compute::cast::{cast_default, primitive_to_primitive};
-use polars::prelude::{
-    ArrayRef, ArrowDataType, ArrowField, ArrowTimeUnit, BinaryType, BooleanType, LargeListArray, ParquetReader,
-    PolarsDataType, PolarsError, SerReader, StringType,
-};
-use polars_parquet::read::{BasicDecompressor, PageReader, column_iter_to_arrays};
+use polars_arrow::array::{ArrayRef, BinaryViewArray, BooleanArray, ListArray, Utf8ViewArray};
+use polars_arrow::datatypes::{ArrowDataType, Field, TimeUnit};
+use polars_compute::cast::{cast_default, primitive_to_primitive};
+use polars_error::PolarsError;
+use polars_parquet::read::{BasicDecompressor, PageReader, column_iter_to_arrays, infer_schema, read_metadata};
 
 use super::number;
 use super::rows::{MOST_BYTES, Table, check_bytes, check_size, write_string};
@@ -77,7 +73,7 @@ fn damaged(cause: impl std::fmt::Display) -> Problem {
 }
 
 fn unpack(bytes: &[u8]) -> Result<Table> {
-    let mut metadata = FileMetadata::clone(ParquetReader::new(Cursor::new(bytes)).get_metadata().map_err(damaged)?);
+    let mut metadata = read_metadata(&mut Cursor::new(bytes)).map_err(damaged)?;
     // Without the writer's own notes on types, a categorical column is plain text.
     metadata.key_value_metadata = None;
     let schema = infer_schema(&metadata).map_err(damaged)?;
@@ -89,7 +85,7 @@ fn unpack(bytes: &[u8]) -> Result<Table> {
 
     let mut table = Table { columns: schema.iter_names().map(ToString::to_string).collect(), ..Table::default() };
     for group in groups {
-        let column = |field: &ArrowField| {
+        let column = |field: &Field| {
             let (mut pages, mut types) = (Vec::new(), Vec::new());
             for chunk in group.columns_under_root_iter(&field.name).into_iter().flatten() {
                 let range = chunk.byte_range();
@@ -119,7 +115,7 @@ fn unpack(bytes: &[u8]) -> Result<Table> {
     Ok(table)
 }
 
-fn unsupported(field: &ArrowField) -> Problem {
+fn unsupported(field: &Field) -> Problem {
     Problem::new(format!("the column `{}` holds structs, maps or another type that a table cannot have", field.name))
         .help("flatten or drop that column, or save the table as JSON Lines")
 }
@@ -133,8 +129,8 @@ fn downcast<T: 'static>(array: &ArrayRef) -> Result<&T, PolarsError> {
     array.as_any().downcast_ref().ok_or_else(|| PolarsError::SchemaMismatch("unexpected array".into()))
 }
 
-fn cast<T: PolarsDataType>(array: &ArrayRef, to: &ArrowDataType) -> Result<T::Array, PolarsError> {
-    downcast::<T::Array>(&cast_default(&**array, to)?).cloned()
+fn cast<T: Clone + 'static>(array: &ArrayRef, to: &ArrowDataType) -> Result<T, PolarsError> {
+    downcast::<T>(&cast_default(&**array, to)?).cloned()
 }
 
 fn writer(array: &ArrayRef) -> Result<Writer, PolarsError> {
@@ -142,11 +138,11 @@ fn writer(array: &ArrayRef) -> Result<Writer, PolarsError> {
     Ok(match array.dtype() {
         Type::Null => Box::new(|_, json| json.extend(b"null")),
         Type::Boolean => {
-            let values = cast::<BooleanType>(array, &Type::Boolean)?;
+            let values = cast::<BooleanArray>(array, &Type::Boolean)?;
             Box::new(move |row, json| json.extend(if values.value(row) { "true" } else { "false" }.as_bytes()))
         }
         Type::LargeList(_) => {
-            let lists = downcast::<LargeListArray>(array)?.clone();
+            let lists = downcast::<ListArray<i64>>(array)?.clone();
             let write = nullable(lists.values())?;
             Box::new(move |row, json| {
                 let (start, end) = lists.offsets().start_end(row);
@@ -162,7 +158,7 @@ fn writer(array: &ArrayRef) -> Result<Writer, PolarsError> {
             })
         }
         Type::BinaryView | Type::Binary | Type::LargeBinary | Type::FixedSizeBinary(_) => {
-            let values = cast::<BinaryType>(array, &Type::BinaryView)?;
+            let values = cast::<BinaryViewArray>(array, &Type::BinaryView)?;
             let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
             Box::new(move |row, json| match str::from_utf8(values.value(row)) {
                 Ok(text) => write_string(json, text),
@@ -181,7 +177,7 @@ fn writer(array: &ArrayRef) -> Result<Writer, PolarsError> {
             })
         }
         kind => {
-            let values = cast::<StringType>(array, &Type::Utf8View)?;
+            let values = cast::<Utf8ViewArray>(array, &Type::Utf8View)?;
             let write = if kind.is_numeric() { write_number } else { write_string };
             Box::new(move |row, json| write(json, values.value(row)))
         }
@@ -204,19 +200,19 @@ fn integers(array: &ArrayRef) -> Result<Vec<i128>, PolarsError> {
 
 fn iso_8601(ticks: i128, kind: &ArrowDataType) -> Option<String> {
     use ArrowDataType as Type;
-    let span = |unit: &ArrowTimeUnit| {
+    let span = |unit: &TimeUnit| {
         let nanoseconds = match unit {
-            ArrowTimeUnit::Second => 1_000_000_000,
-            ArrowTimeUnit::Millisecond => 1_000_000,
-            ArrowTimeUnit::Microsecond => 1_000,
-            ArrowTimeUnit::Nanosecond => 1,
+            TimeUnit::Second => 1_000_000_000,
+            TimeUnit::Millisecond => 1_000_000,
+            TimeUnit::Microsecond => 1_000,
+            TimeUnit::Nanosecond => 1,
         };
         SignedDuration::try_from_nanos_i128(ticks * nanoseconds)
     };
     let moment = |span| civil::date(1970, 1, 1).at(0, 0, 0, 0).checked_add::<SignedDuration>(span).ok();
     Some(match kind {
         Type::Date32 => moment(SignedDuration::from_hours(ticks as i64 * 24))?.date().to_string(),
-        Type::Date64 => moment(span(&ArrowTimeUnit::Millisecond)?)?.date().to_string(),
+        Type::Date64 => moment(span(&TimeUnit::Millisecond)?)?.date().to_string(),
         Type::Timestamp(unit, None) => moment(span(unit)?)?.to_string(),
         Type::Timestamp(unit, Some(_)) => format!("{}Z", moment(span(unit)?)?),
         Type::Time32(unit) | Type::Time64(unit) => moment(span(unit)?)?.time().to_string(),

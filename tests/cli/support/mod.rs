@@ -9,6 +9,7 @@ use std::process::Command;
 
 pub use api::*;
 pub use mock::Mock;
+use rust_decimal::Decimal;
 use serde_json::Value;
 
 /// The repository.
@@ -126,4 +127,17 @@ impl Outcome {
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
     }
+}
+
+/// The rows of a Parquet file, as a `table` tool reads them.
+pub fn parquet_rows(file: &Path) -> Vec<Value> {
+    let table = callcost::internals::util::table::Table::read(file, None).unwrap();
+    (0..table.len()).map(|row| table.row(row).into()).collect()
+}
+
+/// The exact sum of a column of numbers.
+pub fn column_sum(rows: &[Value], name: &str) -> Decimal {
+    let number =
+        |row: &Value| Decimal::from_scientific(&row[name].to_string()).or_else(|_| row[name].to_string().parse());
+    rows.iter().map(|row| number(row).unwrap()).sum()
 }

@@ -1,10 +1,10 @@
 //! `--by`, `--since`, `--until` and `--parquet`.
 
-use polars::prelude::{ParquetReader, SerReader};
+use rust_decimal::dec;
 use serde_json::{Value, json};
 
 use super::{conversation, lines, message, settings, with};
-use crate::support::Project;
+use crate::support::{Project, column_sum, parquet_rows};
 
 /// Four requests over three days and two files. One with no time makes a fifth.
 fn week() -> Project {
@@ -66,11 +66,9 @@ fn a_period_holds_its_last_day_whole_and_no_request_without_a_time() {
 fn parquet_has_a_row_for_each_request_and_goes_when_it_is_stale() {
     let project = week();
     project.write("in/copy.jsonl", project.read("in/a.jsonl")).run("tally in --parquet --out out").exits(0);
-    let frame =
-        ParquetReader::new(std::fs::File::open(project.path("out/requests.parquet")).unwrap()).finish().unwrap();
-    let costs = frame.column("token_cost_usd").unwrap().decimal().unwrap().physical();
-    assert_eq!((frame.height(), costs.iter().flatten().sum::<i128>()), (5, 21_000_000_000));
-    assert_eq!(frame.column("day").unwrap().str().unwrap().get(1), Some("2026-05-01"));
+    let rows = parquet_rows(&project.path("out/requests.parquet"));
+    assert_eq!((rows.len(), column_sum(&rows, "token_cost_usd")), (5, dec!(0.021)));
+    assert_eq!(rows[1]["day"], "2026-05-01");
     project.run("tally in --out out").exits(0);
     assert!(!project.path("out/requests.parquet").exists());
 }
