@@ -23,6 +23,8 @@ pub use schedule::Shard;
 pub use serve::{Served, serve};
 pub use settings::{Backend, Event, Experiment, Live, Point};
 
+use futures_util::FutureExt;
+
 use self::evidence::Observed;
 use crate::analysis;
 use crate::record::{StoredFile, TrialKey};
@@ -47,6 +49,11 @@ impl Experiment {
     /// Makes the run. An error means bad input, and that nothing was spent; a run that stops short
     /// gives its results so far, with [`Results::incomplete`] set.
     pub async fn run(&self) -> Result<Finished> {
+        // Unboxed, this future nests so deeply that a caller's crate can reach the compiler's recursion limit.
+        self.observe_and_analyse().boxed().await
+    }
+
+    async fn observe_and_analyse(&self) -> Result<Finished> {
         self.check_points()?;
         let (points, left_out) = sweep::playable(&self.points, &self.book);
         let (observed, incomplete) = match &self.backend {

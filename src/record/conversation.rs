@@ -14,17 +14,18 @@ pub struct Conversation {
     body: Bytes,
     prompts: usize,
     exchanges: usize,
-    /// Where in `body` the messages begin, where those begin that no request has held yet, and where they end.
+    /// Where in `body` the messages begin, and where they end.
     opening: usize,
-    unsent: usize,
     end: usize,
+    /// The size of the messages that are left out of `body`.
+    forgotten: usize,
 }
 
 impl Conversation {
     pub fn new(trial: &Trial) -> Self {
         let settings = trial.settings.json().trim_end().strip_suffix('}').unwrap_or_default();
         let body = Bytes::from([settings, r#","messages":["#].concat());
-        Self { opening: body.len(), unsent: body.len(), end: body.len(), body, prompts: 0, exchanges: 0 }
+        Self { opening: body.len(), end: body.len(), forgotten: 0, body, prompts: 0, exchanges: 0 }
     }
 
     /// The body of the trial's request number `index`, from 0, which may be the one after its last.
@@ -54,11 +55,16 @@ impl Conversation {
         self.body.clone()
     }
 
-    /// The latest request with only the messages that the last such body lacked, so that it does not grow with the
-    /// history.
-    pub fn only_new_messages(&mut self) -> Bytes {
-        let new = &self.body[std::mem::replace(&mut self.unsent, self.end)..];
-        [&self.body[..self.opening], new.strip_prefix(b",").unwrap_or(new)].concat().into()
+    /// Leaves the messages so far out of every later request, for a server that remembers them.
+    pub fn forget_messages(&mut self) {
+        // A comma would have followed them.
+        self.forgotten += self.end - self.opening + usize::from(self.end > self.opening);
+        self.end = self.opening;
+    }
+
+    /// The size that a request would have with the forgotten messages in it.
+    pub fn whole_size(&self, request: &[u8]) -> usize {
+        self.forgotten + request.len()
     }
 }
 

@@ -92,12 +92,12 @@ impl ToolLoop<'_> {
     async fn one_turn(&mut self, turn: usize) -> Result<Ending, Stop> {
         loop {
             let index = self.trial.exchanges.len();
-            let mut body = self.conversation.request(self.trial, index);
-            if body.len() > LARGEST_REQUEST {
+            let body = self.conversation.request(self.trial, index);
+            if self.conversation.whole_size(&body) > LARGEST_REQUEST {
                 return Ok(Ending::Infeasible("the request passes the API's limit of 32 MB".to_owned()));
             }
             if self.host.keeps_history() {
-                body = self.conversation.only_new_messages();
+                self.conversation.forget_messages();
             }
             let mut failed = Vec::new();
             let sent = self.sender.send(self.host, &NextRequest::of(self.trial), body, &mut failed).await;

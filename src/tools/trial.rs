@@ -56,6 +56,8 @@ impl Toolbox {
 
 impl TrialTools {
     /// Answers a call. Any failure is an error result. `run_python` runs a self-hosted script.
+    ///
+    /// The slow kinds of call are boxed. Their futures are large, and every quick call would have to copy them.
     pub async fn call(&self, name: &str, input: &RawValue, from_code: bool) -> Answer {
         let Ok(input) = crate::util::json::parse::<Map<String, Value>>(input.get()) else {
             return rejected("the arguments must be a JSON object");
@@ -65,11 +67,11 @@ impl TrialTools {
         if name == SCRIPT_TOOL && runs_scripts {
             match input.get("code").and_then(Value::as_str) {
                 Some(_) if self.toolbox.access.is_replay() => not_in_a_replay(name),
-                Some(code) => self.run_script(code).await,
+                Some(code) => Box::pin(self.run_script(code)).await,
                 None => rejected("`code` must be a string of Python"),
             }
         } else if let Some(tool) = self.toolbox.scenario.built_ins().find(is_named) {
-            self.call_built_in(tool, input.into()).await
+            Box::pin(self.call_built_in(tool, input.into())).await
         } else {
             self.call_tool(name, input.into(), from_code).await
         }
@@ -153,7 +155,7 @@ impl TrialTools {
                     _ => None,
                 };
                 let _turn = toolbox.outside_calls.acquire().await;
-                answer_of(source.call(tool, input).await)
+                answer_of(Box::pin(source.call(tool, input)).await)
             }
         };
         self.finish(answer, tool.options.max_result_bytes).await

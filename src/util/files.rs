@@ -56,7 +56,9 @@ pub fn write_with(path: &Path, fill: &dyn Fn(&mut dyn Write) -> io::Result<()>) 
 /// Removes a file, if it is there.
 pub fn remove(path: &Path) -> Result<()> {
     match fs::remove_file(path) {
-        Err(error) if path.exists() => Err(Problem::io("remove", path, error)),
+        Err(error) if !matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+            Err(Problem::io("remove", path, error))
+        }
         _ => Ok(()),
     }
 }
@@ -64,7 +66,10 @@ pub fn remove(path: &Path) -> Result<()> {
 fn replace(path: &Path, fill: &dyn Fn(&mut File) -> io::Result<()>) -> Result<()> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let attempt = || {
-        fs::create_dir_all(folder)?;
+        // Looking is cheaper than `mkdir`, which waits for every other thread that is writing there.
+        if !folder.is_dir() {
+            fs::create_dir_all(folder)?;
+        }
         // `create_new` keeps the user's umask, where a plain temporary file would be private.
         let mut draft = tempfile::Builder::new().prefix(DRAFT_PREFIX).make_in(folder, |name| File::create_new(name))?;
         fill(draft.as_file_mut())?;

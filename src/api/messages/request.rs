@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use super::text::Text;
+use super::tool_types::OLD_CODE_TOOL;
 
 /// Everything in a request but `messages` and `container`. Fixtures depend on the order of the fields.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -93,7 +94,7 @@ impl Settings {
     pub fn betas(&self) -> Vec<&'static str> {
         let mut callers = self.tools.iter().flat_map(|tool| tool.allowed_callers.iter().flatten());
         let mut betas = Vec::new();
-        if callers.any(|caller| caller == "code_execution_20250825") {
+        if callers.any(|caller| caller == OLD_CODE_TOOL) {
             betas.push("advanced-tool-use-2025-11-20");
         }
         let edits = self.other.get("context_management").and_then(|management| management["edits"].as_array());

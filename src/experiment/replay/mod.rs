@@ -84,8 +84,7 @@ async fn observe(
     let (mut trials, mut simulation, mut outputs) = (Vec::with_capacity(recording.entries.len()), None, None);
     let on_played = || (prepared.experiment.on_event)(Event::Played { spent_usd: None });
     for entries in recording.entries.chunks(VERIFIED_AT_ONCE) {
-        let batch = entries.iter().map(|entry| recording.read(entry)).collect::<Result<_>>()?;
-        for (mut trial, mut mismatch) in verify(prepared, batch, &on_played).await? {
+        for (mut trial, mut mismatch) in verify(prepared, recording.read_all(entries)?, &on_played).await? {
             simulation = simulation.or_else(|| Simulation::of(&trial));
             if is_graded && !runs_solutions && prepared.solution_has_changed(&trial) {
                 mismatch.get_or_insert(Mismatch::new(
