@@ -18,6 +18,7 @@ use crate::privacy::redact::Redactor;
 use crate::privacy::secrets::Secrets;
 use crate::record::ToolCall;
 use crate::scenario::{Effect, Mode, Scenario, Source, Task, Tool};
+use crate::util::files::clip;
 use crate::util::problem::{Problem, Result};
 
 const RESET_TIMEOUT: Duration = Duration::from_secs(300);
@@ -158,6 +159,11 @@ impl Toolbox {
         outcome.map_err(|error| {
             self.scenario.problem("reset", format!("the reset failed: {}", self.secrets.scrub_failure(&error)))
         })
+    }
+
+    /// Says why, if an MCP server has stopped and could not be replaced.
+    pub fn lost_server(&self) -> Option<String> {
+        self.servers.why_lost().map(|reason| clip(&self.secrets.scrub_failure(reason), 450))
     }
 
     /// Stops the MCP servers.

@@ -19,7 +19,7 @@ use crate::experiment::recording::read_upload;
 use crate::experiment::settings::Live;
 use crate::record::{Answer, Ending, FailedAttempt, Origin, StoredFile, Trial, TrialKey, fixture};
 use crate::runner::{Host, NextRequest, Settle, Stop};
-use crate::tools::TrialTools;
+use crate::tools::{Toolbox, TrialTools};
 use crate::util::problem::Result;
 
 /// What all the trials of a live run share.
@@ -53,7 +53,7 @@ pub(super) async fn play(
     prepared.set_solution(&mut trial, &plan.solution_outputs);
 
     let session = task.map(|task| prepared.toolbox.for_trial(task, Some(arm)));
-    let host = Paying { book, budget, account, session };
+    let host = Paying { book, toolbox: &prepared.toolbox, budget, account, session };
     let outcome = match prepare(prepared, client, &mut trial).await {
         Ok(()) => prepared.play(&mut trial, client, "", &host).await,
         Err(reason) => {
@@ -114,6 +114,7 @@ async fn tidy_up(prepared: &Prepared<'_>, client: &Client, trial: &mut Trial, is
 
 struct Paying<'r> {
     book: &'r PriceBook,
+    toolbox: &'r Toolbox,
     budget: &'r Budget,
     account: AccountId,
     session: Option<TrialTools>,
@@ -153,6 +154,10 @@ impl Host for Paying<'_> {
 
     fn admit<'a>(&'a self, next: &'a NextRequest) -> BoxFuture<'a, Result<Settle<'a>, String>> {
         Box::pin(async move {
+            // A model that gets only errors from its tools is no measure of anything.
+            if let Some(reason) = self.toolbox.lost_server() {
+                return Err(reason);
+            }
             let most = most_for(self.book, next.settings, next_prompt(next)).ok_or("the model is unpriced")?;
             let held = self.budget.reserve(self.account, most).await?;
             let settle: Settle = Box::new(move |outcome| {

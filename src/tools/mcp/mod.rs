@@ -107,6 +107,10 @@ impl Servers {
         self.snapshot.clone()
     }
 
+    pub fn why_lost(&self) -> Option<&String> {
+        self.running.values().find_map(|server| server.why_lost())
+    }
+
     pub async fn close(&self) {
         join_all(self.running.values().map(|server| server.close())).await;
     }

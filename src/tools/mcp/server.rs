@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::error::Error;
 use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use rmcp::model::{
@@ -17,7 +17,7 @@ use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use serde_json::Value;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, RwLock};
 use tokio::time::timeout;
 
 use super::content::{self, ListedTool};
@@ -38,6 +38,7 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(1);
 /// A message can hold the largest result twice, as text and as structured content, and escaped.
 const LARGEST_MESSAGE: usize = 128 << 20;
 const MOST_PAGES: usize = 1000;
+const NOT_RESTARTED: &str = "the MCP server has stopped, and is not restarted because it has run a write";
 const AUTHORISATION_HELP: &str = "give the server's entry a valid token, as in `headers: { Authorization: \"Bearer \
 ${MCP_TOKEN}\" }`. callcost opens no browser to sign in; for that, use `command: [npx, -y, mcp-remote, URL]`";
 
@@ -98,7 +99,7 @@ impl Address {
             }
         };
         let mut problem = match serve_client_with_lifecycle(client, transport, lifecycle).await {
-            Ok(service) => return Ok(Connection { service, process: process.map(Mutex::new) }),
+            Ok(service) => return Ok(Connection { service, process: process.map(Mutex::new), unanswered: 0.into() }),
             Err(error) => not_started(&error),
         };
         if let Some(mut group) = process {
@@ -132,6 +133,8 @@ fn explain(error: &(dyn Error + 'static)) -> String {
 struct Connection {
     service: RunningService<RoleClient, ClientConfig>,
     process: Option<Mutex<ProcessGroup>>,
+    /// The calls that are in flight, or that failed with it.
+    unanswered: AtomicUsize,
 }
 
 impl Connection {
@@ -161,7 +164,14 @@ pub struct Server {
     connection: Mutex<Option<Arc<Connection>>>,
     /// A process that has run a write may hold its effects, which a new one would silently lack.
     holds_writes: AtomicBool,
+    /// Why it can answer no more calls, once that is so.
+    lost: OnceLock<String>,
+    /// Calls share this, except one that has to run alone.
+    turn: RwLock<()>,
 }
+
+/// A call's result, and whether the server's process ended while it had other calls too.
+type Attempt = (Result<String, String>, bool);
 
 impl Server {
     pub(super) async fn start(
@@ -180,32 +190,63 @@ impl Server {
         let listed: Vec<ListedTool> = tools.iter().map(content::listed).collect();
         let tools = listed.iter().map(|ours| ours.definition.name.clone()).zip(tools).collect();
         let connection = Mutex::new(Some(Arc::new(connection)));
-        Ok((Self { address, start_timeout, tools, connection, holds_writes: AtomicBool::new(false) }, listed))
+        Ok((
+            Self {
+                address,
+                start_timeout,
+                tools,
+                connection,
+                holds_writes: false.into(),
+                lost: OnceLock::new(),
+                turn: RwLock::new(()),
+            },
+            listed,
+        ))
     }
 
+    /// A crash fails every call in flight. Each of those reads is made again alone, so only the cause of it fails.
     pub async fn call(&self, tool: &Tool, input: Value) -> Result<String, String> {
+        let shared = self.turn.read().await;
+        let (result, shared_a_crash) = self.attempt(tool, &input).await?;
+        drop(shared);
+        if !shared_a_crash || self.holds_writes.load(Ordering::Relaxed) {
+            return result;
+        }
+        let _alone = self.turn.write().await;
+        self.attempt(tool, &input).await?.0
+    }
+
+    async fn attempt(&self, tool: &Tool, input: &Value) -> Result<Attempt, String> {
         let connection = self.connected().await?;
         if tool.effect == Effect::Write && connection.process.is_some() {
             self.holds_writes.store(true, Ordering::Relaxed);
         }
         let theirs = self.tools.get(&tool.definition.name).ok_or("the MCP server has no such tool")?;
         let mut request = CallToolRequestParams::new(theirs.name.clone());
-        request.arguments = serde_json::from_value(input).ok();
-        let failure = match timeout(tool.options.timeout, connection.service.call_tool(request)).await {
-            Ok(Ok(result)) => return content::text_of(result, theirs.output_schema.is_some()),
-            Ok(Err(ServiceError::McpError(error))) => return Err(error.message.into_owned()),
+        request.arguments = input.as_object().cloned();
+        connection.unanswered.fetch_add(1, Ordering::Relaxed);
+        let answered = |result| {
+            connection.unanswered.fetch_sub(1, Ordering::Relaxed);
+            Ok((result, false))
+        };
+        let (failure, has_crashed) = match timeout(tool.options.timeout, connection.service.call_tool(request)).await {
+            Ok(Ok(result)) => return answered(content::text_of(result, theirs.output_schema.is_some())),
+            Ok(Err(ServiceError::McpError(error))) => return answered(Err(error.message.into_owned())),
             Ok(Err(error)) => match &connection.process {
                 Some(group) => {
-                    format!("the MCP server failed: {}\n{}", explain(&error), group.lock().await.stderr().await)
+                    let stderr = group.lock().await.stderr().await;
+                    (format!("the MCP server failed: {}\n{stderr}", explain(&error)), true)
                 }
-                None => format!("the MCP server failed: {}", explain(&error)),
+                None => (format!("the MCP server failed: {}", explain(&error)), false),
             },
-            Err(_) => timed_out(tool.options.timeout),
+            Err(_) => (timed_out(tool.options.timeout), false),
         };
         if !self.holds_writes.load(Ordering::Relaxed) {
             self.connection.lock().await.take_if(|current| Arc::ptr_eq(current, &connection));
+        } else if has_crashed {
+            self.lose(NOT_RESTARTED.to_owned());
         }
-        Err(failure.trim_end().to_owned())
+        Ok((Err(failure.trim_end().to_owned()), has_crashed && connection.unanswered.load(Ordering::Relaxed) > 1))
     }
 
     async fn connected(&self) -> Result<Arc<Connection>, String> {
@@ -215,11 +256,21 @@ impl Server {
         }
         *slot = None;
         if self.holds_writes.load(Ordering::Relaxed) {
-            return Err("the MCP server has stopped, and is not restarted because it has run a write".to_owned());
+            return Err(self.lose(NOT_RESTARTED.to_owned()));
         }
         let fresh = self.address.connect(self.start_timeout).await;
-        let fresh = fresh.map_err(|error| format!("the MCP server did not start again: {}", error.message))?;
+        let fresh =
+            fresh.map_err(|error| self.lose(format!("the MCP server did not start again: {}", error.message)))?;
         Ok(Arc::clone(slot.insert(Arc::new(fresh))))
+    }
+
+    fn lose(&self, reason: String) -> String {
+        self.lost.get_or_init(|| reason.clone());
+        reason
+    }
+
+    pub(super) fn why_lost(&self) -> Option<&String> {
+        self.lost.get()
     }
 
     /// Closes its stdin or ends its session, and gives it a moment before it is killed.

@@ -66,6 +66,16 @@ fn a_schema_never_fetches_a_reference() {
 }
 
 #[test]
+fn a_schema_that_refers_to_its_own_id_checks_the_arguments() {
+    let schema = "{ $id: 'urn:stock:bin', type: object, $defs: { units: { type: number } }, \
+                  properties: { a: { $ref: 'urn:stock:bin#/$defs/units' } } }";
+    let project = project("direct", &format!("- {{ name: t, input_schema: {schema}, source: {{ text: ok }} }}"));
+    let got = answers(&project, &[("t", json!({"a": 1})), ("t", json!({"a": "one"}))]);
+    assert_eq!(got[0], "ok");
+    assert_error(&got[1], "`a` is not of type \"number\"");
+}
+
+#[test]
 fn a_simulation_makes_each_distinct_read_once_and_no_write() {
     let solution = "import asyncio
 await asyncio.gather(look(a=1, b=2), look(b=2, a=1), look(a=2))

@@ -62,12 +62,35 @@ fn a_crashed_or_hung_server_costs_one_error_result() {
 }
 
 #[test]
-fn a_server_that_has_run_a_write_is_not_restarted() {
+fn a_crash_fails_only_the_call_that_caused_it() {
+    let project = served("read: [get_*]");
+    let api = Api::turns(vec![calls(&plain(["get_crash", "get_stock", "get_stock"])), says("Done.")]);
+    project.run_live(&api.url, LIVE).exits(0);
+    let got = results(&api);
+    assert_error(&got[0], "out of cheese");
+    assert_eq!(got[1..], [r#"{"units": 4}"#; 2]);
+    assert_ended(&project, "scenarios/ids");
+}
+
+#[test]
+fn a_server_that_crashes_after_a_write_stops_the_run_and_leaves_no_trial() {
     let project = served("read: [get_*]");
     let api = calling(&plain(["save", "get_crash", "get_stock"]));
-    project.run_live(&api.url, &format!("{LIVE} --allow-writes save")).exits(0);
-    assert_eq!(results(&api)[0], "saved");
-    assert_error(&results(&api)[2], "not restarted");
+    let outcome = project.run_live(&api.url, "run scenarios/s.yaml --live --rounds 3 --allow-writes save --json");
+    let report = outcome.exits(3).json();
+    assert!(report["incomplete"].as_str().unwrap().contains("not restarted because it has run a write"), "{report}");
+    assert_eq!((api.requests().len(), results(&api)), (2, vec!["saved".to_owned()]));
+    assert!(project.files("fixtures").iter().all(|(path, _)| !path.ends_with("001.json")));
+}
+
+#[test]
+fn a_server_that_cannot_start_again_stops_the_run() {
+    let project = served("read: [get_*]");
+    project.write("scenarios/server.sh", format!("[ -e ids ] && exit 1\n{SERVER}"));
+    let api = calling(&plain(["get_crash", "get_stock", "get_stock"]));
+    let report = project.run_live(&api.url, "run scenarios/s.yaml --live --rounds 3 --json").exits(3).json();
+    assert!(report["incomplete"].as_str().unwrap().contains("did not start again"), "{report}");
+    assert_eq!(api.requests().len(), 2);
 }
 
 #[test]
