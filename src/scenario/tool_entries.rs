@@ -114,6 +114,15 @@ impl Entry<'_> {
         }
     }
 
+    /// Refuses a key that is given without the one that it belongs to.
+    fn only_with(&self, parent: &str, (key, is_given): (&str, bool), (owner, has_owner): (&str, bool)) -> Result<()> {
+        if is_given && !has_owner {
+            let problem = self.problem(&format!("{parent}.{key}"), format!("`{key}` applies only with `{owner}`"));
+            return Err(problem.help("move or remove it"));
+        }
+        Ok(())
+    }
+
     fn options(&self) -> Result<ToolOptions> {
         let spec = self.spec;
         if spec.max_result_bytes.is_some_and(|bytes| bytes > LARGEST_RESULT) {
@@ -156,6 +165,8 @@ impl Entry<'_> {
     }
 
     fn source(&self, spec: &SourceSpec, tool: &str) -> Result<Source> {
+        self.only_with("source", ("headers", !spec.headers.is_empty()), ("http", spec.http.is_some()))?;
+        self.only_with("source", ("decimal", spec.decimal.is_some()), ("table", spec.table.is_some()))?;
         let file = |name: &String, kind: &str| existing(name, self.document, &format!("{}.source.{kind}", self.key));
         let named = |text: &String| text.replace("{tool}", tool);
         let command = spec.command.as_ref().filter(|words| !words.is_empty());
@@ -207,6 +218,8 @@ impl Entry<'_> {
             (None, Some(url)) => McpTransport::Http { url, headers: spec.headers.clone() },
             _ => return Err(self.problem("mcp", "an MCP server has either a `command` or a `url`")),
         };
+        self.only_with("mcp", ("env", !spec.env.is_empty()), ("command", spec.command.is_some()))?;
+        self.only_with("mcp", ("headers", !spec.headers.is_empty()), ("url", spec.url.is_some()))?;
         let only = spec.only.as_ref().map(|only| Patterns(only.to_vec()));
         Ok(McpServer { transport, only, read: Patterns(spec.read.to_vec()), options: self.options()? })
     }

@@ -51,6 +51,10 @@ fn a_file_as_it_was_pasted_or_typed_is_told_what_yaml_lacks() {
 #[test]
 fn a_key_that_its_kind_of_tool_would_ignore_is_refused() {
     refused("tasks:", "  - { type: web_search_20260209, input_examples: [{}] }\ntasks:").snapshot();
+    refused("table: bins.csv", "table: bins.csv, headers: { Accept: text/csv }").snapshot();
+    refused("table: bins.csv", "text: ok, decimal: ','").snapshot();
+    refused("tasks:", "  - mcp: { url: 'http://127.0.0.1:9/mcp', env: { REGION: eu } }\ntasks:").snapshot();
+    refused("tasks:", "  - mcp: { command: [cat], headers: { Region: eu } }\ntasks:").snapshot();
 }
 
 #[test]
