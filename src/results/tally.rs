@@ -265,6 +265,13 @@ pub struct WorkloadEstimate {
     pub chance: f64,
 }
 
+impl WorkloadEstimate {
+    /// Whether it costs less both in the typical case and in most draws of the assumptions.
+    pub(crate) fn gains(&self) -> bool {
+        self.saving_usd > Decimal::ZERO && self.chance > 0.5
+    }
+}
+
 /// Conversations that could not be estimated.
 #[derive(Clone, Debug, Serialize)]
 pub struct LeftOut {

@@ -29,9 +29,9 @@ pub fn answer(what_if: &WhatIf) -> String {
         usd(Some(all)),
         usd(Some(recorded))
     );
-    let gaining = what_if.workloads.iter().filter(|workload| workload.saving_usd > Decimal::ZERO).count();
+    let gaining = what_if.workloads.iter().filter(|workload| workload.gains()).count();
     if gaining == 0 {
-        answer += " No workload would gain.";
+        answer += " No workload is likely to gain.";
     } else if selective < all {
         let saving = usd_saved(recorded, selective);
         answer += &format!(" Switching only {} would save {saving}{period}.", counted(gaining, "workload"));

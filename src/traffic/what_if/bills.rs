@@ -161,7 +161,7 @@ pub fn add_up(
         workload.price(*rates);
     }
     let [low, typical, high] = containers.change(workloads.iter());
-    let [_, of_gaining, _] = containers.change(workloads.iter().filter(|it| it.listed.saving_usd > Decimal::ZERO));
+    let [_, of_gaining, _] = containers.change(workloads.iter().filter(|it| it.listed.gains()));
     let bills = |times: f64| {
         let times = Decimal::try_from(times).unwrap_or_default();
         let bill = |change: Decimal| {

@@ -66,6 +66,18 @@ fn it_gives_three_bills_for_the_log_and_for_a_month() {
 }
 
 #[test]
+fn a_workload_that_would_more_likely_lose_is_not_switched() {
+    let own_tool = |id: usize| with(settings(), "/tools/0/input_schema/required", json!([format!("team{id}")]));
+    let workload = |id: usize| chase(own_tool(id), id, 60 + 2 * id);
+    let estimate = what_if(&(0..40).flat_map(workload).collect::<Vec<_>>());
+    let saving = estimate["workloads"].as_array().unwrap().iter().filter(|it| usd(&it["saving_usd"]) > 0.0);
+    let (likely, unlikely): (Vec<_>, Vec<_>) = saving.partition(|it| it["chance"].as_f64().unwrap() > 0.5);
+    assert!(!likely.is_empty() && !unlikely.is_empty(), "{}", estimate["workloads"]);
+    let saved = usd(&estimate["total"]["recorded_usd"]) - usd(&estimate["total"]["selective_usd"]);
+    assert!((saved - likely.iter().map(|it| usd(&it["saving_usd"])).sum::<f64>()).abs() < 1e-6);
+}
+
+#[test]
 fn a_conversation_with_no_call_pays_for_the_hidden_prompt() {
     let total = what_if(&chase(settings(), 1, 0))["total"].take();
     assert!(usd(&total["programmatic_usd"]) > usd(&total["recorded_usd"]) + 0.002, "{total}");
