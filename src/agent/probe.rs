@@ -19,12 +19,12 @@ pub async fn probe(
     if found.as_ref().is_err_and(|(_, stopped)| stopped.unserved.as_deref() == Some("/v1/embeddings")) {
         found = first_request(agent, invocation, book, false).await?;
     }
-    let Request { settings, messages } = found.map_err(|(end, stopped)| stopped.sent_nothing(end))?;
+    let (Request { settings, messages }, script_tools) = found.map_err(|(end, stopped)| stopped.sent_nothing(end))?;
     if let Some((why, help)) = refusal(agent, &settings, allow_writes) {
         return Err(Problem::new(why).help(help));
     }
     let marks_messages = messages.iter().any(|said| said.marker().is_some());
-    Ok(Opening { digest: digest(&settings), settings, marks_messages, task: task.to_owned() })
+    Ok(Opening { digest: digest(&settings), settings, marks_messages, script_tools, task: task.to_owned() })
 }
 
 async fn first_request(
@@ -32,14 +32,15 @@ async fn first_request(
     invocation: &Invocation,
     book: &PriceBook,
     catches_openai: bool,
-) -> Result<std::result::Result<Request, (End, Stopped)>> {
+) -> Result<std::result::Result<(Request, Vec<String>), (End, Stopped)>> {
     let mut running = Running::start(agent, invocation, book, catches_openai).await?;
     let mut first = None;
     let found = running.until_tools(&mut first).await;
+    let script_tools = std::mem::take(&mut running.reader.script_tools);
     let stopped = running.stop().await;
     Ok(match found {
-        Ok(asked) => Ok(asked.request),
-        Err(end) => first.ok_or((end, stopped)),
+        Ok(asked) => Ok((asked.request, script_tools)),
+        Err(end) => first.map(|first| (first, script_tools)).ok_or((end, stopped)),
     })
 }
 

@@ -132,11 +132,11 @@ fn totals(scenarios: &[ScenarioResult], book: &PriceBook) -> Counts {
     totals
 }
 
-/// Whether the rounds so far are too few for a verdict, given how the cost is spread over the tasks.
-pub fn needs_more_rounds(Evidence { setup, trials }: Evidence, terms: Terms) -> bool {
+/// The whole rounds so far, and those that a verdict needs, given how the cost is spread over the tasks.
+pub fn rounds_played_and_needed(Evidence { setup, trials }: Evidence, terms: Terms) -> (u32, u32) {
     let trials: Vec<TrialResult> = trials.into_iter().map(|record| sample::price(terms.book, record)).collect();
     let study = Study::new(terms.book, &setup, &trials, terms.objective);
-    study.whole_rounds < compare::rounds_for_verdict(&study)
+    (study.whole_rounds, compare::rounds_for_verdict(&study))
 }
 
 /// One scenario's results, and the container minutes behind each of its forecasts.
@@ -162,10 +162,7 @@ fn assess(Evidence { setup, trials }: Evidence, terms: Terms) -> (ScenarioResult
         by_volume: forecast::by_volume(&study, &arms),
         routing: decision.leader().and_then(|leader| routing::routing(&study, leader)),
         leader: decision.leader().map(|leader| arms[leader].name.clone()),
-        explanation: decision
-            .pair()
-            .map(|(leader, rival)| reasons::explanation(&arms[leader], &arms[rival], terms.objective))
-            .unwrap_or_default(),
+        explanation: reasons::explanation(&study, &arms, &decision),
         advice: reasons::advice(&study, &arms),
         notes: notes::notes(&study, &arms, &trials),
         label: setup.label(),

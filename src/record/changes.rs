@@ -196,6 +196,8 @@ pub struct ResultSizes {
     pub calls: usize,
     pub bytes_then: usize,
     pub bytes_now: usize,
+    /// The calls that failed and now work.
+    pub mended: usize,
     /// The first answer to a call that worked and now fails.
     pub broken: Option<Answer>,
 }
@@ -203,6 +205,7 @@ pub struct ResultSizes {
 impl ResultSizes {
     pub fn add(&mut self, then: &Answer, now: &Answer) {
         self.calls += 1;
+        self.mended += usize::from(breaks(now, then));
         if breaks(then, now) {
             self.broken.get_or_insert_with(|| now.clone());
         } else {

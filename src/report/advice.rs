@@ -72,7 +72,7 @@ fn in_full(scenario: &ScenarioAdvice, most_tools: usize) -> Document {
     }
     let singles = scenario.no_gain.iter().filter(|proposal| proposal.steps.len() == 1);
     let tried = listed(singles.map(|proposal| &proposal.name));
-    let tried = (!tried.is_empty()).then(|| format!("These were tried and save nothing: {tried}."));
+    let tried = (!tried.is_empty()).then(|| format!("These were tried, and save nothing by themselves: {tried}."));
     document.list("Notes", tried.iter().chain(&scenario.notes).map(Sentence::from).collect(), Plain);
     if let Some(best) = &scenario.best {
         document.section("The advised change");

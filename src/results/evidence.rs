@@ -8,7 +8,7 @@ use super::status::Status;
 use crate::api::{Provider, Settings};
 use crate::cost::meter::RequestUse;
 use crate::privacy::redact::stand_in_by_context;
-use crate::record::{Case, Draws, Origin};
+use crate::record::{Case, Draws, Origin, TrialKey};
 use crate::scenario::{Cache, FromLog, Gate, Mode, Share, Volume};
 use crate::util::words::plain;
 
@@ -211,6 +211,12 @@ pub struct TrialRecord {
     pub requests: Vec<RequestUse>,
     /// Kept for a few trials of each arm, with long texts cut and marked so.
     pub transcript: Option<Vec<Step>>,
+}
+
+impl TrialRecord {
+    pub(crate) fn key(&self) -> TrialKey {
+        TrialKey { task: self.task.clone(), arm: self.arm.clone(), round: self.round, case: self.case }
+    }
 }
 
 /// One step of a transcript.

@@ -43,6 +43,9 @@ pub struct Opening {
     pub settings: SharedSettings,
     /// Whether it puts cache markers on messages.
     pub marks_messages: bool,
+    /// The tools that it lets scripts call, if it has adopted them. `settings` are those of direct calls.
+    #[serde(skip)]
+    pub script_tools: Vec<String>,
     /// The task that it was started with.
     pub task: String,
     /// Changes when the settings do, but not with a time or an id in the system prompt.
@@ -70,6 +73,11 @@ impl Agent {
             opening: None,
             may_offer_scripts: false,
         }
+    }
+
+    /// Whether it let scripts call any tool when it was started.
+    pub fn uses_scripts(&self) -> bool {
+        self.opening.as_ref().is_some_and(|opening| !opening.script_tools.is_empty())
     }
 
     /// Whether the model hands the program its answer through this tool.

@@ -222,6 +222,24 @@ fn a_call_that_no_longer_fits_is_one_failure_for_its_tool() {
 }
 
 #[test]
+fn a_tool_that_failed_in_the_recording_is_said_to_work_again() {
+    let project = shop();
+    edit(&project, "scenarios/server.sh", "*list_orders*)", "*list_orders*) exit 1 ;;\n    *unused*)");
+    project.run_live(&model().url, "run --live --rounds 1");
+    let report = project.write("scenarios/server.sh", SERVER).run("check --json").json();
+    let summary = report["scenarios"][0]["changes"][0]["summary"].as_str().unwrap();
+    assert!(summary.starts_with("`list_orders` now answers calls that failed in the recording"), "{summary}");
+}
+
+#[test]
+fn advice_points_to_an_arm_that_has_been_measured() {
+    let notes = recorded().run("advise --json").exits(0).json()["scenarios"][0]["notes"].take();
+    let expected = "The recording has also measured programmatic, which these estimates do not use. Where they differ, \
+                    trust the measured figures of `callcost run scenarios/s.yaml`.";
+    assert_eq!(notes[0], expected);
+}
+
+#[test]
 fn a_new_best_arm_fails_even_when_the_cost_falls() {
     let project = shop();
     project.write("scenarios/orders.txt", orders(2000)).run_live(&model().url, "run --live --rounds 1").exits(0);

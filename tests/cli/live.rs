@@ -273,6 +273,21 @@ fn nothing_is_spent_when_the_default_budget_cannot_buy_a_verdict_or_the_model_is
 }
 
 #[test]
+fn a_plan_counts_the_rounds_that_one_heavy_task_will_need() {
+    let light =
+        |id| format!("  - {{ id: t{id}, prompt: How many are in bin {id}?, expect: {{ contains: [seven] }} }}\n");
+    let tasks = format!("    weight: 50\n{}", (1..6).map(light).collect::<String>());
+    let (api, project) = (stock_api(), stock_project(&format!("{tasks}system: {{ file: long.txt }}")));
+    // The default budget would buy two rounds of this prompt, and not five.
+    project.write("scenarios/long.txt", "Count every bin twice. ".repeat(9_000));
+    project.run_live(&api.url, "run scenarios --live").exits(2).snapshot();
+    assert!(api.requests().is_empty());
+    project.run_live(&api.url, "run scenarios --live --budget 0.01").exits(3).snapshot_stderr();
+    let results = project.run_live(&api.url, "run scenarios --live --budget 20 --json").exits(0).json();
+    assert_eq!(results["scenarios"][0]["rounds"], 5);
+}
+
+#[test]
 fn a_recorded_trial_is_never_paid_for_twice() {
     let (api, project) = (stock_api(), stock_project(""));
     let requests_after = |flags: &str| {

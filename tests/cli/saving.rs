@@ -32,6 +32,12 @@ fn a_measured_saving_is_the_difference_of_two_bills_with_a_paired_interval() {
     // The differences have a standard error of $2.828, and t is 2.776 at four degrees of freedom.
     assert!((usd(&saving["low_usd"]) - 32.147).abs() < 0.01 && (usd(&saving["high_usd"]) - 47.853).abs() < 0.01);
     assert_eq!(result["verdict"]["chance"], Value::Null);
+    assert!(
+        saving["summary"]
+            .as_str()
+            .unwrap()
+            .ends_with("5/5 graded trials passed with programmatic, and 5/5 with direct.")
+    );
 }
 
 #[test]
@@ -69,4 +75,17 @@ fn rare_tasks_start_cold_unless_the_scenario_knows_better() {
         let result = scenario(project.run_live(&api.url, "run scenarios --live --rounds 1 --json"));
         assert_eq!(result["forecast"][0]["cost_usd"], month, "{volume}");
     }
+}
+
+#[test]
+fn a_win_that_comes_only_from_the_cache_minimum_says_so() {
+    let summary = |cache: &str, volume: u32| {
+        let project = stock_project(&format!("    solution: print(7)\nvolume: {{ tasks_per_month: {volume} }}"));
+        project.write("scenarios/s.yaml", project.read("scenarios/s.yaml").replace("cache: none", cache));
+        let verdict = scenario(project.run("run --simulate --json"))["verdict"].take();
+        (verdict["winner"].clone(), verdict["summary"].as_str().unwrap().contains("only because its longer one"))
+    };
+    assert_eq!(summary("cache: warm", 1_000_000), (json!("programmatic"), true));
+    assert_eq!(summary("cache: warm", 100), (json!("direct"), false));
+    assert_eq!(summary("cache: none", 1_000_000), (json!("direct"), false));
 }

@@ -34,6 +34,8 @@ pub struct Reader {
     pub drops_markers: bool,
     /// Whether to take out what offers the model scripts.
     drops_scripts: bool,
+    /// The tools that scripts could call before that.
+    pub script_tools: Vec<String>,
     settings: HashMap<u128, SharedSettings>,
     messages: HashMap<u128, Arc<Said>>,
 }
@@ -51,6 +53,8 @@ impl Reader {
             None => {
                 let mut read = serde_json::from_str::<Settings>(&settings)?;
                 if self.drops_scripts {
+                    let in_scripts = read.tools.iter().filter(|tool| tool.is_callable_from_code());
+                    self.script_tools = in_scripts.map(|tool| tool.name.clone()).collect();
                     make_direct(&mut read);
                 }
                 let read = SharedSettings::from(read);

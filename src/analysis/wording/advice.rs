@@ -83,6 +83,14 @@ pub fn summary(advice: &ScenarioAdvice) -> String {
     )
 }
 
+/// Points to the measured figures of other arms, if the recording has any.
+pub fn measured_too(arms: &[String], replay_command: &str) -> Option<String> {
+    let names = listed(arms);
+    (!arms.is_empty()).then(|| {
+        format!("The recording has also measured {names}, which these estimates do not use. Where they differ, trust the measured figures of `{replay_command}`.")
+    })
+}
+
 pub fn notes(advice: &ScenarioAdvice) -> Vec<String> {
     let mut notes = indexmap::IndexSet::new();
     if advice.volume_is_assumed {

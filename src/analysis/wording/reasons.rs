@@ -2,8 +2,10 @@
 
 use rust_decimal::Decimal;
 
+use crate::analysis::decide::Decision;
 use crate::analysis::study::Study;
 use crate::results::{ArmResult, Breakdown, Objective};
+use crate::scenario::Cache;
 use crate::util::decimal::float;
 use crate::util::words::{amount, counted, listed, percent, seconds, usd_parts};
 
@@ -17,9 +19,25 @@ fn parts(breakdown: &Breakdown) -> [(&'static str, Decimal); 5] {
     ]
 }
 
+/// Says so if an arm wins only because its longer prompt reaches the least that the model caches.
+pub fn only_by_caching(study: &Study, arms: &[ArmResult], decision: &Decision) -> Option<String> {
+    let (winner, rival) = decision.winner().and(decision.pair()).filter(|_| study.objective == Objective::Cost)?;
+    let was_to_cache = study.setup.arms[rival].cache != Cache::None;
+    let (winner, rival) = (&arms[winner], &arms[rival]);
+    let is_cached = |arm: &ArmResult| arm.per_task.prompt_tokens() > arm.per_task.input_tokens;
+    let loses_uncached = winner.no_cache_cost_usd? > rival.no_cache_cost_usd?;
+    (was_to_cache && is_cached(winner) && !is_cached(rival) && loses_uncached).then(|| {
+        let (winner, rival) = (&winner.name, &rival.name);
+        format!("The prompt of {rival} is too short for the model to cache, and {winner} wins only because its longer one is cached.")
+    })
+}
+
 /// Sets the leading arm against its rival: what is most in its favour first.
-pub fn explanation(leader: &ArmResult, rival: &ArmResult, objective: Objective) -> Vec<String> {
-    let mut lines = Vec::new();
+pub fn explanation(study: &Study, arms: &[ArmResult], decision: &Decision) -> Vec<String> {
+    let Some((leader, rival)) = decision.pair().map(|(leader, rival)| (&arms[leader], &arms[rival])) else {
+        return Vec::new();
+    };
+    let mut lines = Vec::from_iter(only_by_caching(study, arms, decision));
     if let Some((ours, theirs)) = leader.breakdown.zip(rival.breakdown) {
         let (ours, theirs) = (parts(&ours), parts(&theirs));
         // Rounded as in the table of parts.
@@ -59,7 +77,7 @@ pub fn explanation(leader: &ArmResult, rival: &ArmResult, objective: Objective) 
         versus(ours.requests, theirs.requests, "request"),
         time.unwrap_or_default(),
     ));
-    if objective == Objective::Latency {
+    if study.objective == Objective::Latency {
         lines.rotate_right(1);
     }
     lines

@@ -25,7 +25,7 @@ pub fn summary(saving: &Saving, study: &Study, decision: &Decision) -> String {
         text += &format!(" A task would take {} instead of {}.", seconds(after), seconds(before));
     }
     text += &match saving.baseline_passes.zip(saving.arm_passes) {
-        Some((before, after)) => format!(" {after} trials passed with {arm}, and {before} with {baseline}."),
+        Some((before, after)) => format!(" {after} graded trials passed with {arm}, and {before} with {baseline}."),
         None => " No answer was graded.".to_owned(),
     };
     if matches!(decision.outcome(study), Outcome::TooFewRounds | Outcome::Inconclusive) {

@@ -2,6 +2,7 @@
 
 use jiff::civil::Date;
 
+use super::reasons::only_by_caching;
 use super::{steps, summaries};
 use crate::analysis::compare::compare;
 use crate::analysis::decide::{Decision, Flaw};
@@ -26,6 +27,7 @@ pub fn verdict(study: &Study, arms: &[ArmResult], decision: &Decision, recorded:
         0 => String::new(),
         left_out => format!(", over {} of its {} tasks", setup.tasks.len(), setup.tasks.len() + left_out),
     };
+    let cause = only_by_caching(study, arms, decision).map(|cause| format!(" {cause}")).unwrap_or_default();
     let next = next_step::of(study, decision).map(|action| steps::next_step(setup, action));
     Verdict {
         outcome: decision.outcome(study),
@@ -34,7 +36,7 @@ pub fn verdict(study: &Study, arms: &[ArmResult], decision: &Decision, recorded:
         chance: decision.chance(study, arms),
         headline: winner.as_ref().map_or(headline, |arm| format!("{} {arm}", if firm { "Use" } else { "Probably" })),
         winner,
-        summary: format!("{}{origin}{scope}: {claim}.{}", setup.label(), against_the_log(setup, arms)),
+        summary: format!("{}{origin}{scope}: {claim}.{cause}{}", setup.label(), against_the_log(setup, arms)),
         next_step: next.as_ref().map(ToString::to_string),
         next,
     }

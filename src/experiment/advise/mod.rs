@@ -40,9 +40,10 @@ pub async fn advise(experiment: &Experiment) -> Result<Advice> {
         // The other arms play no part, so one that the API would reject must not stop the advice.
         let mut scenario = Scenario::clone(&point.scenario);
         let name = unused_name(&scenario.arms);
-        scenario.arms.truncate(1);
+        let mut measured_arms: Vec<String> = scenario.arms.drain(1..).map(|arm| arm.name).collect();
         let point = &Point::from(scenario);
         let trials = Store::of(&point.scenario, Origin::Live, experiment.fixtures.as_deref()).measured_trials()?;
+        measured_arms.retain(|arm| trials.iter().any(|trial| trial.key.arm == *arm && trial.key.task.is_some()));
         let point = match programs::recorded(point, &trials) {
             Ok(point) => point,
             Err(_) => programs::probed(experiment, point, &[]).await?,
@@ -50,7 +51,9 @@ pub async fn advise(experiment: &Experiment) -> Result<Advice> {
         let prepared = Prepared::open(experiment, &point, Access::Run { allow_writes: Vec::new() }).await?;
         let advice = one_scenario(&prepared, trials, name).await;
         prepared.toolbox.close().await;
-        scenarios.push(advice?);
+        let mut advice = advice?;
+        advice.notes.splice(..0, wording::measured_too(&measured_arms, &prepared.command("run", "")));
+        scenarios.push(advice);
     }
     Ok(Advice { format: FORMAT, simulated: true, scenarios, prices: PricesUsed::of(&experiment.book) })
 }

@@ -7,8 +7,9 @@ use super::steps::{Amounts, Kind, Step, Walk, add, is_negligible};
 use super::wording;
 use crate::record::fixture::Reference;
 use crate::results::{Action, Change, Check, CheckKind, CheckedArm, NextStep, Setup};
+use crate::scenario::Mode;
 use crate::util::decimal::float;
-use crate::util::words::{change, listed};
+use crate::util::words::{change, listed, usd};
 
 /// A walk, seen from what has been accepted.
 pub(super) struct Judge<'w> {
@@ -32,6 +33,14 @@ pub(super) fn failure(scenario: &str, name: &str, found: String, next: Option<Ne
 
 pub(super) fn step(action: Action, text: &str, command: Option<String>) -> Option<NextStep> {
     Some(NextStep { action, text: text.to_owned(), command })
+}
+
+fn accepting(command: &str) -> Option<NextStep> {
+    step(
+        Action::SaveReference,
+        "If that is meant, accept it and commit the file that this writes",
+        Some(command.into()),
+    )
 }
 
 fn thousands_of_tasks(setup: &Setup) -> Decimal {
@@ -118,9 +127,7 @@ impl<'w> Judge<'w> {
             failures.extend(ceilings);
         } else {
             found.extend(ceilings.iter().map(|check| format!("It also breaks the {}: {}.", check.name, check.found)));
-            let accept = "If that is meant, accept it and commit the file that this writes";
-            let remedy = step(Action::SaveReference, accept, Some(accept_command.to_owned()));
-            failures.insert(0, failure(&self.setup.name, "cost", found.join(" "), remedy));
+            failures.insert(0, failure(&self.setup.name, "cost", found.join(" "), accepting(accept_command)));
         }
         if !self.walk.overflowing.is_empty() {
             let found = format!(
@@ -166,6 +173,29 @@ impl<'w> Judge<'w> {
         (is_clear && !self.setup.gate.winner_may_change)
             .then(|| format!("The best arm is now {after}, and was {before}."))
     }
+}
+
+/// A program that has gone back to direct calls changes no arm's cost, but it now pays that of another arm.
+pub(super) fn dropped_scripts(walk: &Walk, setup: &Setup, accept_command: &str) -> (Step, Option<Check>) {
+    const WHAT: &str = "The program no longer lets scripts call its tools";
+    let amounts = walk.amounts();
+    let first = |is_mode: fn(Mode) -> bool| {
+        let arm = &setup.arms.iter().find(|arm| is_mode(arm.mode))?.name;
+        Some((arm, amounts[arm]?))
+    };
+    let arms = first(|mode| mode == Mode::Direct).zip(first(Mode::is_hosted));
+    let allowed = 1.0 + setup.gate.cost_increase.0;
+    let failed = arms.filter(|((_, now), (_, then))| float(*now) > float(*then) * allowed).map(
+        |((direct, now), (scripts, then))| {
+            let (now, then, basis) = (usd(now), usd(then), wording::basis(setup.volume.tasks_per_month));
+            let found = format!("{WHAT}, so it costs what {direct} does, {now} {basis}, where {scripts} costs {then}.");
+            failure(&setup.name, "way of calling", found, accepting(accept_command))
+        },
+    );
+    (
+        Step { id: "way of calling".to_owned(), what: WHAT.to_owned(), kind: Kind::Workload, added: Amounts::new() },
+        failed,
+    )
 }
 
 /// Makes today's application the reference. `others` names what is accepted and has no price.

@@ -16,7 +16,7 @@ use crate::record::changes;
 use crate::record::fixture::{Reference, Store};
 use crate::record::{Case, Ending, Origin, Trial};
 use crate::results::{Action, Change, Check, CheckKind, CheckedScenario, Evidence, Results, Setup, TrialRecord};
-use crate::scenario::Scenario;
+use crate::scenario::{Agent, Scenario};
 use crate::tools::Access;
 use crate::util::files::clip;
 use crate::util::problem::Result;
@@ -31,6 +31,7 @@ pub(super) async fn check(
     let store = Store::to_replay(&point.scenario, experiment.fixtures.as_deref());
     let trials = store.trials()?;
     let mut scenario = Scenario::clone(&point.scenario);
+    // The recording may lie under an earlier name, which is found only once the program's requests are known.
     if let Some(agent) = &mut scenario.agent {
         agent.may_offer_scripts = true;
     }
@@ -93,20 +94,17 @@ impl<'p, 'a> Comparison<'p, 'a> {
         let mut pairs = pair_with_today(prepared, trials).await?;
 
         let mut simulated = None;
-        let has_new_solution = |pair: &Pair| {
-            pair.recorded
-                .simulated_from
-                .as_ref()
-                .is_some_and(|inputs| *inputs != Simulation::inputs(prepared, &pair.recorded.key))
+        let may_differ = |pair: &Pair| {
+            !pair.causes.is_empty()
+                || Simulation::is_outdated(prepared, &pair.recorded)
+                || prepared.scenario.agent.is_some()
         };
-        let may_differ =
-            |pair: &Pair| !pair.causes.is_empty() || has_new_solution(pair) || prepared.scenario.agent.is_some();
         if origin == Origin::Simulated && pairs.iter().any(may_differ) {
             let mut records = simulate::run(prepared.experiment, prepared.point, false, false).await?.evidence.trials;
             records.retain(|record| is_covered(&record.task) && setup.arms.iter().any(|arm| arm.name == record.arm));
             simulated = Some(records);
             // A new solution makes its own calls, so it does not matter if the old one's no longer fit.
-            for pair in pairs.iter_mut().filter(|pair| has_new_solution(pair)) {
+            for pair in pairs.iter_mut().filter(|pair| Simulation::is_outdated(prepared, &pair.recorded)) {
                 pair.today.exchanges.clone_from(&pair.recorded.exchanges);
                 pair.causes = changes::causes(&pair.recorded, &pair.today);
             }
@@ -117,7 +115,9 @@ impl<'p, 'a> Comparison<'p, 'a> {
     async fn report(self, earlier: Option<&Results>, accept: bool) -> Result<(CheckedScenario, Vec<Check>)> {
         let (prepared, setup) = (self.prepared, &self.setup);
         let mut reference = Reference::read(self.store.folder())?;
+        let uses_scripts = prepared.scenario.agent.as_ref().is_some_and(Agent::uses_scripts);
         if accept {
+            reference.uses_scripts = uses_scripts;
             reference.volume = Some(setup.volume.clone());
             let weights = prepared.scenario.tasks.iter().map(|task| (&task.id, task.weight));
             let weights: std::collections::HashMap<_, _> = weights.collect();
@@ -139,11 +139,16 @@ impl<'p, 'a> Comparison<'p, 'a> {
         broken.retain(|check| !reference.accepted_usd_per_1000_tasks.contains_key(&check.name));
 
         let unrecorded = Unrecorded::of(prepared, setup, &walk).await;
-        let unmeasured = unrecorded.unmeasured(setup, &self.pairs, &walk.last.scenarios[0]);
+        let unmeasured = unrecorded.unmeasured(setup, &self.pairs, &walk);
         remarks.extend(unrecorded.steps);
+        let accept_command = prepared.command("check", "--accept");
+        if reference.uses_scripts && !uses_scripts {
+            let (remark, failure) = judge::dropped_scripts(&walk, setup, &accept_command);
+            remarks.push(remark);
+            broken.extend(failure);
+        }
         let judge = Judge::new(&walk, setup, &reference, remarks);
-        let mut failures =
-            [broken, judge.failures(&prepared.command("check", "--accept")), self.against(earlier)?].concat();
+        let mut failures = [broken, judge.failures(&accept_command), self.against(earlier)?].concat();
         if let Some(unmeasured) = unmeasured.as_ref().filter(|_| setup.gate.require_measured && failures.is_empty()) {
             let found = "`gate.require_measured` asks for a live recording of the application as it is.".to_owned();
             let measure = step(Action::Record { fresh: false }, "Record it with", Some(unmeasured.command.clone()));
@@ -166,7 +171,7 @@ impl<'p, 'a> Comparison<'p, 'a> {
         Ok((checked, failures))
     }
 
-    /// What has been renamed or removed.
+    /// What has been renamed or removed, and what the program does that no arm does.
     fn remarks(&self) -> Vec<Step> {
         let remark = |id: String, what: String| Step { id, what, kind: Kind::Workload, added: Amounts::new() };
         let mut remarks = Vec::new();
@@ -186,6 +191,13 @@ impl<'p, 'a> Comparison<'p, 'a> {
                 format!("removed {noun} {name}"),
                 format!("The {noun} `{name}` is gone, and in no figure"),
             ));
+        }
+        for name in programs::unmeasured_script_writes(self.prepared.scenario) {
+            let what = format!(
+                "The program lets scripts call `{name}`, which counts as a write. Every arm calls it directly, so no \
+                 figure covers that; remove its `allowed_callers`, or add it to `agent.read` if it changes nothing"
+            );
+            remarks.push(remark(format!("scripts call {name}"), what));
         }
         remarks
     }

@@ -10,6 +10,7 @@ use super::wording;
 use crate::analysis::{self, Terms};
 use crate::cost::billing;
 use crate::experiment::prepared::Prepared;
+use crate::experiment::simulate::Simulation;
 use crate::experiment::today::reprice::Repricing;
 use crate::record::TrialKey;
 use crate::record::changes::{self, Cause, ResultSizes};
@@ -126,7 +127,9 @@ impl<'a> Walk<'a> {
         walk.through_causes(&Engine::new(prepared.experiment.book.clone()), pairs);
         if let Some(records) = simulated {
             walk.evidence.trials = records;
-            walk.step("solutions".to_owned(), wording::SOLUTIONS.to_owned(), Kind::Data);
+            let (id, what) =
+                wording::new_simulation(pairs.iter().any(|pair| Simulation::is_outdated(prepared, &pair.recorded)));
+            walk.step(id.to_owned(), what.to_owned(), Kind::Data);
             // So small a rest is the error in the estimates of the causes, and gets no line of its own.
             if let [causes @ .., rest] = &mut walk.steps[steps_before_causes..]
                 && let Some(cause) = causes.iter_mut().rfind(|step| step.kind == Kind::Request)
@@ -147,6 +150,10 @@ impl<'a> Walk<'a> {
         amounts(&self.last.scenarios[0])
     }
 
+    pub fn rounds_for_verdict(&self) -> u32 {
+        analysis::rounds_played_and_needed(self.evidence.clone(), self.terms).1
+    }
+
     /// Notes what the evidence's latest change adds.
     fn step(&mut self, id: String, what: String, kind: Kind) {
         let before = self.amounts();
@@ -158,13 +165,7 @@ impl<'a> Walk<'a> {
         for (then, now) in pairs.iter().flat_map(|pair| changes::paired_calls(&pair.recorded, &pair.today)) {
             self.sizes.entry(then.name.clone()).or_default().add(&then.answer, &now.answer);
         }
-        let key_of = |record: &TrialRecord| TrialKey {
-            task: record.task.clone(),
-            arm: record.arm.clone(),
-            round: record.round,
-            case: record.case,
-        };
-        let keys: indexmap::IndexSet<TrialKey> = self.evidence.trials.iter().map(key_of).collect();
+        let keys: indexmap::IndexSet<TrialKey> = self.evidence.trials.iter().map(TrialRecord::key).collect();
         let mut changed = Vec::new();
         for pair in pairs.iter().filter(|pair| !pair.causes.is_empty()) {
             let repricing = Repricing::new(engine, &pair.recorded, &pair.today);

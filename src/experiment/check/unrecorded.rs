@@ -75,7 +75,8 @@ impl Unrecorded {
     }
 
     /// Says that the recorded pass rates are not today's, if they are not, and how to measure again.
-    pub fn unmeasured(&self, setup: &Setup, pairs: &[Pair], today: &ScenarioResult) -> Option<Unmeasured> {
+    pub fn unmeasured(&self, setup: &Setup, pairs: &[Pair], walk: &Walk) -> Option<Unmeasured> {
+        let today = &walk.last.scenarios[0];
         let changed = pairs.iter().filter(|pair| pair.causes.iter().any(Cause::affects_behaviour));
         let stale: HashSet<_> = changed.clone().map(|pair| (&pair.recorded.key.task, &pair.recorded.key.arm)).collect();
         let is_measured = setup.provenance.origin.is_measured();
@@ -99,8 +100,11 @@ impl Unrecorded {
             .filter(|trial| !is_measured || needs_fresh || stale.contains(&(&trial.record.task, &trial.record.arm)));
         let one_round = billing::sum(replaced.map(|trial| trial.counts.cost_usd))
             .map(|all| all / Decimal::from(today.rounds.max(1)));
+        // A default run goes on by itself for as long as a verdict needs.
+        let is_default = rounds_wanted == *rounds.start() && setup.arms.len() > 1;
+        let likely = if is_default { rounds_wanted.max(walk.rounds_for_verdict()) } else { rounds_wanted };
         let cost_usd =
-            billing::sum([one_round, self.round_usd]).map(|round| (round * Decimal::from(rounds_wanted)).round_dp(4));
+            billing::sum([one_round, self.round_usd]).map(|round| (round * Decimal::from(likely)).round_dp(4));
 
         let mut command = setup.commands.live.clone();
         if needs_fresh {

@@ -14,8 +14,13 @@ use crate::scenario::Volume;
 use crate::util::decimal::float;
 use crate::util::words::{amount, counted, grouped, listed, percent, usd};
 
-pub(super) const SOLUTIONS: &str =
-    "The solutions' calls, results or output, or the simulator's assumptions, have changed";
+/// The name of what is left of the difference between two simulations once each cause is priced, and what happened.
+pub(super) fn new_simulation(has_new_solution: bool) -> (&'static str, &'static str) {
+    match has_new_solution {
+        true => ("solutions", "The solutions or the simulator's assumptions have changed"),
+        false => ("tool results", "The solutions are the same, but what their tools return has changed"),
+    }
+}
 
 /// A cause's name in the file of accepted changes, and what happened, given the trials that it touches.
 pub(super) fn cause(cause: &Cause, pairs: &[&Pair], sizes: &IndexMap<String, ResultSizes>) -> (String, String) {
@@ -65,7 +70,9 @@ pub(super) fn cause(cause: &Cause, pairs: &[&Pair], sizes: &IndexMap<String, Res
                 growth @ ..0.98 => format!("{} less", percent(1.0 - growth)),
                 _ => "other results".to_owned(),
             };
-            (format!("results of {name}"), format!("`{name}` returns {how}"))
+            let is_mended = sizes.get(name).is_some_and(|sizes| sizes.mended > 0);
+            let mended = if is_mended { "now answers calls that failed in the recording, and " } else { "" };
+            (format!("results of {name}"), format!("`{name}` {mended}returns {how}"))
         }
         Cause::Requests => {
             let (then, now) = (pairs[0].recorded.exchanges.len(), pairs[0].today.exchanges.len());

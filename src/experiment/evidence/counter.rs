@@ -9,7 +9,7 @@ use crate::cost::meter::{self, RequestFacts};
 use crate::cost::tokens;
 use crate::experiment::prepared::Prepared;
 use crate::privacy::redact::Redactor;
-use crate::record::{Case, Draws, Ending, Handling, Origin, ProgramExit, StoredFile, Trial, TrialKey, date_of};
+use crate::record::{Case, Draws, Ending, Handling, Origin, ProgramExit, StoredFile, Trial, date_of};
 use crate::results::{Grade, RequestFields, Status, Step, TrialRecord};
 use crate::scenario::{SCRIPT_TOOL, Scenario};
 use crate::tools::grade::{Attempt, Grader};
@@ -33,11 +33,6 @@ pub struct Counted {
 }
 
 impl Counted {
-    pub fn key(&self) -> TrialKey {
-        let TrialRecord { task, arm, round, case, .. } = &self.record;
-        TrialKey { task: task.clone(), arm: arm.clone(), round: *round, case: *case }
-    }
-
     /// Its place in the results.
     pub fn order(&self) -> impl Ord + use<> {
         (self.record.case, self.cell.0.is_some(), self.record.round, self.cell)

@@ -43,7 +43,8 @@ impl Prepared<'_> {
         // A replayed simulation brings its notes along.
         notes.retain(|note| !setup.notes.contains(note));
         setup.notes.extend(notes);
-        let downloads = trials.iter().flat_map(|trial| trial.downloads.iter().map(|file| (trial.key(), file.clone())));
+        let downloads =
+            trials.iter().flat_map(|trial| trial.downloads.iter().map(|file| (trial.record.key(), file.clone())));
         let downloads = downloads.collect();
         let mut evidence = Evidence { setup, trials: self.in_order(trials) };
         if !self.experiment.transcripts {

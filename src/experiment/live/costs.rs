@@ -27,6 +27,8 @@ pub(super) type Cell = (Option<usize>, usize);
 pub(super) struct Costs {
     pub arms: Vec<ArmCost>,
     cells: HashMap<Cell, Measured>,
+    /// The simulator's typical case, if every task could be simulated.
+    pub simulated: HashMap<Cell, Decimal>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -38,7 +40,6 @@ pub(super) struct ArmCost {
     untried: Decimal,
     /// How far one request can pass its reservation: as far as that, if the server may run a loop of its own in it.
     overrun: Decimal,
-    pub simulated: Option<Decimal>,
     measured: Measured,
 }
 
@@ -81,7 +82,7 @@ impl Costs {
             let overrun = if has_server_loop { untried } else { Decimal::ZERO };
             arms.push(ArmCost { floor, first_reservation, untried, overrun, ..ArmCost::default() });
         }
-        Ok(Self { arms, cells: HashMap::new() })
+        Ok(Self { arms, cells: HashMap::new(), simulated: HashMap::new() })
     }
 
     pub fn observe(&mut self, cell: Cell, cost: Decimal) {
@@ -93,7 +94,8 @@ impl Costs {
 
     pub fn expected(&self, cell: Cell) -> Decimal {
         let (Some(_), arm) = (cell.0, &self.arms[cell.1]) else { return Decimal::ZERO };
-        self.cells.get(&cell).and_then(Measured::mean).or(arm.measured.mean()).or(arm.simulated).unwrap_or(arm.floor)
+        let measured = self.cells.get(&cell).and_then(Measured::mean).or(arm.measured.mean());
+        measured.or(self.simulated.get(&cell).copied()).unwrap_or(arm.floor)
     }
 
     /// What to set aside for a whole trial. `None` until the arm has been measured, so that the trial runs alone.
@@ -114,7 +116,10 @@ impl Costs {
     }
 
     pub fn are_estimated(&self) -> bool {
-        self.arms.iter().all(|arm| arm.measured.trials > 0 || arm.simulated.is_some())
+        self.arms
+            .iter()
+            .zip(0..)
+            .all(|(arm, at)| arm.measured.trials > 0 || self.simulated.contains_key(&(Some(0), at)))
     }
 }
 

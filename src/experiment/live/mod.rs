@@ -23,7 +23,7 @@ use super::evidence::Observed;
 use super::prepared::{Prepared, programs};
 use super::recording;
 use super::settings::{Event, Experiment, Live, Point};
-use crate::analysis::DEFAULT_BUDGET;
+use crate::analysis::{DEFAULT_BUDGET, budget_for};
 use crate::api::{Client, Demand};
 use crate::cost::billing;
 use crate::cost::catalog::Model;
@@ -146,13 +146,22 @@ async fn prepare<'a>(
         });
         scenarios.push(scenario);
     }
-    if live.budget.is_none() {
-        let arms = scenarios.iter().flat_map(|scenario| &scenario.costs.arms);
-        check_default_budget(
-            scenarios.iter().map(|scenario| scenario.price_up_to(scenario.plan.verdict_round())).sum(),
-            scenarios.iter().map(|scenario| scenario.price_up_to(scenario.plan.last_round)).sum(),
-            arms.map(|arm| arm.first_reservation).max().unwrap_or_default(),
-        )?;
+    let up_to = |round: fn(&Progress) -> u32| scenarios.iter().map(|one| one.price_up_to(round(one))).sum();
+    let to_verdict = up_to(|scenario| scenario.plan.verdict_round(&scenario.costs));
+    let in_all = up_to(|scenario| scenario.plan.last_round.max(scenario.plan.verdict_round(&scenario.costs)));
+    let arms = scenarios.iter().flat_map(|scenario| &scenario.costs.arms);
+    let last_reservation = arms.map(|arm| arm.first_reservation).max().unwrap_or_default();
+    match live.budget {
+        None => check_default_budget(to_verdict, in_all, last_reservation)?,
+        Some(budget) if !in_all.is_zero() && budget < in_all + last_reservation && !live.until_decided => {
+            experiment.note(format!(
+                "This budget will probably stop the run short. Besides its price, a run needs {} of room for the most \
+                 that one request could cost, and --budget {} should cover both.",
+                usd(last_reservation),
+                budget_for(in_all + last_reservation)
+            ));
+        }
+        Some(_) => {}
     }
     announce(experiment, live, scenarios.iter().map(Progress::trials_to_play).sum());
     Ok(scenarios)

@@ -8,7 +8,7 @@ use rust_decimal::Decimal;
 
 use super::costs::Costs;
 use super::saved::SavedTrials;
-use crate::analysis::stats::{default_limit, default_rounds, fewest_rounds, looks};
+use crate::analysis::stats::{default_limit, default_rounds, fewest_rounds, looks, rounds_for_verdict};
 use crate::analysis::{self, DEFAULT_BUDGET, Terms, budget_for};
 use crate::cost::billing;
 use crate::experiment::evidence::Counted;
@@ -18,6 +18,8 @@ use crate::experiment::settings::Live;
 use crate::experiment::simulate;
 use crate::record::{Case, Handling, Origin, Trial, TrialKey};
 use crate::results::{Evidence, Outcome, Setup, TrialRecord};
+use crate::scenario::Task;
+use crate::util::decimal::float;
 use crate::util::problem::{Problem, Result};
 use crate::util::words::{counted, usd};
 
@@ -91,13 +93,12 @@ impl<'a> Plan<'a> {
                 costs.observe(trial.cell, cost);
             }
         }
-        for (arm, cost) in self.prepared.scenario.arms.iter().zip(&mut costs.arms) {
-            let typical = self.setup.simulator.estimate.iter().filter(|record| record.case == Case::Typical);
-            let of_tasks = typical.filter(|record| record.arm == arm.name && record.task.is_some());
-            let prices: Vec<_> = of_tasks.map(|one| billing::price(&experiment.book, &one.requests).cost_usd).collect();
-            let trials = Decimal::from(prices.len());
-            cost.simulated = billing::sum(prices).and_then(|sum| sum.checked_div(trials));
-        }
+        let estimates =
+            self.setup.simulator.estimate.iter().filter(|one| one.case == Case::Typical && one.task.is_some());
+        let price = |one: &TrialRecord| {
+            Some((self.prepared.indexes(&one.key()), billing::price(&experiment.book, &one.requests).cost_usd?))
+        };
+        costs.simulated = estimates.filter_map(price).collect();
         Ok(())
     }
 
@@ -143,7 +144,9 @@ impl<'a> Plan<'a> {
         let mut trials: Vec<&Counted> = trials.iter().collect();
         trials.sort_by_key(|trial| trial.order());
         let trials = trials.into_iter().map(|trial| trial.record.clone()).collect();
-        analysis::needs_more_rounds(Evidence { setup: self.setup.clone(), trials }, self.terms())
+        let evidence = Evidence { setup: self.setup.clone(), trials };
+        let (played, needed) = analysis::rounds_played_and_needed(evidence, self.terms());
+        played < needed
     }
 
     /// The trials up to a round that are not on disk yet.
@@ -158,10 +161,18 @@ impl<'a> Plan<'a> {
         self.missing(saved, last_round).map(|key| costs.expected(self.prepared.indexes(&key))).sum()
     }
 
-    /// The last round that a verdict needs, or the last that was asked for if that comes first.
-    pub fn verdict_round(&self) -> u32 {
+    /// The last round that a verdict is likely to need, going by each task's share of the expected cost, or the last
+    /// that may be played if that comes first.
+    pub fn verdict_round(&self, costs: &Costs) -> u32 {
         let scenario = &self.prepared.scenario;
-        if scenario.arms.len() == 1 { 1 } else { fewest_rounds(scenario.tasks.len()).min(self.last_round) }
+        if scenario.arms.len() == 1 {
+            return 1;
+        }
+        let needed = |arm: usize| {
+            let part = |(task, at): (&Task, usize)| task.weight * float(costs.expected((Some(at), arm)));
+            rounds_for_verdict(&scenario.tasks.iter().zip(0..).map(part).collect::<Vec<_>>())
+        };
+        (0..scenario.arms.len()).map(needed).fold(fewest_rounds(scenario.tasks.len()), u32::max).min(self.most_rounds)
     }
 
     pub fn describe(&self, saved: &SavedTrials, costs: &Costs, live: &Live) -> String {
@@ -177,7 +188,16 @@ impl<'a> Plan<'a> {
             (_, true) => format!("an estimated {price}"),
             _ => format!("at least {price}; only a simulated solution gives a closer estimate"),
         };
-        if self.most_rounds > self.last_round {
+        let likely = self.verdict_round(costs);
+        if likely > self.last_round {
+            let in_all = usd(self.price(saved, costs, likely));
+            let most =
+                if self.most_rounds > likely { format!(" (at most {})", self.most_rounds) } else { String::new() };
+            price += &format!(
+                ". A few tasks make up most of the cost, so it will probably go on to {likely} rounds{most}, \
+                 which would make that {in_all}"
+            );
+        } else if self.most_rounds > self.last_round {
             price += &format!(". It goes on to {} rounds only if a verdict needs them", self.most_rounds);
         }
         let (effect, folder) = (saved.effect(), saved.folder().display());

@@ -80,19 +80,21 @@ impl Queue<'_, '_> {
         let rest_of_round = || self.waiting.iter().take_while(|other| other.round == key.round).map(expected).sum();
         // Only trying the first round can tell what one costs.
         let judges_round = begins_round && key.task.is_some() && costs.are_measured();
-        let is_short_of_verdict = live.budget.is_none() && key.round <= plan.verdict_round();
-        let lack =
-            if judges_round && is_short_of_verdict && !budget.covers(plan.price(saved, costs, plan.verdict_round())) {
-                "would not reach a verdict"
-            } else if judges_round && !budget.covers(rest_of_round()) {
-                "does not cover another round"
-            } else if !budget.covers(expected(key)) {
-                "does not cover another trial"
-            } else {
-                return None;
-            };
+        let is_short_of_verdict = || {
+            let last = plan.verdict_round(costs);
+            key.round <= last && !budget.covers(plan.price(saved, costs, last))
+        };
+        let lack = if judges_round && live.budget.is_none() && is_short_of_verdict() {
+            "would not reach a verdict"
+        } else if judges_round && !budget.covers(rest_of_round()) {
+            "does not cover another round"
+        } else if !budget.covers(expected(key)) {
+            "does not cover another trial"
+        } else {
+            return None;
+        };
         let (limit, used, name) = (usd(budget.limit), budget.describe_use(), &plan.setup.name);
-        let rest = budget_for(plan.price(saved, costs, plan.last_round));
+        let rest = budget_for(plan.price(saved, costs, plan.last_round.max(plan.verdict_round(costs))));
         Some(format!("the budget of {limit} {lack} of {name}: {used}; --budget {rest} should cover the rest"))
     }
 
@@ -124,10 +126,10 @@ impl Queue<'_, '_> {
                 problem.message
             }
             (Err(Stop::Api(failure)), _)
-                if matches!(failure.remedy, Remedy::Retry(_)) && retried.insert(trial.key()) =>
+                if matches!(failure.remedy, Remedy::Retry(_)) && retried.insert(trial.record.key()) =>
             {
                 prepared.experiment.note(format!("an outage voided a trial, which is run again: {}", failure.reason));
-                self.waiting.push_front(trial.key());
+                self.waiting.push_front(trial.record.key());
                 self.void.push(trial);
                 return Ok(());
             }

@@ -171,7 +171,7 @@ impl SavedTrials {
         }
         let mut discarded = Vec::new();
         for trial in self.trials.extract_if(.., |trial| rounds.get(&trial.cell) == Some(&1)) {
-            let key = trial.key();
+            let key = trial.record.key();
             self.done.remove(&key);
             if self.replaced.insert(trial.cell) {
                 self.outdated.push(key);
@@ -202,7 +202,7 @@ impl SavedTrials {
             }
         }
         for trial in &mut self.trials {
-            if let Some(counted) = regraded.remove(&trial.key()) {
+            if let Some(counted) = regraded.remove(&trial.record.key()) {
                 *trial = counted;
             }
         }
@@ -217,10 +217,10 @@ impl SavedTrials {
     /// Adds a trial that is on disk.
     pub fn add(&mut self, trial: Counted) {
         if self.replaced.contains(&trial.cell) {
-            self.successors.push(trial.key());
+            self.successors.push(trial.record.key());
         }
         self.has_grown = true;
-        self.done.insert(trial.key());
+        self.done.insert(trial.record.key());
         self.trials.push(trial);
     }
 

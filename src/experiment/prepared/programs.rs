@@ -8,7 +8,7 @@ use crate::privacy::redact::{Redactor, stand_ins};
 use crate::privacy::secrets::Secrets;
 use crate::record::fixture::{Mismatch, Store};
 use crate::record::{ProgramRun, Trial};
-use crate::scenario::{Arm, Effect, Scenario, Task};
+use crate::scenario::{Arm, Definition, Effect, Scenario, Task, Tool};
 use crate::tools::agent_variables;
 use crate::util::problem::Result;
 use crate::util::words::listed;
@@ -43,7 +43,21 @@ pub async fn probed(experiment: &Experiment, point: &Point, allow_writes: &[Stri
     Ok(Point { scenario: Arc::new(scenario.with_opening(opening)), ..point.clone() })
 }
 
-/// The same from a recording, with no program started.
+/// The writes that a probed program lets scripts call, and that no arm does.
+pub fn unmeasured_script_writes(scenario: &Scenario) -> Vec<String> {
+    let Some((agent, opening)) = scenario.agent.as_ref().and_then(|agent| Some((agent, agent.opening.as_ref()?)))
+    else {
+        return Vec::new();
+    };
+    let is_unmeasured = |Tool { definition: Definition { name, .. }, effect, options, .. }: &Tool| {
+        *effect == Effect::Write
+            && opening.script_tools.contains(name)
+            && !scenario.arms.iter().any(|arm| arm.callers_of(name, options).code())
+    };
+    agent.tools(&opening.settings).into_iter().filter(is_unmeasured).map(|tool| tool.definition.name).collect()
+}
+
+/// The same as [`probed`] from a recording, with no program started.
 pub fn recorded(point: &Point, trials: &[Trial]) -> Result<Point> {
     let scenario = &point.scenario;
     if scenario.agent.is_none() {

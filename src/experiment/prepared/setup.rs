@@ -121,6 +121,7 @@ impl Prepared<'_> {
             false => shlex::try_quote(word).unwrap_or_default().into_owned(),
         };
         let mut command = format!("callcost {verb} {} {flags}", quoted(&self.scenario.path().to_string_lossy()));
+        command.truncate(command.trim_end().len());
         for (key, value) in &self.scenario.changed {
             command += &match key.as_str() {
                 "model" => format!(" --model {}", quoted(&plain(value))),

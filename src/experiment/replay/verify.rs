@@ -51,7 +51,8 @@ pub async fn verify(
             }
             None => playback.respond(index, body),
         };
-        response.map_or_else(|error| Reply::error(&error), |message| Reply::message(message, true))
+        // Only the requests are being checked, so a stream would add nothing.
+        response.map_or_else(|error| Reply::error(&error), |message| Reply::message(message, false))
     })
     .await?;
     let client = server.client()?;
@@ -68,10 +69,7 @@ pub async fn verify(
                 _ => replay(prepared, client, index, recorded, false).await?,
             };
             on_played();
-            let is_outdated = recorded
-                .simulated_from
-                .as_ref()
-                .is_some_and(|inputs| *inputs != Simulation::inputs(prepared, &recorded.key));
+            let is_outdated = Simulation::is_outdated(prepared, recorded);
             Ok(mismatch.or_else(|| {
                 is_outdated.then(|| Mismatch::new("a solution or an assumption has changed since it was simulated"))
             }))

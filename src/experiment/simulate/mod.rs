@@ -40,6 +40,11 @@ impl Simulation {
         serde_json::from_str(trial.simulation.as_ref()?).ok()
     }
 
+    /// Whether a trial was simulated from another solution, or under other assumptions, than today's.
+    pub fn is_outdated(prepared: &Prepared, trial: &Trial) -> bool {
+        trial.simulated_from.as_ref().is_some_and(|inputs| *inputs != Self::inputs(prepared, &trial.key))
+    }
+
     /// A digest of what the simulator read for a trial that is in no request.
     pub fn inputs(prepared: &Prepared, key: &TrialKey) -> String {
         let solved = prepared.cell(key).0.map(|task| (&task.solutions, &task.params));

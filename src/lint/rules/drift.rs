@@ -64,7 +64,7 @@ fn definitions(recorded: &[Tool], today: &[Tool], found: &mut Findings) {
 }
 
 fn results(sizes: &ResultSizes, tool: &Tool, tolerance: Share, found: &mut Findings) {
-    let (name, ResultSizes { calls, bytes_then, bytes_now, broken }) = (&tool.definition.name, sizes);
+    let (name, ResultSizes { calls, bytes_then, bytes_now, broken, .. }) = (&tool.definition.name, sizes);
     let message = match broken {
         Some(answer) => format!("a recorded call of `{name}` now fails: {}", clip(&answer.result, 200)),
         None if (sizes.growth() - 1.0).abs() > tolerance.0 => {

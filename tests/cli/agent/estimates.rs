@@ -38,6 +38,30 @@ fn a_solution_runs_against_the_programs_reads_even_past_its_cap() {
 }
 
 #[test]
+fn check_does_not_blame_unchanged_solutions_for_larger_results() {
+    let project = project("", SOLVED);
+    let with_results_of = |command: &str, size: usize| {
+        let played = play(&project, project.command(command), |program| {
+            let mut history = vec![user("How many?")];
+            loop {
+                let reply = program.ask(&request(&history))?;
+                if let Some(text) = program.take(&reply, &mut history) {
+                    return Some(text);
+                }
+                for result in history.last_mut()?["content"].as_array_mut()? {
+                    result["content"] = "a bin of bolts, ".repeat(size).into();
+                }
+            }
+        });
+        played.outcome
+    };
+    with_results_of("run scenarios --simulate --record", 500).exits(0);
+    let report = with_results_of("check scenarios --json", 2000).exits(1).json();
+    let changes = report["scenarios"][0]["changes"].as_array().unwrap();
+    assert_eq!(changes.iter().map(|change| &change["id"]).collect::<Vec<_>>(), ["tool results"]);
+}
+
+#[test]
 fn one_direct_trial_gives_an_estimate_of_every_other_arm() {
     let project = project(
         "",

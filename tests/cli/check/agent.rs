@@ -29,6 +29,7 @@ fn each_change_to_a_program_is_named() {
                  model: 'claude-sonnet-4-6', max_tokens: 20, messages: [{ role: 'user', content: 'Title this. '.repeat(3000) }] }) });\nfor (;;)";
     let adopted = "tools: [...tools.map((tool) => ({ ...tool, allowed_callers: ['code_execution_20260120'] })), \
                    { type: 'code_execution_20260120', name: 'code_execution' }], messages }";
+    let reads_adopted = adopted.replace("(tool) => (", "(tool) => tool.name.startsWith('flag') ? tool : (");
     let cases = [
         ("for (;;)", "for (;;)", 0, json!([]), "nothing has changed"),
         ("You audit travel", "You check travel", 0, json!(["system prompt"]), "Behaviour has not been measured"),
@@ -49,7 +50,8 @@ fn each_change_to_a_program_is_named() {
             json!(["new tool list_people", "removed tool list_staff"]),
             "which is gone",
         ),
-        ("tools, messages }", adopted, 0, json!([]), "nothing has changed"),
+        ("tools, messages }", adopted, 0, json!(["scripts call flag_employee"]), "counts as a write"),
+        ("tools, messages }", &reads_adopted, 0, json!([]), "nothing has changed"),
         (
             "You audit travel expenses.'",
             "You audit travel expenses.', metadata: { user_id: `${Math.random()}` }",
@@ -68,7 +70,18 @@ fn each_change_to_a_program_is_named() {
         found.sort_by_key(Value::to_string);
         assert_eq!(json!([found, report["checks"].as_array().unwrap().len()]), json!([ids, 1]), "{words}");
     }
+    // Once its scripts are accepted, going back to direct calls is a rise in cost.
+    project.write("scenarios/app.mjs", original.replace("tools, messages }", &reads_adopted));
+    project.run("check --accept").exits(0);
     project.write("scenarios/app.mjs", &original);
+    let report = project.run("check --json").exits(1).json();
+    assert_eq!(
+        json!([change_ids(&report), report["checks"][0]["name"]]),
+        json!([["way of calling"], "way of calling"])
+    );
+    project.run("check --accept").exits(0);
+    assert_eq!(change_ids(&project.run("check --json").exits(0).json()), json!([]));
+
     edit(&project, "scenarios/s.yaml", "name: books", "name: ledger");
     edit(&project, "scenarios/s.yaml", "id: audit", "id: review");
     assert_eq!(
