@@ -308,6 +308,16 @@ fn a_simulated_recording_is_compared_with_todays_simulation() {
 }
 
 #[test]
+fn measuring_tasks_of_unequal_weights_is_priced_at_the_rounds_that_a_verdict_needs() {
+    let task = |id| format!("  - {{ id: t{id}, prompt: Bin {id}?, solution: 'print({id})' }}\n");
+    let project =
+        stock_project(&format!("    weight: 50\n    solution: print(7)\n{}", (1..6).map(task).collect::<String>()));
+    let one_round = dollars(&project.run("run --simulate --record --json").exits(0).json()["totals"]["cost_usd"]);
+    let quoted = dollars(&project.run("check --json").exits(0).json()["scenarios"][0]["unmeasured"]["cost_usd"]);
+    assert!((quoted - 5.0 * one_round).abs() < 1e-3, "{quoted} for rounds of {one_round}");
+}
+
+#[test]
 fn commands_and_http_tools_are_asked_again_and_their_writes_are_not() {
     let size = std::sync::Arc::new(std::sync::atomic::AtomicUsize::new(100));
     let served = size.clone();

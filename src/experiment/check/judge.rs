@@ -177,25 +177,22 @@ impl<'w> Judge<'w> {
 
 /// A program that has gone back to direct calls changes no arm's cost, but it now pays that of another arm.
 pub(super) fn dropped_scripts(walk: &Walk, setup: &Setup, accept_command: &str) -> (Step, Option<Check>) {
+    const ID: &str = "way of calling";
     const WHAT: &str = "The program no longer lets scripts call its tools";
     let amounts = walk.amounts();
     let first = |is_mode: fn(Mode) -> bool| {
         let arm = &setup.arms.iter().find(|arm| is_mode(arm.mode))?.name;
         Some((arm, amounts[arm]?))
     };
-    let arms = first(|mode| mode == Mode::Direct).zip(first(Mode::is_hosted));
-    let allowed = 1.0 + setup.gate.cost_increase.0;
-    let failed = arms.filter(|((_, now), (_, then))| float(*now) > float(*then) * allowed).map(
-        |((direct, now), (scripts, then))| {
-            let (now, then, basis) = (usd(now), usd(then), wording::basis(setup.volume.tasks_per_month));
-            let found = format!("{WHAT}, so it costs what {direct} does, {now} {basis}, where {scripts} costs {then}.");
-            failure(&setup.name, "way of calling", found, accepting(accept_command))
-        },
-    );
-    (
-        Step { id: "way of calling".to_owned(), what: WHAT.to_owned(), kind: Kind::Workload, added: Amounts::new() },
-        failed,
-    )
+    let mut failed = None;
+    if let Some(((direct, now), (scripts, then))) = first(|mode| mode == Mode::Direct).zip(first(Mode::is_hosted))
+        && float(now) > float(then) * (1.0 + setup.gate.cost_increase.0)
+    {
+        let (now, then, basis) = (usd(now), usd(then), wording::basis(setup.volume.tasks_per_month));
+        let found = format!("{WHAT}, so it costs what {direct} does, {now} {basis}, where {scripts} costs {then}.");
+        failed = Some(failure(&setup.name, ID, found, accepting(accept_command)));
+    }
+    (Step { id: ID.to_owned(), what: WHAT.to_owned(), kind: Kind::Workload, added: Amounts::new() }, failed)
 }
 
 /// Makes today's application the reference. `others` names what is accepted and has no price.

@@ -146,7 +146,8 @@ async fn prepare<'a>(
         });
         scenarios.push(scenario);
     }
-    let up_to = |round: fn(&Progress) -> u32| scenarios.iter().map(|one| one.price_up_to(round(one))).sum();
+    let unfinished = || scenarios.iter().filter(|scenario| scenario.trials_to_play() > 0);
+    let up_to = |round: fn(&Progress) -> u32| unfinished().map(|one| one.price_up_to(round(one))).sum();
     let to_verdict = up_to(|scenario| scenario.plan.verdict_round(&scenario.costs));
     let in_all = up_to(|scenario| scenario.plan.last_round.max(scenario.plan.verdict_round(&scenario.costs)));
     let arms = scenarios.iter().flat_map(|scenario| &scenario.costs.arms);

@@ -234,8 +234,9 @@ impl Server {
             Ok(Err(ServiceError::McpError(error))) => return answered(Err(error.message.into_owned())),
             Ok(Err(error)) => match &connection.process {
                 Some(group) => {
+                    let has_ended = matches!(error, ServiceError::TransportClosed | ServiceError::TransportSend(_));
                     let stderr = group.lock().await.stderr().await;
-                    (format!("the MCP server failed: {}\n{stderr}", explain(&error)), true)
+                    (format!("the MCP server failed: {}\n{stderr}", explain(&error)), has_ended)
                 }
                 None => (format!("the MCP server failed: {}", explain(&error)), false),
             },
