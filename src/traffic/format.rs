@@ -16,6 +16,12 @@ pub trait Format: Send {
     /// Reads a record if it is in this format, and says whether it was.
     fn take(&mut self, record: &Node, out: &mut Output) -> bool;
 
+    /// Whether the records that it has taken bear on later ones. While no format remembers any, a file is read on every
+    /// core. A format without fields never does.
+    fn remembers(&self) -> bool {
+        size_of_val(self) > 0
+    }
+
     /// What tells a line of this file that surely holds no usage. Unless content is wanted, such a line is never scanned.
     fn lacks_usage(&self) -> Option<IsNeedless> {
         None
@@ -33,6 +39,19 @@ pub type Sink<'s> = dyn FnMut(Found<'_>) + Send + 's;
 pub enum Wanted {
     Usage,
     Content,
+}
+
+/// Why nothing in a file is counted.
+#[derive(Debug, thiserror::Error)]
+pub enum Unread {
+    #[error("it is in none of the formats that callcost reads, which docs/traffic.md lists")]
+    OtherFormat,
+    #[error("it seems to be {0}")]
+    Seems(&'static str),
+    #[error("it is empty")]
+    Empty,
+    #[error("{0}")]
+    Broken(String),
 }
 
 /// What a file turned out to be.
@@ -64,19 +83,27 @@ impl std::fmt::Display for Damage {
 
 /// Where the formats put what they read in one file.
 pub struct Output<'s> {
-    sink: &'s mut Sink<'s>,
+    sink: Option<&'s mut Sink<'s>>,
+    /// What was found, if there is no sink.
+    held: Vec<Held>,
     containers: ContainerNames,
     pub wanted: Wanted,
     /// The file, if it has a name.
-    path: Option<&'s Path>,
+    pub path: Option<&'s Path>,
     pub contents: Contents,
     /// The line of the record that is being read, in a JSON Lines file.
     pub line: Option<usize>,
 }
 
+enum Held {
+    Exchange(Box<Exchange<'static>>),
+    Other(Found<'static>),
+}
+
 impl<'s> Output<'s> {
-    pub fn new(path: Option<&'s Path>, wanted: Wanted, sink: &'s mut Sink<'s>) -> Self {
-        Self { sink, wanted, path, containers: ContainerNames::default(), contents: Contents::default(), line: None }
+    pub fn new(path: Option<&'s Path>, wanted: Wanted, sink: Option<&'s mut Sink<'s>>) -> Self {
+        let (held, containers, contents) = Default::default();
+        Self { sink, held, containers, wanted, path, contents, line: None }
     }
 
     /// Names the file's format, unless an earlier record has.
@@ -84,13 +111,37 @@ impl<'s> Output<'s> {
         self.contents.format.get_or_insert(format);
     }
 
-    pub fn found(&mut self, found: Found) {
-        (self.sink)(found);
+    pub fn found(&mut self, found: Found<'static>) {
+        match &mut self.sink {
+            Some(sink) => sink(found),
+            None => self.held.push(Held::Other(found)),
+        }
     }
 
     pub fn exchange(&mut self, mut exchange: Exchange) {
-        self.containers.place(&mut exchange);
-        self.found(Found::Exchange(&exchange));
+        match self.sink {
+            Some(_) => self.hand_over(&mut exchange),
+            None => self.held.push(Held::Exchange(Box::new(exchange.without_content()))),
+        }
+    }
+
+    fn hand_over(&mut self, exchange: &mut Exchange) {
+        self.containers.place(exchange);
+        if let Some(sink) = &mut self.sink {
+            sink(Found::Exchange(exchange));
+        }
+    }
+
+    /// Takes what another output has held of the file's next lines.
+    pub fn append(&mut self, later: &mut Output) {
+        self.contents.format = self.contents.format.or(later.contents.format);
+        *self.line.get_or_insert(0) += later.line.unwrap_or(0);
+        for held in &mut later.held {
+            match held {
+                Held::Exchange(exchange) => self.hand_over(exchange),
+                Held::Other(found) => self.found(*found),
+            }
+        }
     }
 
     /// Takes any attempt. If it was answered, `exchange` adds what else the record tells of it.

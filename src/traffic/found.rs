@@ -15,7 +15,7 @@ use crate::cost::meter::{self, RequestFacts, RequestUse};
 use crate::record::{Timing, Trial};
 
 /// Something that a log holds.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub enum Found<'a> {
     Exchange(&'a Exchange<'a>),
     /// A trial of one of callcost's own fixtures.
@@ -122,6 +122,15 @@ impl<'a> Exchange<'a> {
         self.used.timing = duration_us.map(|micros| Timing { duration_us: micros.round() as u64, ..Timing::default() });
         self.started_us = started_us;
         self
+    }
+
+    /// What a count of usage needs of it. The response's blocks stay only if they may tell which container it used.
+    pub(super) fn without_content(mut self) -> Exchange<'static> {
+        if self.used.container.is_none() {
+            self.response.content = Vec::new();
+        }
+        let Self { started_us, id, response, used, reliability, is_usage_only, .. } = self;
+        Exchange { request: None, started_us, id, response, used, reliability, is_usage_only }
     }
 
     /// The request's JSON, if it was recorded.

@@ -8,7 +8,9 @@ mod fixtures;
 mod format;
 mod formats;
 mod found;
+mod json_lines;
 mod read;
+mod records;
 mod tally;
 mod what_if;
 

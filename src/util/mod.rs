@@ -5,6 +5,7 @@ pub mod files;
 pub mod json;
 pub mod problem;
 pub mod table;
+pub mod turns;
 pub mod words;
 pub mod worker;
 pub mod yaml;

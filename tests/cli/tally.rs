@@ -1,5 +1,6 @@
 //! `callcost tally`, on small recordings in each format.
 
+mod batches;
 mod claude_code;
 mod grouping;
 mod logged_twice;
@@ -219,18 +220,6 @@ fn requests_that_are_priced_together_cost_what_each_does_alone() {
     let cost = |log: &[Value]| totals(lines(log))["cost_usd"].as_str().unwrap().parse::<Decimal>().unwrap();
     assert_eq!(cost(&log), log.chunks(1).map(cost).sum());
     assert!(cost(&log[4..5]) > cost(&log[3..4]) * Decimal::from(4));
-}
-
-#[test]
-fn a_log_of_many_batches_loses_no_line_and_numbers_them_all() {
-    let long = |size: usize| reply(json!([{ "type": "text", "text": "x".repeat(size) }]));
-    let log: Vec<Value> = (0..60).map(|index| long(if index == 30 { 1_200_000 } else { 40_000 })).collect();
-    let tally = tally(lines(&log) + "{\"type\":").exits(3).json();
-    assert_eq!(tally["totals"]["requests"], 60);
-    assert_eq!(
-        tally["unreadable"][0]["reason"],
-        "line 61: the JSON stops before its end (only this record is left out)"
-    );
 }
 
 #[test]

@@ -64,38 +64,34 @@ impl<'a> Node<'a> {
 
     /// Takes one value off the front of `rest`.
     pub fn next(rest: &mut &'a [u8]) -> Result<Self, Flaw> {
-        Self::take(rest, LISTED_LEVELS)
+        *rest = rest.trim_ascii_start();
+        if rest.starts_with(b"{") { Self::envelope(rest, LISTED_LEVELS) } else { step_over(rest).map(Self::unlisted) }
     }
 
-    fn take(rest: &mut &'a [u8], levels: usize) -> Result<Self, Flaw> {
-        let start = rest.trim_ascii_start();
-        let (mut fields, mut key_bits) = (Vec::new(), 0);
-        match start.first().ok_or(Flaw::Cut)? {
-            b'{' if levels > 0 => {
-                *rest = &start[1..];
-                fields.reserve(if levels == LISTED_LEVELS { 16 } else { 8 });
-                let mut open = !eat(rest, b'}');
-                while open {
-                    let key = take_key(rest)?;
-                    let is_envelope = rest.first() == Some(&b'{') && ENVELOPES.contains(&key);
-                    let value = Self::take(rest, if is_envelope { levels - 1 } else { 0 })?;
-                    if fields.len() < MOST_FIELDS {
-                        fields.push((key, value));
-                        key_bits |= key_bit(key);
-                    }
-                    open = !eat(rest, b'}');
-                    if open {
-                        expect(rest, b',')?;
-                    }
-                }
+    fn unlisted(text: &'a [u8]) -> Self {
+        Self { text, fields: Vec::new(), key_bits: 0 }
+    }
+
+    /// Takes the object that `rest` starts with, and lists its fields and those of the envelopes in it, `levels` deep.
+    fn envelope(rest: &mut &'a [u8], levels: usize) -> Result<Self, Flaw> {
+        let start = *rest;
+        *rest = &start[1..];
+        let (mut fields, mut key_bits) = (Vec::with_capacity(if levels == LISTED_LEVELS { 16 } else { 8 }), 0);
+        let mut open = !eat(rest, b'}');
+        while open {
+            let key = take_key(rest)?;
+            if fields.len() == MOST_FIELDS {
+                step_over(rest)?;
+            } else if levels > 1 && rest.starts_with(b"{") && ENVELOPES.contains(&key) {
+                fields.push((key, Self::envelope(rest, levels - 1)?));
+            } else {
+                fields.push((key, Self::unlisted(step_over(rest)?)));
             }
-            b'"' => *rest = &start[string_length(start)?..],
-            b'{' | b'[' => *rest = &start[enclosed_length(start)?..],
-            b'-' | b'0'..=b'9' | b't' | b'f' | b'n' | b'N' | b'I' => {
-                let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.');
-                *rest = &start[start.iter().take_while(is_part).count()..];
+            key_bits |= key_bit(key);
+            open = !eat(rest, b'}');
+            if open {
+                expect(rest, b',')?;
             }
-            _ => return Err(Flaw::Malformed),
         }
         Ok(Self { text: &start[..start.len() - rest.len()], fields, key_bits })
     }
@@ -175,6 +171,22 @@ impl<'a> Node<'a> {
     pub fn parse<T: DeserializeOwned>(&self) -> Option<T> {
         crate::util::json::parse(self.text).ok()
     }
+}
+
+/// Takes the text of the value that `rest` starts with.
+#[inline]
+fn step_over<'a>(rest: &mut &'a [u8]) -> Result<&'a [u8], Flaw> {
+    let length = match rest.first().ok_or(Flaw::Cut)? {
+        b'"' => string_length(rest)?,
+        b'{' | b'[' => enclosed_length(rest)?,
+        b'-' | b'0'..=b'9' | b't' | b'f' | b'n' | b'N' | b'I' => {
+            rest.iter().take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.')).count()
+        }
+        _ => return Err(Flaw::Malformed),
+    };
+    let (value, after) = rest.split_at(length);
+    *rest = after;
+    Ok(value)
 }
 
 /// Takes a key and its colon, up to the value.

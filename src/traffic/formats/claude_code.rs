@@ -101,6 +101,10 @@ impl Format for ClaudeCode {
         true
     }
 
+    fn remembers(&self) -> bool {
+        self.has_matched
+    }
+
     fn lacks_usage(&self) -> Option<IsNeedless> {
         static USAGE: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"usage\""));
         // A torn line is read, so that it is reported.

@@ -68,6 +68,10 @@ impl Format for Otlp {
         true
     }
 
+    fn remembers(&self) -> bool {
+        !self.held.is_empty() || self.failed.iter().any(|times| !times.is_empty())
+    }
+
     fn finish(&mut self, out: &mut Output) {
         self.release(0, out);
         for started_us in self.failed.iter().max_by_key(|times| times.len()).into_iter().flatten() {

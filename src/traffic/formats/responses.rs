@@ -10,6 +10,7 @@ use crate::traffic::found::{Found, Skipped};
 #[derive(Default)]
 pub struct Responses {
     events: Events,
+    has_taken_event: bool,
 }
 
 impl Format for Responses {
@@ -19,6 +20,7 @@ impl Format for Responses {
             Some(attempt)
         } else if is_event(record) {
             out.name("events");
+            self.has_taken_event = true;
             self.events.take(record.text)
         } else if openai::is_error(record) {
             out.name("responses");
@@ -35,6 +37,10 @@ impl Format for Responses {
             out.bare_attempt(attempt);
         }
         true
+    }
+
+    fn remembers(&self) -> bool {
+        self.has_taken_event
     }
 
     fn finish(&mut self, out: &mut Output) {

@@ -15,9 +15,9 @@ use crate::cost::meter::{self, RequestUse};
 use crate::record::Origin;
 use crate::results::RequestTally;
 use crate::traffic::files::LogFile;
-use crate::traffic::format::{Contents, Wanted};
+use crate::traffic::format::{Contents, Unread, Wanted};
 use crate::traffic::found::{Found, Reliability, Skipped};
-use crate::traffic::read::{Unread, read_file};
+use crate::traffic::read::read_file;
 
 /// Takes a file's path and something that was found in it.
 type Follower<'a> = dyn FnMut(&str, &Found) + Send + 'a;

@@ -16,8 +16,8 @@ use crate::cost::catalog::PriceBook;
 use crate::privacy::secrets::Secrets;
 use crate::results::{FileTally, ModelTally, Tally, TrafficCounts, Unreadable};
 use crate::traffic::format::Contents;
+use crate::traffic::format::Unread;
 use crate::traffic::found::{Reliability, Skipped};
-use crate::traffic::read::Unread;
 use crate::util::files::clip;
 use crate::util::words::counted;
 

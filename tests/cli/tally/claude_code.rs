@@ -6,7 +6,7 @@ use super::{lines, tally, with};
 use crate::support::Project;
 
 /// One block of a response. Its 1,000 tokens in cost $0.002, and each token out $0.00001.
-fn line(id: &str, block: Value, output: u64, stop_reason: Option<&str>) -> Value {
+pub fn line(id: &str, block: Value, output: u64, stop_reason: Option<&str>) -> Value {
     let usage = json!({ "input_tokens": 1000, "output_tokens": output, "iterations": [] });
     let message = json!({
         "id": id, "role": "assistant", "model": "claude-sonnet-5-5", "content": [block], "stop_reason": stop_reason,
@@ -15,15 +15,15 @@ fn line(id: &str, block: Value, output: u64, stop_reason: Option<&str>) -> Value
     json!({ "type": "assistant", "sessionId": "s", "timestamp": "2026-05-01T10:00:00.000Z", "message": message })
 }
 
-fn call(id: &str) -> Value {
+pub fn call(id: &str) -> Value {
     json!({ "type": "tool_use", "id": id, "name": "Read", "input": { "file": id } })
 }
 
-fn text() -> Value {
+pub fn text() -> Value {
     json!({ "type": "text", "text": "Both are fine." })
 }
 
-fn user(content: Value) -> Value {
+pub fn user(content: Value) -> Value {
     json!({ "type": "user", "sessionId": "s", "message": { "role": "user", "content": content } })
 }
 
@@ -78,7 +78,7 @@ fn a_torn_line_is_reported_even_before_its_usage() {
     super::printed(log).exits(3).snapshot();
 }
 
-fn printed(mut line: Value) -> Value {
+pub fn printed(mut line: Value) -> Value {
     line.as_object_mut().unwrap().remove("sessionId");
     with(line, "/session_id", json!("s"))
 }

@@ -40,13 +40,13 @@ fn counts(step: u64) -> Value {
     })
 }
 
-fn by_the_sdk() -> Value {
+pub fn by_the_sdk() -> Value {
     let split = |step| with(counts(step), "/anthropic.usage.cache_creation.ephemeral_1h_input_tokens", json!(400));
     export("com.anthropic.sdk.python", &[0, 1].map(|step| span(step, split(step))))
 }
 
 /// Its output counts are too high, and it cannot tell how long the cache lives.
-fn by_a_library() -> Value {
+pub fn by_a_library() -> Value {
     let messages = [
         json!({ "role": "user", "parts": [{ "type": "text", "content": "Where is parcel 7?" }] }),
         json!({ "role": "assistant", "parts": [{ "type": "tool_call", "id": "c", "name": "track", "arguments": { "parcel": 7 } }] }),
@@ -77,7 +77,7 @@ fn chat_messages() -> [Value; 5] {
     ]
 }
 
-fn litellm(step: usize) -> Value {
+pub fn litellm(step: usize) -> Value {
     let messages = chat_messages();
     let usage = json!({
         "prompt_tokens": 1500, "completion_tokens": 50, "cache_creation_input_tokens": 400, "cache_read_input_tokens": 1000,
@@ -92,7 +92,7 @@ fn litellm(step: usize) -> Value {
     })
 }
 
-fn langsmith(step: usize) -> Value {
+pub fn langsmith(step: usize) -> Value {
     let messages = chat_messages();
     let details = json!({ "cache_read": 1000, "ephemeral_1h_input_tokens": 400 });
     let usage = json!({ "input_tokens": 1500, "output_tokens": 50, "input_token_details": details });
