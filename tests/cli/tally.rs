@@ -306,6 +306,12 @@ fn what_cannot_be_read_is_named_and_the_rest_is_counted() {
 }
 
 #[test]
+fn stray_text_after_a_document_is_reported_at_its_own_line() {
+    let tally = tally("{\n\"a\": 1\n}\n\nstray\n").exits(3).json();
+    assert_eq!(tally["unreadable"][0]["reason"], "line 5: this is not valid JSON");
+}
+
+#[test]
 fn a_compressed_log_that_is_cut_short_counts_its_whole_lines() {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(lines(&[message(), message(), message()]).as_bytes()).unwrap();
